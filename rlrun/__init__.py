@@ -1,0 +1,34 @@
+"""A runner for reinforcement learning experiments.
+
+Importing the package registers its Doom envs with Gymnasium, and does not import torch.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+# The command line counts a run's seconds from here, so that imports are included.
+IMPORTED_AT = time.monotonic()
+
+import gymnasium  # noqa: E402
+
+if TYPE_CHECKING:
+    from rlrun.experiment.loaded import LoadedAgent
+
+__all__ = ["load"]
+
+for _id, _scenario in {"TakeCover-v0": "take_cover", "DefendTheLine-v0": "defend_the_line"}.items():
+    gymnasium.register(_id, "rlrun.envs.doom.env:make_doom_env", kwargs={"scenario": _scenario})
+
+
+def load(path: str | os.PathLike[str], *, checkpoint: str | int = "last", trust: bool = False) -> LoadedAgent:
+    """Open the agent in a run folder or a checkpoint file.
+
+    `checkpoint` is "last", "best" or a step. A run that names code from outside rlrun and its
+    dependencies needs `trust=True` or `RLRUN_TRUST=1`.
+    """
+    from rlrun.experiment.loaded import LoadedAgent
+
+    return LoadedAgent(path, str(checkpoint), trust)

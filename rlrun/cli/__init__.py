@@ -1,0 +1,1 @@
+"""The command line: Typer commands, Hydra composition, and what the terminal shows."""

@@ -1,0 +1,1 @@
+"""Records, protocols, the collector, returns and losses, seeding."""

@@ -1,0 +1,102 @@
+"""The one collector: acts, steps and records, across episode ends and across calls."""
+
+import numpy as np
+
+from rlrun.core.protocols import Agent, EnvBatch
+from rlrun.core.records import Array, Endings, Episode, EpisodeStart, Observation, Rollout, State
+from rlrun.core.seeding import derive_rng, derive_seed
+from rlrun.core.stopwatch import Stopwatch
+
+
+class Collector:
+    def __init__(self, envs: EnvBatch, agent: Agent, seed: int) -> None:
+        self.envs = envs
+        self.agent = agent
+        self.stopwatch = Stopwatch()
+        self._seed = seed
+        self._rngs = [derive_rng(seed, "actions", index) for index in range(envs.num_envs)]
+        self._episodes_started = [0] * envs.num_envs
+        self._memory = np.zeros((envs.num_envs, envs.spec.num_agents, agent.memory_size), np.float32)
+
+    def collect(self, length: int) -> Rollout:
+        if not self._episodes_started[0]:
+            self._start_episodes(list(range(self.envs.num_envs)))
+        first_memory = self._memory.copy()
+        observations, decisions, steps = [self.envs.observation], [], []
+        episodes: list[tuple[int, Episode]] = []
+        end_times: list[int] = []
+        end_envs: list[int] = []
+        # The empty first entries give the arrays their shapes when no episode ends.
+        end_observations, end_memories = [observations[0].select([])], [first_memory[:0]]
+
+        self.stopwatch.restart()
+        for time in range(length):
+            decision = self.agent.act(observations[-1], self._memory, self._rngs)
+            self._memory = decision.memory
+            self.stopwatch.lap("inference")
+            step = self.envs.step(decision.action)
+            if step.ended:
+                end_times += [time] * len(step.ended)
+                end_envs += step.ended
+                end_observations.append(self.envs.observation.select(step.ended))
+                end_memories.append(self._memory[step.ended])
+                episodes += [(time, episode) for episode in step.episodes]
+                self._start_episodes(step.ended)
+            observations.append(self.envs.observation)
+            decisions.append(decision)
+            steps.append(step)
+            self.stopwatch.lap("simulator")
+
+        reward = np.array([step.reward for step in steps], np.float32)
+        return Rollout(
+            observation=_joined(observations, stacked=True),
+            action=np.array([decision.action for decision in decisions]),
+            probabilities=np.array([decision.probabilities for decision in decisions], np.float32),
+            value=np.array([decision.value for decision in decisions], np.float32),
+            reward=reward.clip(-1, 1) if self.envs.spec.clip_rewards else reward,
+            terminated=np.array([step.terminated for step in steps]),
+            truncated=np.array([step.truncated for step in steps]),
+            life_lost=np.array([step.life_lost for step in steps]),
+            first_memory=first_memory,
+            last_memory=self._memory.copy(),
+            endings=Endings(
+                time=np.array(end_times, np.int64),
+                env=np.array(end_envs, np.int64),
+                observation=_joined(end_observations, stacked=False),
+                memory=np.concatenate(end_memories),
+            ),
+            episodes=episodes,
+        )
+
+    def _start_episodes(self, indices: list[int]) -> None:
+        starts = {}
+        for index in indices:
+            seed = derive_seed(self._seed, "training", index, self._episodes_started[index])
+            starts[index] = EpisodeStart(seed)
+            self._episodes_started[index] += 1
+        self._memory[indices] = 0
+        self.envs.start(starts)
+
+    def state_dict(self) -> State:
+        return {
+            "rngs": [rng.bit_generator.state for rng in self._rngs],
+            "episodes_started": list(self._episodes_started),
+            "memory": self._memory.copy(),
+            "envs": self.envs.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        for rng, saved in zip(self._rngs, state["rngs"], strict=True):
+            rng.bit_generator.state = saved
+        self._episodes_started = list(state["episodes_started"])
+        self._memory = np.asarray(state["memory"]).copy()
+        if lost := self.envs.restore(state["envs"]):
+            self._start_episodes(lost)
+
+
+def _joined(observations: list[Observation], stacked: bool) -> Observation:
+    def join(arrays: list[Array]) -> Array:
+        return np.array(arrays) if stacked else np.concatenate(arrays)
+
+    arrays = {key: join([each.arrays[key] for each in observations]) for key in observations[0].arrays}
+    return Observation(arrays, join([each.action_mask for each in observations]))

@@ -1,0 +1,68 @@
+"""The ways a command can end badly. Each has an exit status and a `kind` for JSON answers."""
+
+import difflib
+import signal
+import traceback
+from collections.abc import Iterable
+
+
+class RlrunError(Exception):
+    """An error whose message is complete without a traceback."""
+
+    kind = "failure"
+    exit_status = 1
+
+
+class UsageError(RlrunError):
+    """The user's mistake. The message names the cause and the fix."""
+
+    kind = "usage"
+    exit_status = 2
+
+
+class TrustError(UsageError):
+    kind = "trust"
+
+
+class EnvError(RlrunError):
+    """An env raised, or its simulator keeps dying."""
+
+    kind = "env"
+
+    @staticmethod
+    def from_exception(label: str) -> "EnvError":
+        """For an `except` block: an error that shows the env's own traceback."""
+        return EnvError(f"The env {label} raised an exception:\n{traceback.format_exc().rstrip()}")
+
+
+class SimulatorCrash(EnvError):
+    """A simulator's process died or hung. Restarting and replaying may cure it."""
+
+
+class NumericError(RlrunError):
+    """NaN or infinity turned up."""
+
+    kind = "numeric"
+
+
+class StorageError(RlrunError):
+    """A run's file cannot be written, or is damaged."""
+
+    kind = "storage"
+
+
+class Stopped(RlrunError):
+    """A signal ended the command."""
+
+    kind = "stopped"
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(f"Stopped by {signal.Signals(signal_number).name}.")
+        self.exit_status = 128 + signal_number
+
+
+def nearest_match(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, with a leading space, or nothing."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.6)
+    return f" Did you mean {by_lowercase[matches[0]]}?" if matches else ""

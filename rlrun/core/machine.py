@@ -1,0 +1,34 @@
+"""How much of the machine this process may really use."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+
+def usable_cores() -> int:
+    """The cores left by the affinity mask (taskset, Slurm) and by a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for quota, period in _cgroup_settings("cpu.max"):
+        if quota != "max":
+            cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def usable_memory() -> int:
+    """Bytes of physical memory, or a container's or job's limit if that is lower."""
+    limits = [int(limit) for (limit,) in _cgroup_settings("memory.max") if limit != "max"]
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limits])
+
+
+def _cgroup_settings(name: str) -> Iterator[list[str]]:
+    """The words of a version 2 setting, in this process's control group and in each above it."""
+    membership = Path("/proc/self/cgroup")
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        if line.startswith("0::/"):
+            group = Path(line.removeprefix("0::/"))
+            for folder in (group, *group.parents):
+                if os.access(setting := CGROUP_ROOT / folder / name, os.R_OK):
+                    yield setting.read_text().split()

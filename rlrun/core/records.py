@@ -1,0 +1,153 @@
+"""What envs, agents and runners hand to one another.
+
+Axes: T time, B envs, N agents (a single agent is a team of one), A actions, H value heads,
+M memory cells, E episode ends. Images are uint8 [height, width, channels]; all else that is
+observed is a flat float32 vector.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+Info = dict[str, float | None]
+Metrics = dict[str, float]
+State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """One part of an observation."""
+
+    shape: tuple[int, ...]
+    frames: int = 1  # how many frames an image's channels hold, oldest first
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self.is_image else np.float32)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    """What is known about an env before it is played."""
+
+    observation: dict[str, ArraySpec]
+    action_names: tuple[str, ...]
+    num_agents: int = 1
+    has_noop: bool = False
+    clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
+    counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
+    protocol: str | None = None
+    can_render: bool = True
+    steps_per_second: float = 30.0  # the game's real speed
+    cheap: bool = False  # a step costs less than a message to a worker
+    memory_bytes: int = 0  # of one simulator
+
+    @property
+    def num_actions(self) -> int:
+        return len(self.action_names)
+
+    @property
+    def image_keys(self) -> list[str]:
+        return [key for key, part in self.observation.items() if part.is_image]
+
+
+@dataclass(slots=True)
+class Observation:
+    arrays: Arrays  # each [B, N, ...]
+    action_mask: Array  # [B, N, A] bool, true where legal
+
+    def select(self, rows: Any) -> Observation:
+        return Observation({key: array[rows] for key, array in self.arrays.items()}, self.action_mask[rows])
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeStart:
+    seed: int
+    max_noops: int | None = None  # None leaves the env's own setting
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """A whole game. Returns are the task's own, averaged over the agents."""
+
+    env_index: int
+    seed: int
+    total_return: float
+    clipped_return: float
+    length: int
+    capped: bool  # cut off by the batch's step limit, not by the env
+    info: Info
+    fingerprint: str  # equal for two episodes that were the same game
+
+
+@dataclass(slots=True)
+class Step:
+    """The outcome of one joint move. Envs that ended keep their last observation until restarted."""
+
+    reward: Array  # [B, N] float64, unclipped
+    terminated: Array  # [B, N] bool
+    truncated: Array  # [B, N] bool
+    life_lost: Array  # [B, N] bool: an end for learning only; the game goes on
+    ended: list[int]  # envs that need a new episode
+    episodes: list[Episode]  # those of them that were played to their end
+
+
+@dataclass(slots=True)
+class Decision:
+    action: Array  # [B, N] int64
+    probabilities: Array  # [B, N, A]
+    value: Array  # [B, N, H]; head 0 is the task's
+    memory: Array  # [B, N, M], for the next step
+
+
+@dataclass(slots=True)
+class Endings:
+    """Where episodes ended in a rollout, with what the reset overwrote."""
+
+    time: Array  # [E]
+    env: Array  # [E]
+    observation: Observation  # [E, N, ...]
+    memory: Array  # [E, N, M]
+
+
+@dataclass(slots=True)
+class Rollout:
+    """T moves in each of B envs. After an ending, the next observation opens a new episode."""
+
+    observation: Observation  # [T + 1, B, N, ...]
+    action: Array  # [T, B, N] int64
+    probabilities: Array  # [T, B, N, A] float32, of the agent that acted
+    value: Array  # [T, B, N, H] float32
+    reward: Array  # [T, B, N] float32, the task's, clipped if the env asks for that
+    terminated: Array  # [T, B, N] bool
+    truncated: Array  # [T, B, N] bool
+    life_lost: Array  # [T, B, N] bool
+    first_memory: Array  # [B, N, M], going into step 0
+    last_memory: Array  # [B, N, M], going into step T
+    endings: Endings
+    episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last move
+
+    def next_observation(self, key: str, channels: slice = slice(None)) -> Array:
+        """[T, B, N, ...]: where each move led, within its own episode."""
+        following = self.observation.arrays[key][1:, ..., channels].copy()
+        following[self.endings.time, self.endings.env] = self.endings.observation.arrays[key][..., channels]
+        return following

@@ -1,0 +1,31 @@
+"""Return estimators, as pure functions over a leading time axis."""
+
+import numpy as np
+
+from rlrun.core.records import Array
+
+
+def generalized_advantages(
+    reward: Array, value: Array, next_value: Array, discount: Array, trace: Array
+) -> Array:
+    """Generalised advantage estimation (Schulman et al., 2016). All arguments are [T, ...].
+
+        δ[t] = reward[t] + discount[t] next_value[t] − value[t]
+        A[t] = δ[t] + discount[t] trace[t] A[t + 1]
+
+    `next_value[t]` belongs to where move t led, so at a time-out it is not `value[t + 1]`.
+    `discount` is γ, or 0 at a termination. `trace` is λ, or 0 at any kind of ending.
+    """
+    advantage = reward + discount * next_value - value
+    decay = discount * trace
+    for time in range(len(advantage) - 2, -1, -1):
+        advantage[time] += decay[time] * advantage[time + 1]
+    return advantage
+
+
+def discounted_history(reward: Array, gamma: float, carried: Array) -> Array:
+    """G[t] = γ G[t − 1] + reward[t], from G[−1] = `carried`. Its spread estimates that of the return."""
+    history = np.empty(reward.shape)
+    for time, step_reward in enumerate(reward):
+        carried = history[time] = gamma * carried + step_reward
+    return history

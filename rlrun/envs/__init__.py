@@ -1,0 +1,1 @@
+"""Simulators, their preprocessing, and the batch that steps many of them."""

@@ -1,0 +1,108 @@
+"""An Atari game as a Gymnasium env, with all its preprocessing in one step function."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from ale_py import ALEInterface, LoggerMode, roms
+
+from rlrun.core.records import Array
+from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
+
+if TYPE_CHECKING:
+    from rlrun.envs.atari.config import AtariConfig
+
+FRAMES_PER_SECOND = 60
+_NOOP = 0
+
+
+class AtariEnv(gymnasium.Env[Any, Any]):
+    """An episode is a whole game with its true rewards. `info["life_lost"]` marks the ends of lives."""
+
+    metadata = {"render_modes": ["rgb_array"], "stacked_frames": True}  # noqa: RUF012
+
+    def __init__(self, config: AtariConfig, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": FRAMES_PER_SECOND / config.frame_skip}
+        self._config = config
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self._ale = ale = ALEInterface()
+        # ALE's own sticky actions do not survive a snapshot, so `step` draws them.
+        ale.setFloat("repeat_action_probability", 0.0)
+        ale.setInt("random_seed", 0)
+        ale.loadROM(str(roms.get_rom_path(config.game)))
+        self._power_on = ale.cloneState(include_rng=True)
+        self._actions = ale.getMinimalActionSet()
+        self._action_codes = [action.value for action in self._actions]
+
+        screen = ale.getScreenDims()
+        frame = (config.frame_size, config.frame_size) if config.frame_size else screen
+        colour = () if config.grayscale else (3,)
+        self._grab = ale.getScreenGrayscale if config.grayscale else ale.getScreenRGB
+        self._screen, self._earlier_screen = np.zeros((2, *screen, *colour), np.uint8)
+        self._earlier_picture: Array | None = None
+        self._resize = AreaResize(screen, frame) if config.frame_size else None
+        self._stack = FrameStack(config.frame_stack)
+        self.observation_space = gymnasium.spaces.Box(0, 255, (config.frame_stack, *frame, *colour), np.uint8)
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))
+
+    def get_action_meanings(self) -> list[str]:
+        return [action.name for action in self._actions]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._new_game()
+        for _ in range(draw_noops(self.np_random, options, self._config.noops)):
+            self._ale.act(_NOOP)
+            if self._ale.game_over():
+                self._new_game()
+                break
+        self._steps = 0
+        self._held = _NOOP
+        self._lives = self._ale.lives()
+        self._earlier_picture = None
+        return self._stack.reset(self._frame(pooled=False)), {"lives": self._lives}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        ale, config = self._ale, self._config
+        reward, pooled = 0, False
+        self._earlier_picture = None
+        for frames_left in range(config.frame_skip - 1, -1, -1):
+            if not config.sticky_actions or self.np_random.random() >= config.sticky_actions:
+                self._held = self._action_codes[action]
+            if frames_left == 0 and config.max_pool:
+                pooled = True
+                self._grab(self._earlier_screen)
+                if self.render_mode:
+                    self._earlier_picture = ale.getScreenRGB()
+            reward += ale.act(self._held)
+            if terminated := ale.game_over():
+                break
+        self._steps += 1
+        truncated = not terminated and self._steps == config.max_steps
+        lives, earlier_lives = ale.lives(), self._lives
+        self._lives = lives
+        info = {"lives": lives, "life_lost": config.episodic_life and lives < earlier_lives}
+        return self._stack.push(self._frame(pooled)), float(reward), terminated, truncated, info
+
+    def render(self) -> Any:
+        if not self.render_mode:
+            return None
+        picture = self._ale.getScreenRGB()
+        # Some sprites are drawn on every other frame, and an even frame skip would never show them.
+        return picture if self._earlier_picture is None else np.maximum(picture, self._earlier_picture)
+
+    def _new_game(self) -> None:
+        # A reset alone keeps traces of earlier games, which would stop an episode from replaying.
+        self._ale.restoreState(self._power_on)
+        self._ale.reset_game()
+
+    def _frame(self, pooled: bool) -> Array:
+        self._grab(self._screen)
+        if pooled:
+            np.maximum(self._screen, self._earlier_screen, out=self._screen)
+        return self._resize(self._screen) if self._resize else self._screen

@@ -1,0 +1,160 @@
+"""How a batch reaches a host: by a plain call, or through a worker process that it watches."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Protocol
+
+import rlrun
+from rlrun.core.errors import RlrunError, SimulatorCrash
+from rlrun.envs import janitor
+from rlrun.envs.batch.buffers import Buffers
+from rlrun.envs.batch.host import Host
+from rlrun.envs.config import EnvConfig
+
+_POLL_SECONDS = 0.25
+# Imports can be slow on a cluster's shared disk.
+_START_UP_SECONDS = 120.0
+_WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+class Link(Protocol):
+    indices: range
+
+    def send(self, method: str, argument: Any) -> None: ...
+
+    def receive(self) -> Any:
+        """The answer to the last request. Raises `SimulatorCrash` if the simulator died or hung."""
+
+    def restart(self) -> None:
+        """Replace the envs with new ones, which are in no episode."""
+
+    def close(self) -> None: ...
+
+
+class LocalLink:
+    def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, indices: range) -> None:
+        self.indices = indices
+        self._host = Host(config, render, buffers)
+        self._made = False
+
+    def send(self, method: str, argument: Any) -> None:
+        self._request = method, argument
+
+    def receive(self) -> Any:
+        if not self._made:
+            for index in self.indices:
+                self._host.serve("make", index)
+            self._made = True
+        return self._host.serve(*self._request)
+
+    def restart(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._host.close()
+        self._made = False
+
+
+class WorkerLink:
+    """Starts its worker without waiting, so that engines come up while the caller imports torch."""
+
+    def __init__(
+        self, config: EnvConfig, render: bool, buffers: Buffers, indices: range, timeout: float, core: int | None
+    ) -> None:
+        self.indices = indices
+        self._set_up = config, render, len(buffers.reward), buffers.descriptor, indices
+        self._descriptor = buffers.descriptor
+        self._heartbeats = buffers.heartbeats[indices.start : indices.stop]
+        self._timeout = timeout
+        self._core = core
+        self._spawn()
+
+    def _spawn(self) -> None:
+        self._folder = janitor.new_scratch_folder("worker-")
+        self._heartbeats[:] = 0
+        self._awaiting_answer = False
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # Only this package's own folder is added: nothing in the current one can shadow an import.
+            search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), _package_parent()]))
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "rlrun.envs.batch.worker", str(theirs.fileno()), self._folder],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # an env's prints must not end up in a JSON answer
+                pass_fds=(theirs.fileno(), self._descriptor),
+                env={**os.environ, **_WORKER_ENVIRONMENT, "PYTHONPATH": search_path},
+                start_new_session=True,
+            )
+        (self._folder / janitor.NOTE).write_text(str(self._process.pid))
+        if self._core is not None:
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(self._process.pid, {self._core})
+        self._connection = Connection(ours.detach())
+        self._poller = select.poll()
+        self._poller.register(self._connection, select.POLLIN)
+        self._post(sys.path)
+        self._post(self._set_up)
+
+    def _post(self, message: Any) -> None:
+        # A dead worker is noticed when its answer is due.
+        with contextlib.suppress(ConnectionError):
+            self._connection.send(message)
+
+    def send(self, method: str, argument: Any) -> None:
+        self._awaiting_answer = True
+        self._post((method, argument))
+
+    def receive(self) -> Any:
+        # Counting polls, not clock time, keeps a suspended laptop from looking like a hang.
+        idle_seconds, last_beats = 0.0, -1
+        while not self._poller.poll(_POLL_SECONDS * 1000):
+            if self._process.poll() is not None:
+                raise SimulatorCrash("its worker process died")
+            beats = int(self._heartbeats.sum())
+            idle_seconds = (idle_seconds if beats == last_beats else 0) + _POLL_SECONDS
+            last_beats = beats
+            if idle_seconds > (self._timeout if beats else max(self._timeout, _START_UP_SECONDS)):
+                raise SimulatorCrash(f"it gave no answer within env_timeout={self._timeout:g} seconds")
+        try:
+            answer = self._connection.recv()
+        except (EOFError, OSError) as error:
+            raise SimulatorCrash("its worker process died") from error
+        self._awaiting_answer = False
+        if isinstance(answer, RlrunError):
+            raise answer
+        return answer
+
+    def restart(self) -> None:
+        self._end(grace_seconds=0)
+        self._spawn()
+
+    def hang_up(self) -> None:
+        """Let the worker begin to close its envs."""
+        self._connection.close()
+
+    def close(self) -> None:
+        self._end(grace_seconds=1 if self._awaiting_answer else 3)
+
+    def _end(self, grace_seconds: float) -> None:
+        self.hang_up()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace_seconds)
+        if self._process.returncode is None:
+            # The group holds whatever a user's env has started.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, 9)
+            self._process.wait()
+        (self._folder / janitor.NOTE).unlink(missing_ok=True)
+        janitor.sweep(self._folder)
+
+
+def _package_parent() -> str | None:
+    """Where to find rlrun when it runs from a checkout that is not installed."""
+    parent = Path(rlrun.__file__).parents[1]
+    return str(parent) if (parent / "pyproject.toml").exists() else None

@@ -1,0 +1,249 @@
+"""The batch of real simulators."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.errors import EnvError, NumericError, SimulatorCrash
+from rlrun.core.machine import usable_cores
+from rlrun.core.records import Array, Episode, EpisodeStart, Info, Observation, State, Step
+from rlrun.envs.batch.buffers import Buffers
+from rlrun.envs.batch.history import EpisodeHistory, observation_digest
+from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
+from rlrun.envs.config import EnvConfig
+
+logger = logging.getLogger(__name__)
+
+MAX_RESTARTS_IN_A_ROW = 3
+# Faults count as "in a row" until the batch has made this many moves without one.
+_MOVES_TO_FORGIVE = 20
+
+
+def default_workers(config: EnvConfig) -> int:
+    return 0 if config.spec.cheap else usable_cores()
+
+
+class SimulatorBatch:
+    """Steps envs together. No result depends on `workers`, or on simulators dying along the way.
+
+    `workers=0` keeps the envs in this process. `max_steps` caps each episode.
+    """
+
+    def __init__(
+        self,
+        config: EnvConfig,
+        num_envs: int,
+        *,
+        workers: int | None = None,
+        timeout: float = 30.0,
+        max_steps: int | None = None,
+        render: bool = False,
+    ) -> None:
+        self.spec = config.spec
+        self.num_envs = num_envs
+        self.exact = True  # false once an env has failed to replay
+        self._label = config.label
+        self._max_steps = max_steps
+        self._buffers = buffers = Buffers(self.spec, num_envs)
+        self._history = EpisodeHistory(self.spec, num_envs)
+        self._vector_keys = [key for key, part in self.spec.observation.items() if not part.is_image]
+        self._faults_in_a_row = self._moves_since_fault = 0
+        self._lost: set[int] = set()  # envs whose episode could not be replayed after a fault
+        self.observation = self._read_observation()
+
+        workers = min(default_workers(config) if workers is None else workers, num_envs)
+        self._links: list[Link] = [] if workers else [LocalLink(config, render, buffers, range(num_envs))]
+        for worker, core in enumerate(_cores_to_pin(workers)):
+            indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)
+            self._links.append(WorkerLink(config, render, buffers, indices, timeout, core))
+
+    def __enter__(self) -> SimulatorBatch:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for link in self._links:
+            if isinstance(link, WorkerLink):
+                link.hang_up()
+        for link in self._links:
+            link.close()
+        self._buffers.close()
+
+    def start(self, starts: Mapping[int, EpisodeStart]) -> None:
+        for index in starts:
+            self._history.end(index)
+        no_actions = np.zeros((0, self.spec.num_agents), np.int8)
+        self._ask("start", {index: (start, no_actions) for index, start in starts.items()})
+        for index, start in starts.items():
+            self._history.begin(index, start)
+        self.observation = self._read_observation()
+
+    def step(self, action: Array) -> Step:
+        buffers, history = self._buffers, self._history
+        buffers.action[:] = action
+        buffers.reward.fill(0)
+        buffers.flags.fill(False)
+        finished: dict[int, Info] = {}
+        for answer in self._ask("step", dict.fromkeys(history.playing.nonzero()[0].tolist())):
+            finished.update(answer)
+
+        reward, flags = buffers.reward.copy(), buffers.flags.copy()
+        if not np.isfinite(reward).all():
+            raise self._not_finite("reward", reward)
+        self.observation = self._read_observation()
+        history.append(action, reward)
+        self._moves_since_fault += 1
+
+        episodes = [self._finish(index, info, capped=False) for index, info in finished.items()]
+        if self._max_steps:
+            for index in (history.playing & (history.lengths >= self._max_steps)).nonzero()[0].tolist():
+                flags[1, index] = True
+                episodes.append(self._finish(index, self._ask_one("counters", index), capped=True))
+        ended = [episode.env_index for episode in episodes]
+        if self._lost:
+            # Their move never happened. Cut them off where they stood, and count no episode.
+            lost, self._lost = sorted(self._lost - set(ended)), set()
+            flags[1, lost] = True
+            ended += lost
+        episodes.sort(key=lambda episode: episode.env_index)
+        return Step(reward, flags[0], flags[1], flags[2], sorted(ended), episodes)
+
+    def render(self, index: int) -> Array:
+        """[height, width, 3] uint8"""
+        return self._ask_one("render", index)
+
+    def state_dict(self) -> State:
+        digests = [observation_digest(self.observation, index) for index in range(self.num_envs)]
+        return {"history": self._history.state_dict(), "digests": digests, "exact": self.exact}
+
+    def restore(self, state: State) -> list[int]:
+        self.exact = state["exact"]
+        saved = EpisodeHistory(self.spec, self.num_envs)
+        saved.load_state_dict(state["history"])
+        ended_early = self._ask("start", _replays(saved, range(self.num_envs)))
+        self._history = saved
+        strayed = self._strayed(range(self.num_envs), state["digests"], sum(ended_early, []))  # noqa: RUF017
+        self.observation = self._read_observation()
+        # An env that was between episodes is so only if a fault had just lost it, or nothing had begun.
+        return [] if not saved.lengths.any() and not strayed else (~saved.playing).nonzero()[0].tolist()
+
+    def _ask(self, method: str, arguments: dict[int, Any]) -> list[Any]:
+        """Send each link its envs' share of `arguments`, then gather the answers in order."""
+        requests = []
+        for link in self._links:
+            if share := {index: arguments[index] for index in link.indices if index in arguments}:
+                link.send(method, share)
+                requests.append((link, share))
+        return [self._answer(link, method, share) for link, share in requests]
+
+    def _ask_one(self, method: str, index: int) -> Any:
+        link = next(link for link in self._links if index in link.indices)
+        link.send(method, index)
+        return self._answer(link, method, index)
+
+    def _answer(self, link: Link, method: str, argument: Any) -> Any:
+        try:
+            return link.receive()
+        except SimulatorCrash as error:
+            crash = error
+        while True:
+            self._count_fault(link, crash)
+            try:
+                self._revive(link)
+                if method == "step":
+                    argument = {index: None for index in argument if index not in self._lost}
+                link.send(method, argument)
+                return link.receive()
+            except SimulatorCrash as error:
+                crash = error
+
+    def _count_fault(self, link: Link, crash: SimulatorCrash) -> None:
+        if self._moves_since_fault >= _MOVES_TO_FORGIVE:
+            self._faults_in_a_row = 0
+        self._faults_in_a_row += 1
+        self._moves_since_fault = 0
+        # One blow, such as a signal to a whole job, may strike every worker at once.
+        if self._faults_in_a_row > MAX_RESTARTS_IN_A_ROW * len(self._links):
+            raise EnvError(f"The env {self._label} failed {self._faults_in_a_row} times in a row: {crash}.")
+        logger.warning(
+            f"The env {self._label} failed: {crash}. "
+            f"Restarting envs {link.indices[0]} to {link.indices[-1]} and replaying their episodes."
+        )
+
+    def _revive(self, link: Link) -> None:
+        """Restart a link, and bring its envs back to where `self.observation` saw them."""
+        link.restart()
+        link.send("start", _replays(self._history, link.indices))
+        ended_early = link.receive()
+        digests = {index: observation_digest(self.observation, index) for index in link.indices}
+        self._lost.update(self._strayed(link.indices, digests, ended_early))
+        rows = slice(link.indices.start, link.indices.stop)
+        self._buffers.reward[rows] = 0
+        self._buffers.flags[:, rows] = False
+        for key, array in self.observation.arrays.items():
+            self._buffers.observation[key][rows] = array[rows]
+
+    def _strayed(self, indices: Iterable[int], digests: Any, ended_early: list[int]) -> list[int]:
+        """End, and name, the episodes whose replay did not arrive at the observation it should."""
+        replayed = Observation(self._buffers.observation, self._buffers.action_mask)
+        strayed = [
+            index
+            for index in indices
+            if self._history.playing[index]
+            and (index in ended_early or observation_digest(replayed, index) != digests[index])
+        ]
+        for index in strayed:
+            self._history.end(index)
+        if strayed:
+            self.exact = False
+            logger.warning(
+                f"The env {self._label} did not replay the same way from its seed and actions. "
+                f"{len(strayed)} of {self.num_envs} envs go on from fresh episodes; the run is no longer exact."
+            )
+        return strayed
+
+    def _finish(self, index: int, info: Info, capped: bool) -> Episode:
+        history = self._history
+        start = history.starts[index]
+        assert start is not None
+        history.end(index)
+        game = history.actions(index).tobytes() + history.returns[index].tobytes()
+        return Episode(
+            env_index=index,
+            seed=start.seed,
+            total_return=float(history.returns[index].sum()) / self.spec.num_agents,
+            clipped_return=float(history.clipped_returns[index].sum()) / self.spec.num_agents,
+            length=int(history.lengths[index]),
+            capped=capped,
+            info=info,
+            fingerprint=hashlib.blake2b(game).hexdigest()[:32] + observation_digest(self.observation, index),
+        )
+
+    def _read_observation(self) -> Observation:
+        arrays = {key: array.copy() for key, array in self._buffers.observation.items()}
+        for key in self._vector_keys:
+            if not np.isfinite(arrays[key]).all():
+                raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", arrays[key])
+        return Observation(arrays, self._buffers.action_mask.copy())
+
+    def _not_finite(self, source: str, array: Array) -> NumericError:
+        index = int(np.nonzero(~np.isfinite(array))[0][0])
+        return NumericError(f"NaN or infinity in the {source} from {self._label} (env {index}).")
+
+
+def _replays(history: EpisodeHistory, indices: Iterable[int]) -> dict[int, tuple[EpisodeStart, Array]]:
+    return {index: (start, history.actions(index)) for index in indices if (start := history.starts[index])}
+
+
+def _cores_to_pin(workers: int) -> list[int | None]:
+    """One core each, if there is a worker for every core: a worker and its engines then wake each other
+    on a warm core. Fewer workers stay free to move, or runs side by side would pile onto the same cores.
+    """
+    if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) == workers:
+        return [*sorted(cores)]
+    return [None] * workers

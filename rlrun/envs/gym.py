@@ -1,0 +1,108 @@
+"""Any Gymnasium env, by its id."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import gymnasium
+
+from rlrun.core.errors import EnvError, UsageError, nearest_match
+from rlrun.core.options import Count
+from rlrun.core.records import EnvSpec
+from rlrun.core.user_code import import_user_module
+from rlrun.envs.config import AnyEnv, EnvConfig
+from rlrun.envs.spaces import describe_env
+from rlrun.envs.preprocessing import draw_noops
+
+# Importing these registers their envs.
+_REGISTERING_MODULES = ("rlrun", "gymnasium", "ale_py", "vizdoom.gymnasium_wrapper")
+_KNOWN_PACKAGES = {module.partition(".")[0] for module in _REGISTERING_MODULES}
+_CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
+# Arguments through which a known env can be pointed at another program.
+_LAUNCHING_KWARGS = {"config_file", "config_path", "game_args", "level", "scenario_config_file", "vizdoom_path"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GymConfig(EnvConfig):
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_steps: Count | None = None
+    noop_action: int | None = None
+
+    @property
+    def label(self) -> str:
+        return self.id.rpartition(":")[2]
+
+    def make(self, render: bool = False) -> AnyEnv:
+        kwargs = {"disable_env_checker": True, **self.kwargs}
+        if self.max_steps:
+            kwargs["max_episode_steps"] = self.max_steps
+        if render:
+            kwargs["render_mode"] = "rgb_array"
+            # Some envs open pygame's display and mixer even to draw into an array.
+            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")
+            env = gymnasium.make(self._registered_id(), **kwargs)
+        return env if self.noop_action is None else _NoopStarts(env, self.noop_action)
+
+    def describe(self) -> EnvSpec:
+        try:
+            env = self.make()
+        except UsageError:
+            raise
+        except (gymnasium.error.Error, TypeError, ImportError) as error:
+            raise UsageError(f"env.id={self.id} cannot be made: {error}") from error
+        except Exception as error:
+            raise EnvError.from_exception(self.label) from error
+        with env:
+            if self.noop_action is not None and not env.action_space.contains(self.noop_action):
+                raise UsageError(f"env.noop_action={self.noop_action} is not in {env.action_space}.")
+            cheap = type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)
+            return replace(describe_env(env), has_noop=self.noop_action is not None, cheap=cheap)
+
+    def foreign_code(self) -> str | None:
+        module, _, name = self.id.rpartition(":")
+        if module and module not in _REGISTERING_MODULES:
+            return f"env.id={self.id}"
+        if name in registered_ids():
+            entry_point = gymnasium.registry[name].entry_point
+            source = entry_point if isinstance(entry_point, str) else entry_point.__module__
+            if source.partition(".")[0] not in _KNOWN_PACKAGES:
+                return f"env.id={self.id}"
+        return next((f"env.kwargs.{key}" for key in self.kwargs if key in _LAUNCHING_KWARGS), None)
+
+    def _registered_id(self) -> str:
+        module, _, name = self.id.rpartition(":")
+        if module:
+            import_user_module(module, f"env.id={self.id}")
+        if name in gymnasium.registry or name in (ids := registered_ids()):
+            return name
+        raise UsageError(f"env.id={self.id} is not a Gymnasium id.{nearest_match(name, ids)}")
+
+
+def registered_ids() -> list[str]:
+    for module in _REGISTERING_MODULES:
+        importlib.import_module(module)
+    return list(gymnasium.registry)
+
+
+class _NoopStarts(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: AnyEnv, noop_action: int) -> None:
+        super().__init__(env)
+        self._noop_action = noop_action
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed)
+        rng, _ = gymnasium.utils.seeding.np_random(seed)
+        for _ in range(draw_noops(rng, options, default_limit=0)):
+            observation, _, terminated, truncated, info = self.env.step(self._noop_action)
+            if terminated or truncated:
+                return self.env.reset(seed=seed)
+        return observation, info

@@ -1,0 +1,70 @@
+"""Frame shrinking, frame stacking and no-op starts, shared by the simulators."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.records import Array
+
+
+class AreaResize:
+    """Shrinks uint8 [height, width] or [height, width, 3] frames by averaging over each pixel's area.
+
+    The weights are whole numbers whose sums float32 holds exactly, so every machine and BLAS library
+    gives the same pixels.
+    """
+
+    def __init__(self, source: tuple[int, int], target: tuple[int, int]) -> None:
+        self._target = target
+        self._rows = _area_weights(source[0], target[0], min_block=1)
+        # Wider blocks waste multiplications, but BLAS is slow on very thin matrices.
+        self._columns = _area_weights(source[1], target[1], min_block=16).T.copy()
+        self._total = np.float32(self._rows[0].sum() * self._columns[:, 0].sum())
+
+    def __call__(self, frame: Array) -> Array:
+        if frame.ndim == 3:
+            return np.stack([self(frame[:, :, channel]) for channel in range(frame.shape[2])], axis=-1)
+        rows = self._rows @ frame.astype(np.float32).reshape(-1, self._rows.shape[1], frame.shape[1])
+        sums = rows.reshape(-1, self._columns.shape[0]) @ self._columns
+        sums /= self._total
+        sums += np.float32(0.5)
+        return sums.astype(np.uint8).reshape(self._target)
+
+
+def _area_weights(source: int, target: int, min_block: int) -> Array:
+    """[outputs, inputs]: how much each input pixel overlaps each output, for one repeating block."""
+    common = math.gcd(source, target)
+    inputs, outputs = source // common, target // common
+    cells = np.arange(inputs * outputs)
+    weights = np.zeros((outputs, inputs), np.float32)
+    np.add.at(weights, (cells // inputs, cells // outputs), 1)
+    repeats = next((n for n in range(1, common) if common % n == 0 and n * outputs >= min_block), common)
+    return np.kron(np.eye(repeats, dtype=np.float32), weights)
+
+
+class FrameStack:
+    """The last few frames, oldest first. Each stack handed out is a new array."""
+
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
+        self._frames = np.empty(0, np.uint8)
+
+    def reset(self, frame: Array) -> Array:
+        self._frames = np.repeat(frame[None], self._depth, axis=0)
+        return self._frames.copy()
+
+    def push(self, frame: Array) -> Array:
+        self._frames[:-1] = self._frames[1:]
+        self._frames[-1] = frame
+        return self._frames.copy()
+
+
+def draw_noops(rng: np.random.Generator, options: dict[str, Any] | None, default_limit: int) -> int:
+    """From 1 to the limit, which `reset(options={"max_noops": n})` may set; none if that is 0.
+
+    It always takes one number from `rng`, so the rest of the episode's randomness ignores the limit.
+    """
+    limit = (options or {}).get("max_noops", default_limit)
+    draw = rng.random()
+    return 1 + int(draw * limit) if limit else 0

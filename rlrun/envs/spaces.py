@@ -1,0 +1,111 @@
+"""Turns Gymnasium's spaces into the images and flat vectors that networks read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.core.errors import UsageError
+from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
+
+# Anything smaller is a grid of codes rather than a picture, and is read as a vector.
+MIN_IMAGE_SIDE = 16
+MAX_IMAGE_CHANNELS = 64
+
+
+@dataclass(frozen=True)
+class _Part:
+    path: tuple[str | int, ...]  # how to reach it in a Dict or Tuple observation
+    space: spaces.Space[Any]
+    spec: ArraySpec
+    layout: str  # "vector", or the image's axes: frames, height, width, channels
+
+
+class ObservationCodec:
+    """Writes an env's observations into arrays. With `stacked`, an image's first axis counts frames."""
+
+    def __init__(self, space: spaces.Space[Any], stacked: bool = False) -> None:
+        self._parts = {
+            ".".join(map(str, path)) or "obs": _Part(path, leaf, *_spec_and_layout(leaf, stacked))
+            for path, leaf in _leaves(space, ())
+        }
+        self.specs = {key: part.spec for key, part in self._parts.items()}
+
+    def write(self, observation: Any, out: Arrays) -> None:
+        """Copy, so that an env may reuse its own buffer."""
+        for key, part in self._parts.items():
+            value, target = observation, out[key]
+            for step in part.path:
+                value = value[step]
+            if part.layout != "vector":
+                _write_image(np.asarray(value), part.layout, target)
+            elif isinstance(part.space, spaces.Box):
+                target[:] = np.asarray(value).reshape(target.shape)
+            else:
+                target[:] = spaces.flatten(part.space, value)
+
+
+def _write_image(image: Array, layout: str, target: Array) -> None:
+    if layout in ("hw", "hwc"):
+        target[:] = image.reshape(target.shape)
+    elif layout == "fhwc":
+        np.concatenate(list(image), axis=-1, out=target)
+    else:
+        # Several times quicker than one transposed copy, whose inner loop would be a few bytes long.
+        for channel, plane in enumerate(image):
+            target[:, :, channel] = plane
+
+
+def _leaves(
+    space: spaces.Space[Any], path: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], spaces.Space[Any]]]:
+    if isinstance(space, spaces.Dict):
+        for key, child in space.spaces.items():
+            yield from _leaves(child, (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, child in enumerate(space.spaces):
+            yield from _leaves(child, (*path, index))
+    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        yield path, space
+    else:
+        raise UsageError(
+            f"This env observes a {type(space).__name__}, which rlrun cannot read. It reads Box, Discrete, "
+            "MultiDiscrete and MultiBinary spaces, and Dicts and Tuples of them."
+        )
+
+
+def _spec_and_layout(space: spaces.Space[Any], stacked: bool) -> tuple[ArraySpec, str]:
+    if isinstance(space, spaces.Box) and space.dtype == np.uint8:
+        match space.shape:
+            case (height, width) if min(height, width) >= MIN_IMAGE_SIDE:
+                return ArraySpec((height, width, 1)), "hw"
+            case (first, height, width) if min(height, width) >= MIN_IMAGE_SIDE and (
+                stacked or first <= min(width, MAX_IMAGE_CHANNELS)
+            ):
+                return ArraySpec((height, width, first), frames=first if stacked else 1), "chw"
+            case (height, width, channels) if min(height, width) >= MIN_IMAGE_SIDE:
+                return ArraySpec((height, width, channels)), "hwc"
+            case (frames, height, width, channels) if min(height, width) >= MIN_IMAGE_SIDE:
+                return ArraySpec((height, width, frames * channels), frames=frames), "fhwc"
+    return ArraySpec((spaces.flatdim(space),)), "vector"
+
+
+def codec_for(env: gymnasium.Env[Any, Any]) -> ObservationCodec:
+    return ObservationCodec(env.observation_space, stacked=env.metadata.get("stacked_frames", False))
+
+
+def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
+    actions = env.action_space
+    if not isinstance(actions, spaces.Discrete):
+        raise UsageError(f"This env's actions are {actions}. rlrun needs an env with Discrete actions.")
+    return EnvSpec(
+        observation=codec_for(env).specs,
+        action_names=tuple(str(actions.start + index) for index in range(actions.n)),
+        can_render="rgb_array" in env.metadata.get("render_modes", ()),
+        steps_per_second=float(env.metadata.get("render_fps") or 30),
+    )

@@ -1,0 +1,1 @@
+"""The config schema, the objects built from it, and the jobs: train, evaluate, record."""

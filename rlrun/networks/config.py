@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rlrun.core.errors import UsageError
+from rlrun.core.options import Count, Options
+from rlrun.core.records import ArraySpec, EnvSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig(Options):
+    """Convolutions over each image, then dense layers over their output and the vectors together."""
+
+    channels: list[Count] = field(default_factory=list)
+    kernels: list[Count] = field(default_factory=list)
+    strides: list[Count] = field(default_factory=list)
+    hidden: list[Count] = field(default_factory=list)
+    activation: Literal["relu", "tanh"] = "relu"
+    layer_norm: bool = False
+    frame_differences: bool = False
+    shared: bool = True  # otherwise the critic has an encoder of its own
+
+    def __post_init__(self) -> None:
+        if not len(self.channels) == len(self.kernels) == len(self.strides):
+            raise UsageError("network.channels, network.kernels and network.strides must be equally long.")
+
+    def feature_shapes(self, image: ArraySpec) -> list[tuple[int, ...]]:
+        """[height, width, channels] of the image, and after each convolution."""
+        shapes = [image.shape]
+        for channels, kernel, stride in zip(self.channels, self.kernels, self.strides, strict=True):
+            height, width, _ = shapes[-1]
+            shapes.append(((height - kernel) // stride + 1, (width - kernel) // stride + 1, channels))
+        return shapes
+
+    def check(self, spec: EnvSpec) -> None:
+        if self.channels and not spec.image_keys:
+            raise UsageError("This network is convolutional, but the env shows no image. Use network=mlp.")
+        for key in spec.image_keys:
+            if min(map(min, self.feature_shapes(spec.observation[key]))) < 1:
+                height, width, _ = spec.observation[key].shape
+                raise UsageError(
+                    f"The env's {height}×{width} image is too small for network.kernels={self.kernels} with "
+                    f"network.strides={self.strides}. Use network=small, or a larger image."
+                )
+
+    def estimate_floats(self, spec: EnvSpec) -> tuple[int, int]:
+        """Roughly how many weights the policy has, and how many activations one sample has."""
+        weights = activations = width = 0
+        for part in spec.observation.values():
+            shapes = self.feature_shapes(part) if part.is_image else [part.shape]
+            sizes = [ArraySpec(shape).size for shape in shapes]
+            for before, after, kernel in zip(shapes, shapes[1:], self.kernels, strict=False):
+                weights += before[-1] * after[-1] * kernel**2
+            activations += sum(sizes)
+            width += sizes[-1]
+        for size in self.hidden:
+            weights += width * size
+            activations += size
+            width = size
+        towers = 1 if self.shared else 2
+        return towers * weights, towers * activations

@@ -1,0 +1,22 @@
+from rlrun.core.protocols import Agent, Wrapper
+from rlrun.core.records import Metrics, Rollout, State
+
+
+class IdleRunner:
+    """Lets an agent that has no weights play through the training loop, as a baseline.
+
+    A wrapper still learns, which shows what its bonus is worth under that agent's play.
+    """
+
+    def __init__(self, agent: Agent, wrapper: Wrapper | None) -> None:
+        self.agent = agent
+        self._wrapper = wrapper
+
+    def update(self, rollout: Rollout, progress: float) -> Metrics:
+        return self._wrapper.score_then_learn(rollout)[1] if self._wrapper else {}
+
+    def state_dict(self) -> State:
+        return {}
+
+    def load_state_dict(self, state: State) -> None:
+        pass

@@ -1,0 +1,46 @@
+"""Advantages and value targets for a rollout, with one value head for the task and one for a bonus."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rlrun.core.records import Array, Observation, Rollout
+from rlrun.core.returns import generalized_advantages
+
+TASK, BONUS = 0, 1
+
+
+def following_values(rollout: Rollout, value_of: Callable[[Observation], Array]) -> Array:
+    """[T, B, N, H]: the value that each move bootstraps from.
+
+    At an ending the task's head reads the episode's last observation. The bonus does not stop at
+    endings, so its head reads the first observation of the next episode.
+    """
+    values = np.concatenate([rollout.value[1:], value_of(rollout.observation.select(-1))[None]])
+    endings = rollout.endings
+    if rollout.truncated.any():
+        values[endings.time, endings.env, :, TASK] = value_of(endings.observation)[..., TASK]
+    return values
+
+
+def task_advantages(rollout: Rollout, next_value: Array, gamma: float, gae_lambda: float) -> Array:
+    """[T, B, N]. A termination or a lost life is worth nothing more; a time-out bootstraps."""
+    over = rollout.terminated | rollout.life_lost
+    return generalized_advantages(
+        rollout.reward,
+        rollout.value[..., TASK],
+        next_value[..., TASK],
+        discount=gamma * ~over,
+        trace=gae_lambda * ~(over | rollout.truncated),
+    )
+
+
+def bonus_advantages(rollout: Rollout, bonus: Array, next_value: Array, gamma: float, gae_lambda: float) -> Array:
+    """[T, B, N], as if all episodes were one: dying must not look like an end to novelty."""
+    return generalized_advantages(
+        bonus,
+        rollout.value[..., BONUS],
+        next_value[..., BONUS],
+        discount=np.full(bonus.shape, gamma),
+        trace=np.full(bonus.shape, gae_lambda),
+    )
