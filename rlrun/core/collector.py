@@ -13,6 +13,7 @@ class Collector:
         self.envs = envs
         self.agent = agent
         self.stopwatch = Stopwatch()
+        self.steps = 0  # decisions so far, summed over the envs
         self._seed = seed
         self._rngs = [derive_rng(seed, "actions", index) for index in range(envs.num_envs)]
         self._episodes_started = [0] * envs.num_envs
@@ -34,6 +35,7 @@ class Collector:
             decision = self.agent.act(observations[-1], self._memory, self._rngs)
             self._memory = decision.memory
             self.stopwatch.lap("inference")
+            self.steps += self.envs.num_envs
             step = self.envs.step(decision.action)
             if step.ended:
                 end_times += [time] * len(step.ended)
@@ -79,6 +81,7 @@ class Collector:
 
     def state_dict(self) -> State:
         return {
+            "steps": self.steps,
             "rngs": [rng.bit_generator.state for rng in self._rngs],
             "episodes_started": list(self._episodes_started),
             "memory": self._memory.copy(),
@@ -86,6 +89,7 @@ class Collector:
         }
 
     def load_state_dict(self, state: State) -> None:
+        self.steps = state["steps"]
         for rng, saved in zip(self._rngs, state["rngs"], strict=True):
             rng.bit_generator.state = saved
         self._episodes_started = list(state["episodes_started"])

@@ -37,6 +37,10 @@ class ArraySpec:
         return np.dtype(np.uint8 if self.is_image else np.float32)
 
     @property
+    def frame_channels(self) -> int:
+        return self.shape[-1] // self.frames
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 

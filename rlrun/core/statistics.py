@@ -18,7 +18,7 @@ def mean_interval95(values: Sequence[float]) -> tuple[float, float] | None:
 def student_t975(degrees: int) -> float:
     """The 97.5% quantile of Student's t, to about seven digits.
 
-    With t = √ν tan θ the density is proportional to cos^(ν − 1) θ, which is bounded and easy to integrate.
+    With t = √n tan θ, for n degrees, the density is proportional to cos^(n − 1) θ: easy to integrate.
     """
     edges = np.linspace(0, math.pi / 2, 100_001)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))

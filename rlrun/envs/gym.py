@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,15 +14,22 @@ from rlrun.core.options import Count
 from rlrun.core.records import EnvSpec
 from rlrun.core.user_code import import_user_module
 from rlrun.envs.config import AnyEnv, EnvConfig
-from rlrun.envs.spaces import describe_env
 from rlrun.envs.preprocessing import draw_noops
+from rlrun.envs.spaces import describe_env
 
 # Importing these registers their envs.
 _REGISTERING_MODULES = ("rlrun", "gymnasium", "ale_py", "vizdoom.gymnasium_wrapper")
 _KNOWN_PACKAGES = {module.partition(".")[0] for module in _REGISTERING_MODULES}
 _CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
 # Arguments through which a known env can be pointed at another program.
-_LAUNCHING_KWARGS = {"config_file", "config_path", "game_args", "level", "scenario_config_file", "vizdoom_path"}
+_LAUNCHING_KWARGS = {
+    "config_file",
+    "config_path",
+    "game_args",
+    "level",
+    "scenario_config_file",
+    "vizdoom_path",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +49,6 @@ class GymConfig(EnvConfig):
             kwargs["max_episode_steps"] = self.max_steps
         if render:
             kwargs["render_mode"] = "rgb_array"
-            # Some envs open pygame's display and mixer even to draw into an array.
-            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")
             env = gymnasium.make(self._registered_id(), **kwargs)

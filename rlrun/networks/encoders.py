@@ -56,7 +56,7 @@ def _frame_differences(image: ArraySpec) -> Tensor:
     """
     frames = torch.diag(torch.ones(image.frames - 1), 1) - torch.eye(image.frames)
     frames[-1, -1] = 1
-    return torch.kron(frames, torch.eye(image.shape[-1] // image.frames))
+    return torch.kron(frames, torch.eye(image.frame_channels))
 
 
 class Encoder(nn.Module):
@@ -64,7 +64,9 @@ class Encoder(nn.Module):
         super().__init__()
         stacks = [ConvStack(config, part, generator) for part in parts if part.is_image]
         self.stacks = nn.ModuleList(stacks)
-        self.size = sum(stack.size for stack in stacks) + sum(part.size for part in parts if not part.is_image)
+        self.size = sum(stack.size for stack in stacks) + sum(
+            part.size for part in parts if not part.is_image
+        )
         layers: list[nn.Module] = []
         for size in config.hidden:
             layers.append(initialized(nn.Linear(self.size, size), generator))

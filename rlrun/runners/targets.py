@@ -35,7 +35,9 @@ def task_advantages(rollout: Rollout, next_value: Array, gamma: float, gae_lambd
     )
 
 
-def bonus_advantages(rollout: Rollout, bonus: Array, next_value: Array, gamma: float, gae_lambda: float) -> Array:
+def bonus_advantages(
+    rollout: Rollout, bonus: Array, next_value: Array, gamma: float, gae_lambda: float
+) -> Array:
     """[T, B, N], as if all episodes were one: dying must not look like an end to novelty."""
     return generalized_advantages(
         bonus,

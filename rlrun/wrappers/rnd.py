@@ -59,7 +59,9 @@ class Novelty(nn.Module):
 
 
 class RND:
-    def __init__(self, config: RNDConfig, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, config: RNDConfig, spec: EnvSpec, num_envs: int, seed: int, device: torch.device
+    ) -> None:
         self.task_weight, self.bonus_weight = (1.0, config.coef) if config.mode == "add" else (0.0, 1.0)
         self.gamma = config.gamma
         self._config = config
@@ -68,7 +70,7 @@ class RND:
         first = spec.observation[self._keys[0]]
         if first.is_image:
             # Only the newest frame of a stack is new.
-            channels = first.shape[2] // first.frames
+            channels = first.frame_channels
             self._channels, part = slice(-channels, None), ArraySpec((*first.shape[:2], channels))
         else:
             self._channels = slice(None)

@@ -8,10 +8,9 @@ from ale_py import roms
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
 from rlrun.core.records import EnvSpec
+from rlrun.envs.atari.env import AtariEnv
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.spaces import MIN_IMAGE_SIDE, describe_env
-
-from rlrun.envs.atari.env import AtariEnv
 
 # ale-py ships these ROMs, but has no single-player mode for them.
 MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")
@@ -43,7 +42,9 @@ class AtariConfig(EnvConfig):
 
     def __post_init__(self) -> None:
         if self.game not in GAMES:
-            raise UsageError(f"env.game={self.game} is not a supported game.{nearest_match(self.game, GAMES)}")
+            raise UsageError(
+                f"env.game={self.game} is not a supported game.{nearest_match(self.game, GAMES)}"
+            )
         for key, value in PROTOCOLS[self.protocol].items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, value)

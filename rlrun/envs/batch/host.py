@@ -114,7 +114,9 @@ class Host:
         """The numbers in the env's latest info."""
         counters: Info = {}
         for key, value in self._slots[index].info.items():
-            if key not in _CONTROL_KEYS and isinstance(value, int | float | np.integer | np.floating | np.bool_):
+            if key not in _CONTROL_KEYS and isinstance(
+                value, int | float | np.integer | np.floating | np.bool_
+            ):
                 number = float(value) if isinstance(value, float | np.floating) else int(value)
                 counters[str(key)] = number if math.isfinite(number) else None
         return counters

@@ -20,7 +20,11 @@ from rlrun.envs.config import EnvConfig
 _POLL_SECONDS = 0.25
 # Imports can be slow on a cluster's shared disk.
 _START_UP_SECONDS = 120.0
-_WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # Some envs open pygame's display and mixer even to draw into an array.
+    **dict.fromkeys(("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"), "dummy"),
+}
 
 
 class Link(Protocol):
@@ -65,7 +69,13 @@ class WorkerLink:
     """Starts its worker without waiting, so that engines come up while the caller imports torch."""
 
     def __init__(
-        self, config: EnvConfig, render: bool, buffers: Buffers, indices: range, timeout: float, core: int | None
+        self,
+        config: EnvConfig,
+        render: bool,
+        buffers: Buffers,
+        indices: range,
+        timeout: float,
+        core: int | None,
     ) -> None:
         self.indices = indices
         self._set_up = config, render, len(buffers.reward), buffers.descriptor, indices

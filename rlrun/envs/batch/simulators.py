@@ -48,7 +48,7 @@ class SimulatorBatch:
         self.spec = config.spec
         self.num_envs = num_envs
         self.exact = True  # false once an env has failed to replay
-        self._label = config.label
+        self.label = config.label
         self._max_steps = max_steps
         self._buffers = buffers = Buffers(self.spec, num_envs)
         self._history = EpisodeHistory(self.spec, num_envs)
@@ -125,12 +125,12 @@ class SimulatorBatch:
         self.exact = state["exact"]
         saved = EpisodeHistory(self.spec, self.num_envs)
         saved.load_state_dict(state["history"])
-        ended_early = self._ask("start", _replays(saved, range(self.num_envs)))
+        answers = self._ask("start", _replays(saved, range(self.num_envs)))
         self._history = saved
-        strayed = self._strayed(range(self.num_envs), state["digests"], sum(ended_early, []))  # noqa: RUF017
+        ended_early = [index for answer in answers for index in answer]
+        strayed = self._strayed(range(self.num_envs), state["digests"], ended_early)
         self.observation = self._read_observation()
-        # An env that was between episodes is so only if a fault had just lost it, or nothing had begun.
-        return [] if not saved.lengths.any() and not strayed else (~saved.playing).nonzero()[0].tolist()
+        return strayed
 
     def _ask(self, method: str, arguments: dict[int, Any]) -> list[Any]:
         """Send each link its envs' share of `arguments`, then gather the answers in order."""
@@ -169,9 +169,9 @@ class SimulatorBatch:
         self._moves_since_fault = 0
         # One blow, such as a signal to a whole job, may strike every worker at once.
         if self._faults_in_a_row > MAX_RESTARTS_IN_A_ROW * len(self._links):
-            raise EnvError(f"The env {self._label} failed {self._faults_in_a_row} times in a row: {crash}.")
+            raise EnvError(f"The env {self.label} failed {self._faults_in_a_row} times in a row: {crash}.")
         logger.warning(
-            f"The env {self._label} failed: {crash}. "
+            f"The env {self.label} failed: {crash}. "
             f"Restarting envs {link.indices[0]} to {link.indices[-1]} and replaying their episodes."
         )
 
@@ -202,8 +202,9 @@ class SimulatorBatch:
         if strayed:
             self.exact = False
             logger.warning(
-                f"The env {self._label} did not replay the same way from its seed and actions. "
-                f"{len(strayed)} of {self.num_envs} envs go on from fresh episodes; the run is no longer exact."
+                f"The env {self.label} did not replay the same way from its seed and actions. "
+                f"{len(strayed)} of {self.num_envs} envs go on from fresh episodes; "
+                "the run is no longer exact."
             )
         return strayed
 
@@ -233,7 +234,7 @@ class SimulatorBatch:
 
     def _not_finite(self, source: str, array: Array) -> NumericError:
         index = int(np.nonzero(~np.isfinite(array))[0][0])
-        return NumericError(f"NaN or infinity in the {source} from {self._label} (env {index}).")
+        return NumericError(f"NaN or infinity in the {source} from {self.label} (env {index}).")
 
 
 def _replays(history: EpisodeHistory, indices: Iterable[int]) -> dict[int, tuple[EpisodeStart, Array]]:

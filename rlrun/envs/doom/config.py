@@ -45,7 +45,13 @@ SCENARIOS = (
 _COMMON_RULES: dict[str, Any] = {"god": False, "respawn": False, "time_feature": False, "reward": "game"}
 _SCENARIO_RULES: dict[str, dict[str, Any]] = {
     "take_cover": {"episode_length": 1000, "respawn": True, "reward": "hits"},
-    "defend_the_line": {"episode_length": 1000, "god": True, "respawn": True, "skill": 3, "time_feature": True},
+    "defend_the_line": {
+        "episode_length": 1000,
+        "god": True,
+        "respawn": True,
+        "skill": 3,
+        "time_feature": True,
+    },
 }
 _SCENARIO_COUNTERS = {
     "take_cover": ("deaths", "hits", "fireball"),

@@ -62,7 +62,9 @@ class Engine:
         launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
         launcher.chmod(0o700)
         if not os.access(launcher, os.X_OK):
-            raise EnvError(f"Programs cannot run from {self._folder}. Point TMPDIR at a folder where they can.")
+            raise EnvError(
+                f"Programs cannot run from {self._folder}. Point TMPDIR at a folder where they can."
+            )
         return launcher
 
     def close(self) -> None:

@@ -71,7 +71,13 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             self._look()
             self._counts["fireball"] += int(self._frame.sum()) > FIREBALL_BRIGHTNESS * self._frame.size
             truncated = self._tics >= self._episode_tics and not terminated
-            return self._observation(self._stack.push(self._frame)), reward, terminated, truncated, self._info()
+            return (
+                self._observation(self._stack.push(self._frame)),
+                reward,
+                terminated,
+                truncated,
+                self._info(),
+            )
         except ENGINE_FAULTS as error:
             raise SimulatorCrash(f"the Doom engine died ({error})") from error
 

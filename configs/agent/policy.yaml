@@ -1,0 +1,2 @@
+# The trained policy, sampled at a temperature.
+_target_: policy

@@ -1,0 +1,2 @@
+# Legal actions drawn evenly: the baseline.
+_target_: random

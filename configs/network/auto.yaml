@@ -1,0 +1,2 @@
+# `small` if the observation holds an image, otherwise `mlp`.
+{}

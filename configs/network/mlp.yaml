@@ -1,0 +1,9 @@
+# Dense layers alone, with a separate critic.
+channels: []
+kernels: []
+strides: []
+hidden: [64, 64]
+activation: tanh
+layer_norm: false
+frame_differences: false
+shared: false

@@ -1,0 +1,9 @@
+# Two thin convolutions: the quick choice on a CPU.
+channels: [16, 32]
+kernels: [4, 4]
+strides: [4, 2]
+hidden: [128]
+activation: relu
+layer_norm: true
+frame_differences: true
+shared: true

@@ -1,0 +1,2 @@
+# The task reward alone.
+_target_: none

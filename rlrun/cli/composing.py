@@ -1,0 +1,122 @@
+"""Layers a config. Later layers win:
+
+1. the general defaults in the dataclasses, and the network that suits the observation;
+2. the env family's tuned defaults, from configs/tuned/;
+3. the YAML files that Hydra composes, the user's among them;
+4. the file given with --config;
+5. what is typed.
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlrun.cli.catalog import BUILT_IN, Catalog
+from rlrun.cli.overrides import GROUPS, Overrides
+from rlrun.core.errors import UsageError
+from rlrun.core.yaml_files import read_yaml
+from rlrun.envs.config import EnvConfig
+from rlrun.experiment.parts import TARGET
+from rlrun.experiment.schema import Config
+from rlrun.experiment.stored import check_trust
+from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
+from rlrun.runs.folder import RECORD
+
+# A user's runner or agent file may leave out `_target_`.
+_DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
+
+
+def compose_config(
+    overrides: Overrides, catalog: Catalog, saved: Path | None = None, trust: bool = False
+) -> Config:
+    if "experiment" in overrides.choices and saved:
+        raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
+    start = _read_saved(saved, trust) if saved else {}
+    named = {group: str(start.pop(group)) for group in GROUPS if isinstance(start.get(group), str)}
+    choices, values = _resolved(replace(overrides, choices=named | overrides.choices), catalog)
+    for group in overrides.choices:
+        start.pop(group, None)
+    if "env" in overrides.choices:
+        start.pop("score", None)  # it was the other env's
+
+    whole_groups = [
+        group for group in GROUPS if isinstance(start.get(group), dict) and TARGET in start[group]
+    ]
+    own_scenario = "env.config_path" in values or (
+        isinstance(start.get("env"), dict) and "config_path" in start["env"]
+    )
+    if "env" in whole_groups or (own_scenario and not choices.keys() & {"env", "experiment"}):
+        # Not the default env, whose rules and score would silently apply to another game.
+        choices["env"] = "doom"
+    composed = merged(_DEFAULT_TARGETS, catalog.compose(choices))
+    files = merged(
+        {key: value for key, value in composed.items() if key not in whole_groups}, _escaped(start)
+    )
+    chosen = with_changes(files, Changes(values=values))
+
+    general = default_tree(chosen)
+    env: EnvConfig = read_part("env", _interpolated(merged(general, chosen)))
+    network = {
+        "network": read_yaml(BUILT_IN / "network" / ("small.yaml" if env.spec.image_keys else "mlp.yaml"))
+    }
+    config = read_config(_interpolated(merged(general, network, *_tuned(env.family, chosen), chosen)))
+    # The first env object has already been described, which can be slow.
+    return replace(config, env=env) if config.env == env else config
+
+
+def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
+    """What was typed, for laying over a stored config."""
+    if "experiment" in overrides.choices:
+        raise UsageError("experiment=... sets up a new run, and cannot be applied to a stored one.")
+    choices, values = _resolved(overrides, catalog)
+    composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
+    groups = {group: composed[group] for group in choices if composed.get(group)}
+    if "env" in choices:
+        score = {"metric": "return", "goal": "max"} | composed.get("score", {})
+        values = {f"score.{key}": value for key, value in score.items()} | values
+    return Changes(groups, values, overrides.typed)
+
+
+def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], dict[str, Any]]:
+    choices, implied = {}, {}
+    for group, name in overrides.choices.items():
+        choices[group], values = catalog.resolve(group, name)
+        implied |= values
+    return choices, implied | overrides.values
+
+
+def _read_saved(path: Path, trust: bool) -> Tree:
+    tree = read_yaml(path)
+    if (path.parent / RECORD).exists():
+        check_trust(tree, path, trust)
+    return tree
+
+
+def _tuned(family: str, chosen: Tree) -> list[Tree]:
+    path = BUILT_IN / "tuned" / f"{family}.yaml"
+    sections = read_yaml(path) if path.is_file() else {}
+    return [sections.get(name, {}) for name in ("all", chosen["runner"][TARGET], chosen["wrapper"][TARGET])]
+
+
+def _escaped(value: Any) -> Any:
+    """A saved config is plain data: a `${...}` in it must not call a resolver."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _interpolated(tree: Tree) -> Tree:
+    try:
+        resolved = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UsageError(
+            f"{error.full_key or 'A key'} cannot be filled in: {str(error).splitlines()[0]}"
+        ) from error
+    assert isinstance(resolved, dict)
+    return {str(key): value for key, value in resolved.items()}

@@ -1,0 +1,155 @@
+"""The commands and their flags."""
+
+import importlib
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rlrun.cli.answering import answer, report_error
+from rlrun.cli.overrides import parse_words
+from rlrun.core.errors import UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# Unknown flags reach the override parser, which can say what to write instead.
+_SETTINGS = {"ignore_unknown_options": True}
+
+Settings = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Such as env=pong steps=1M.", show_default=False),
+]
+RunAndSettings = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[RUN] [KEY=VALUE]...",
+        help="RUN is the newest run under outputs/ if left out.",
+        show_default=False,
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON document on standard output.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Open a run that names code from outside rlrun.")]
+ConfigDir = Annotated[
+    Path | None, typer.Option("--config-dir", metavar="DIR", help="Add your own env/, runner/, ... configs.")
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rlrun {metadata.version('rlrun')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run reinforcement learning experiments. Try: rlrun train env=take_cover wrapper=rnd"""
+
+
+@app.command(context_settings=_SETTINGS)
+def train(
+    context: typer.Context,
+    words: Settings = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on if run_dir holds this same run.")] = False,
+    cfg: Annotated[
+        bool, typer.Option("--cfg", help="Print the composed config, with every key, and stop.")
+    ] = False,
+    config: Annotated[
+        Path | None, typer.Option("--config", metavar="FILE", help="Start from a saved config.")
+    ] = None,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Train, evaluate, record a video and plot the curves, all into one run folder.
+
+    Choose with env= (take_cover, defend_the_line, pong, cartpole, a Gymnasium id, ...), wrapper= (none, rnd), agent= (policy, random) and network= (auto, mlp, small, nature).
+    """  # noqa: E501
+    return _run("train", context, config_dir=config_dir, saved=config, resume=resume, only_print=cfg)
+
+
+@app.command(context_settings=_SETTINGS)
+def resume(
+    context: typer.Context,
+    words: RunAndSettings = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Go on from the newest good checkpoint. A larger steps= extends a finished run."""
+    return _run("resume", context)
+
+
+@app.command("eval", context_settings=_SETTINGS)
+def evaluate(
+    context: typer.Context,
+    words: RunAndSettings = None,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Score an agent on the grid of sampling temperatures × no-op limits.
+
+    Useful keys: checkpoint=best|all|N, eval.episodes=50, eval.temps=0,0.5, agent=random.
+    """
+    return _run("evaluate", context, config_dir=config_dir)
+
+
+@app.command(context_settings=_SETTINGS)
+def record(
+    context: typer.Context,
+    words: RunAndSettings = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Show a live window instead.")] = False,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Write one mp4 per episode.
+
+    Useful keys: record.episodes=3, record.details=true, record.format=png, record.temp=0.
+    """
+    return _run("record", context, config_dir=config_dir, watch=watch)
+
+
+def _run(name: str, context: typer.Context, **arguments: Any) -> int:
+    given = context.params
+    flags = [flag for parameter in context.command.params for flag in parameter.opts if flag.startswith("--")]
+
+    def body(job: Any) -> Any:
+        overrides = parse_words(list(given["words"] or ()), flags, takes_run=name != "train")
+        return getattr(importlib.import_module("rlrun.cli.commands"), name)(overrides, job, **arguments)
+
+    return answer(body, given["json"], given["debug"], given["trust"])
+
+
+def run_command(words: list[str]) -> int:
+    """The exit status of `rlrun WORDS`."""
+    # Typer takes a command's flags only after its name.
+    early = next(
+        (place for place, word in enumerate(words) if word not in ("--json", "--debug", "--trust")), 0
+    )
+    words = [*words[early:], *words[:early]] or ["--help"]
+    try:
+        return app(words, prog_name="rlrun", standalone_mode=False) or 0
+    except Exception as error:
+        # Typer's own usage errors, whose class it does not export.
+        if not hasattr(error, "format_message"):
+            raise
+        return report_error(UsageError(f"{error.format_message()}\nSee `rlrun --help`."), "--json" in words)
+
+
+def main() -> None:
+    sys.exit(run_command(sys.argv[1:]))

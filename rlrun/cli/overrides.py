@@ -1,0 +1,100 @@
+"""Splits a command line's words into a run, config choices and values."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.errors import UsageError, nearest_match
+
+GROUPS = ("env", "wrapper", "runner", "agent", "network", "experiment")
+_KEY = re.compile(r"(\+{0,2}|~)([^\W\d][\w-]*(?:\.[\w-]+)*)")
+_FREE_FORM_PREFIX = "env.kwargs"
+
+
+@dataclass
+class Overrides:
+    run: Path | None = None
+    choices: dict[str, str] = field(default_factory=dict)  # group → option
+    values: dict[str, Any] = field(default_factory=dict)  # dotted key → text, read later by the key's type
+    typed: list[str] = field(default_factory=list)
+
+
+def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Overrides:
+    overrides = Overrides()
+    for position, word in enumerate(words):
+        if word.startswith("-"):
+            raise _unknown_flag(word, words[position + 1 :], flags)
+        left, equals, text = word.partition("=")
+        key = _KEY.fullmatch(left)
+        if key and equals and not (takes_run and _exists(word)):
+            if key[1] == "~":
+                raise UsageError(f"{word}: keys cannot be removed. Set {key[2]}=null, where it allows that.")
+            _add(overrides, key[2], text)
+            overrides.typed.append(word)
+        elif not takes_run:
+            raise UsageError(
+                f"{word} is not of the form KEY=VALUE. Write no spaces around the =, as in env=pong steps=1M."
+            )
+        elif overrides.run is not None:
+            raise UsageError(
+                f"Give one run, not both {overrides.run} and {word}. Quote a path that has spaces."
+            )
+        else:
+            overrides.run = home_expanded(word)
+    return overrides
+
+
+def home_expanded(path: str | Path) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)
+
+
+def _exists(word: str) -> bool:
+    try:
+        return Path(word).exists()
+    except OSError:
+        return False
+
+
+def _add(overrides: Overrides, key: str, text: str) -> None:
+    if key in GROUPS:
+        overrides.choices[key] = text.strip().strip("'\"")
+    elif key.startswith(_FREE_FORM_PREFIX):
+        overrides.values[key] = _untyped_value(text)
+    else:
+        overrides.values[key] = text
+
+
+def _untyped_value(text: str) -> Any:
+    """An env's own arguments have no schema, so Hydra's grammar guesses their types."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    if text == "None":
+        return None
+    try:
+        override = OverridesParser.create().parse_overrides([f"key={text}"])[0]
+    except HydraException:
+        return text
+    return text if override.is_sweep_override() else override.value()
+
+
+def _unknown_flag(word: str, following: list[str], flags: list[str]) -> UsageError:
+    from rlrun.experiment.schema import Config
+
+    flag, equals, text = word.partition("=")
+    key = flag.lstrip("-").replace("-", "_")
+    keys = [*Config.__dataclass_fields__, *GROUPS, "checkpoint"]
+    if key.partition(".")[0] in keys:
+        value = (
+            text if equals else following[0] if following and not following[0].startswith("-") else "VALUE"
+        )
+        hint = f" Did you mean {key}={value}?"
+    else:
+        hint = nearest_match(flag, [*flags, *(f"{each}=VALUE" for each in keys)])
+    return UsageError(
+        f"{flag} is not a flag: settings are written KEY=VALUE.{hint}\nFlags: {', '.join(flags)}."
+    )

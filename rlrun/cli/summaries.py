@@ -1,0 +1,92 @@
+"""A command's result as a person reads it."""
+
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rlrun.experiment.evaluation import Evaluation
+from rlrun.experiment.training import Outcome
+from rlrun.runs.folder import short_path
+
+
+def show_evaluation(console: Console, evaluation: Evaluation) -> None:
+    cells = evaluation["cells"]
+    has_noops = cells[0]["max_noops"] is not None
+    counters = list(dict.fromkeys(name for cell in cells for name in cell["info"]))
+    step = "" if evaluation["step"] is None else f" at step {evaluation['step']:,}"
+    console.print(
+        f"{_env_name(evaluation)}, agent {evaluation['agent']}{step}, "
+        f"{len(cells[0]['episodes'])} episodes a cell"
+    )
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in ("temp", *["no-ops"] * has_noops, "return", "95% interval", "clipped", *counters):
+        table.add_column(Text(title), justify="right", no_wrap=True)
+    for cell in cells:
+        table.add_row(
+            f"{cell['temp']:g}",
+            *[str(cell["max_noops"])] * has_noops,
+            _number(cell["mean"]),
+            "same game" if cell["identical"] else _interval(cell["ci95"]) or "-",
+            _number(cell["clipped_mean"]),
+            *(_number(cell["info"][name]) if name in cell["info"] else "-" for name in counters),
+        )
+    # Better that a wide table wraps than that it loses digits.
+    table.width = console.measure(table, options=console.options.update(max_width=10_000)).maximum
+    console.print(table, crop=False, width=max(console.width, table.width))
+    for note in evaluation["notes"]:
+        console.print(note, style="yellow" if note.startswith("Warning") else None)
+    if score := evaluation["score"]:
+        console.print(_score_line(evaluation, score), style="bold")
+    if "file" in evaluation:
+        console.print(f"Saved: {short_path(Path(evaluation['file']))}")
+
+
+def show_outcome(console: Console, outcome: Outcome) -> None:
+    if outcome.evaluation:
+        show_evaluation(console, outcome.evaluation)
+    console.print(f"Run:    {short_path(outcome.run)} ({outcome.status} at step {outcome.step:,})")
+    for video in outcome.videos if outcome.status == "finished" else ():
+        console.print(f"Video:  {short_path(video)}")
+    if outcome.curves:
+        console.print(f"Curves: {short_path(outcome.curves)}")
+
+
+def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:
+    for video in videos:
+        place = short_path(Path(video["path"])) if video["path"] else "Shown"
+        protocol = f" (protocol {video['protocol']})" if video["protocol"] else ""
+        capped = ", cut off at record.max_steps" if video["capped"] else ""
+        console.print(f"{place}: return {video['return']:g}{protocol} in {video['length']:,} steps{capped}")
+
+
+def _env_name(evaluation: Evaluation) -> str:
+    return evaluation["env"] + (f" (protocol {evaluation['protocol']})" if evaluation["protocol"] else "")
+
+
+def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
+    details = [f"95% interval {_interval(score['ci95'])}"] if score["ci95"] else []
+    details.append(f"temperature {score['temp']:g}")
+    if score["goal"] == "min":
+        details.append("lower is better")
+    if evaluation["protocol"]:
+        details.append(f"protocol {evaluation['protocol']}")
+    line = f"Score:  {score['metric'].removeprefix('info/')} {_number(score['mean'])} ({'; '.join(details)})"
+    random = evaluation["random_score"]
+    return (
+        f"{line}\nRandom: {score['metric'].removeprefix('info/')} {_number(random['mean'])}"
+        if random
+        else line
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}"
+
+
+def _interval(bounds: list[float] | None) -> str:
+    return " to ".join(map(_number, bounds)) if bounds else ""

@@ -1,0 +1,90 @@
+"""Completes a config, and refuses one that cannot work, before any folder or simulator exists."""
+
+import logging
+import re
+from dataclasses import replace
+
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.machine import usable_cores, usable_memory
+from rlrun.envs.batch.simulators import default_workers
+from rlrun.experiment.schema import Config
+
+logger = logging.getLogger(__name__)
+
+_PROCESS_BYTES = 350_000_000  # Python with torch
+_WORKER_BYTES = 50_000_000
+_BYTES_PER_MOVE = 1000  # of Python objects, while a rollout is being collected
+# Past this, more threads only cost a network of these sizes time.
+_MAX_DEFAULT_THREADS = 8
+
+
+def completed(config: Config) -> Config:
+    """Check the keys against one another and against the env, and fill in those that follow others."""
+    spec = config.env.spec
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
+        hint = nearest_match(config.device.replace("gpu", "cuda"), ["auto", "cpu", "cuda"])
+        raise UsageError(f"device={config.device} is not allowed.{hint}\nAllowed: auto, cpu, cuda, cuda:N.")
+    for name in ("temps", "noops"):
+        if not getattr(config.eval, name):
+            raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
+    _check_score_metric(config)
+    config.network.check(spec)
+    config.wrapper.check(spec)
+
+    score = config.score
+    threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
+    return replace(
+        config,
+        threads=config.threads or threads,
+        score=replace(
+            score,
+            temp=config.eval.temps[0] if score.temp is None else score.temp,
+            noops=config.eval.noops[0] if score.noops is None else score.noops,
+        ),
+    )
+
+
+def _check_score_metric(config: Config) -> None:
+    metric, counters = config.score.metric, config.env.spec.counters
+    known = ["return", *(f"info/{name}" for name in counters or ())]
+    if metric not in known and not (counters is None and re.fullmatch(r"info/.+", metric)):
+        allowed = ", ".join(known if counters is not None else [*known, "info/NAME"])
+        raise UsageError(
+            f"score.metric={metric} is not allowed.{nearest_match(metric, known)}\nAllowed: {allowed}."
+        )
+
+
+def warn_about_env(config: Config) -> None:
+    for warning in config.env.warnings():
+        logger.warning(warning)
+
+
+def check_memory(config: Config, training: bool) -> None:
+    spec = config.env.spec
+    observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
+    weights, activations = config.network.estimate_floats(spec) if config.agent.USES_POLICY else (0, 0)
+    eval_envs = min(config.eval.num_envs, config.eval.episodes)
+    envs = eval_envs + (config.num_envs if training else 0)
+    workers = default_workers(config.env) if config.workers is None else config.workers
+    needs = {
+        "simulators (num_envs, eval.num_envs, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
+        + min(workers, envs) * _WORKER_BYTES,
+        # Weights, gradients and two moments, and a checkpoint's copy of them.
+        "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
+    }
+    if training:
+        # A rollout exists twice while it is stacked.
+        needs["the rollout (num_envs × runner.rollout_steps)"] = (
+            config.steps_per_update * (2 * observation + 100 * spec.num_agents)
+            + config.runner.rollout_steps * _BYTES_PER_MOVE
+        )
+        needs["a minibatch (runner.batch_size)"] = (
+            8 * activations * config.runner.rows_per_batch(config.num_envs)
+        )
+    total, available = _PROCESS_BYTES + sum(needs.values()), usable_memory()
+    if total > available:
+        largest = max(needs, key=needs.__getitem__)
+        raise UsageError(
+            f"This needs about {total / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB. "
+            f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
+        )

@@ -1,0 +1,71 @@
+"""What `rlrun.load` returns."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.records import Decision, Observation
+from rlrun.core.seeding import derive_rng
+from rlrun.envs.config import AnyEnv
+from rlrun.envs.spaces import codec_for
+from rlrun.experiment.stored import build_policy, config_for_playing
+from rlrun.experiment.trees import Changes
+from rlrun.runs.finding import open_checkpoints
+
+
+class LoadedAgent:
+    """A trained agent on the CPU, for one env at a time."""
+
+    def __init__(self, path: str | os.PathLike[str], checkpoint: str, trust: bool) -> None:
+        source = Path(path).expanduser()
+        if checkpoint == "all":
+            raise ValueError('rlrun.load opens one checkpoint: "last", "best" or a step.')
+        (saved,) = open_checkpoints(source, checkpoint)
+        self.step = saved.step
+        self.config = config_for_playing(saved, source, Changes(), trust)
+        self._policy = build_policy(self.config, "cpu", saved)
+        with self.make_env() as env:
+            self._codec = codec_for(env)
+            self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
+        self.reset(seed=0)
+
+    def make_env(self, render: bool = False) -> AnyEnv:
+        """A Gymnasium env, preprocessed as in training. Its rewards are the task's own."""
+        return self.config.env.make(render)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Call between episodes. A seed restarts the random numbers that sampling draws."""
+        spec = self.config.env.spec
+        size = self.config.agent.build(spec, self._policy, 1.0).memory_size
+        self._memory = np.zeros((1, spec.num_agents, size), np.float32)
+        if seed is not None:
+            self._rng = derive_rng(seed, "actions")
+
+    def act(self, obs: Any, temp: float = 1.0, action_mask: Any = None) -> int:
+        """An action for the env. Pass `info["action_mask"]` along where the env gives one."""
+        decision = self._decide(obs, temp, action_mask, self._rng)
+        self._memory = decision.memory
+        return self._first_action + int(decision.action[0, 0])
+
+    def probabilities(self, obs: Any, temp: float = 1.0, action_mask: Any = None) -> np.ndarray[Any, Any]:
+        return self._decide(obs, temp, action_mask, derive_rng(0)).probabilities[0, 0]
+
+    def value(self, obs: Any) -> float:
+        """The discounted task return that the critic expects."""
+        return float(self._decide(obs, 0, None, derive_rng(0)).value[0, 0, 0])
+
+    def _decide(self, obs: Any, temp: float, action_mask: Any, rng: np.random.Generator) -> Decision:
+        spec = self.config.env.spec
+        if not temp >= 0:
+            raise ValueError(f"temp must be 0 or more, not {temp}.")
+        arrays = {key: np.empty((1, 1, *part.shape), part.dtype) for key, part in spec.observation.items()}
+        self._codec.write(obs, {key: array[0, 0] for key, array in arrays.items()})
+        legal = np.ones((1, 1, spec.num_actions), bool)
+        if action_mask is not None:
+            legal[:] = action_mask
+        if not legal.any():
+            raise ValueError("The action mask allows no action.")
+        agent = self.config.agent.build(spec, self._policy, temp)
+        return agent.act(Observation(arrays, legal), self._memory, [rng])

@@ -1,0 +1,69 @@
+"""Finds the config class that a group's `_target_` names.
+
+Built-in parts go by short names, so that stored runs outlive any move of a module. Anything else
+is `module.Class`, a subclass of the group's base.
+"""
+
+import importlib
+from typing import Any
+
+from rlrun.agents.config import AgentConfig
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.options import Options
+from rlrun.core.user_code import import_user_module
+from rlrun.envs.config import EnvConfig
+from rlrun.runners.config import RunnerConfig
+from rlrun.wrappers.config import WrapperConfig
+
+TARGET = "_target_"
+
+BASES: dict[str, type[Options]] = {
+    "env": EnvConfig,
+    "wrapper": WrapperConfig,
+    "runner": RunnerConfig,
+    "agent": AgentConfig,
+}
+BUILT_IN = {
+    "env": {
+        "doom": "rlrun.envs.doom.config.DoomConfig",
+        "atari": "rlrun.envs.atari.config.AtariConfig",
+        "gym": "rlrun.envs.gym.GymConfig",
+    },
+    "wrapper": {"none": "rlrun.wrappers.config.NoWrapperConfig", "rnd": "rlrun.wrappers.config.RNDConfig"},
+    "runner": {"ppo": "rlrun.runners.config.PPOConfig"},
+    "agent": {
+        "policy": "rlrun.agents.config.PolicyAgentConfig",
+        "random": "rlrun.agents.config.RandomAgentConfig",
+    },
+}
+
+
+def is_built_in(group: str, target: object) -> bool:
+    return isinstance(target, str) and target in BUILT_IN[group]
+
+
+def targets_in(tree: dict[str, Any]) -> dict[str, Any]:
+    return {group: tree[group].get(TARGET) for group in BASES if isinstance(tree.get(group), dict)}
+
+
+def part_class(group: str, target: object) -> type[Options]:
+    if is_built_in(group, target):
+        module, _, name = BUILT_IN[group][str(target)].rpartition(".")
+        return getattr(importlib.import_module(module), name)
+    module, _, name = str(target).rpartition(".")
+    if not module or module.startswith("."):
+        problem = "is missing" if target is None else f"is {target}"
+        raise UsageError(
+            f"{group}.{TARGET} {problem}.{nearest_match(str(target), BUILT_IN[group])}\n"
+            f"Allowed: {', '.join(BUILT_IN[group])}, or your own module.Class."
+        )
+    found = getattr(import_user_module(module, f"{group}.{TARGET}={target}"), name, None)
+    base = BASES[group]
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UsageError(f"{group}.{TARGET}={target} is not a subclass of {base.__module__}.{base.__name__}.")
+    return found
+
+
+def target_of(group: str, part: Options) -> str:
+    path = f"{type(part).__module__}.{type(part).__name__}"
+    return next((name for name, known in BUILT_IN[group].items() if known == path), path)

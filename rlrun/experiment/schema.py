@@ -1,0 +1,88 @@
+"""Every config key, with its type, its bounds and its general default."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from rlrun.agents.config import AgentConfig
+from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Positive
+from rlrun.core.records import Info
+from rlrun.envs.config import EnvConfig
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.config import RunnerConfig
+from rlrun.wrappers.config import WrapperConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreConfig(Options):
+    metric: str = "return"
+    goal: Literal["max", "min"] = "max"
+    temp: NonNegative | None = None  # None takes the first of `eval.temps`
+    noops: CountOrZero | None = None  # None takes the first of `eval.noops`
+
+    @property
+    def label(self) -> str:
+        return self.metric.removeprefix("info/")
+
+    def of_episode(self, total_return: float, info: Info) -> float | None:
+        return total_return if self.metric == "return" else info.get(self.label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalConfig(Options):
+    temps: list[NonNegative] = field(default_factory=lambda: [0.5, 0.0, 1.0])
+    noops: list[CountOrZero] = field(default_factory=lambda: [8, 0])
+    episodes: CountOrZero = 16
+    max_steps: Count = 27_000
+    num_envs: Count = 16
+    seed: CountOrZero = 0
+    every: CountOrZero | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordConfig(Options):
+    episodes: CountOrZero = 1
+    max_steps: Count = 5000
+    every: CountOrZero | None = None
+    format: Literal["mp4", "png"] = "mp4"
+    details: bool = False
+    temp: NonNegative | None = None  # None takes the score's
+    noops: CountOrZero | None = None  # None takes the score's
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    DERIVED_FROM: ClassVar[dict[str, str]] = {"schedule_steps": "steps"}
+
+    steps: Count = 100_000
+    schedule_steps: Count | None = None  # None is `steps`; an extended run keeps its first `steps` here
+    seed: CountOrZero = 0
+    num_envs: Count = 8
+    device: str = "auto"
+    threads: Count | None = None
+    workers: CountOrZero | None = None
+    env_timeout: Positive = 30.0
+    run_dir: Path | None = None
+    name: str | None = None
+    tags: list[str] = field(default_factory=list)
+    checkpoint_every: Count = 50_000
+    checkpoint_keep: Count = 3
+    max_minutes: Positive | None = None
+
+    env: EnvConfig
+    wrapper: WrapperConfig
+    runner: RunnerConfig
+    agent: AgentConfig
+    network: NetworkConfig
+    score: ScoreConfig = field(default_factory=ScoreConfig)
+    eval: EvalConfig = field(default_factory=EvalConfig)
+    record: RecordConfig = field(default_factory=RecordConfig)
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.num_envs * self.runner.rollout_steps
+
+    @property
+    def final_step(self) -> int:
+        """`steps`, rounded up to a whole rollout."""
+        return -(-self.steps // self.steps_per_update) * self.steps_per_update

@@ -1,0 +1,66 @@
+"""Turns Ctrl-C and SIGTERM into a clean stop."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterator
+
+from rlrun.core.errors import Stopped
+from rlrun.core.protocols import Progress
+
+# `timeout`, `make` and `uv run` pass on a signal that the process also gets from its group.
+_ECHO_SECONDS = 0.05
+
+
+class StopSignals:
+    """The first signal raises `Stopped`, or is only noted while deferred. The second ends the process."""
+
+    def __init__(self) -> None:
+        self.number: int | None = None
+        self._received_at = 0.0
+        self._deferred = False
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator["StopSignals"]:
+        earlier = {number: signal.signal(number, self._receive) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield self
+        finally:
+            # After a signal the process is on its way out, and an echo must not interrupt that.
+            if self.number is None:
+                for number, handler in earlier.items():
+                    signal.signal(number, handler)
+
+    def defer(self) -> None:
+        self._deferred = True
+
+    def check(self) -> None:
+        if self.number is not None:
+            raise Stopped(self.number)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        if self.number is None:
+            self.number, self._received_at = number, time.monotonic()
+            if not self._deferred:
+                raise Stopped(number)
+            with contextlib.suppress(OSError):
+                os.write(2, b"\nStopping at the next checkpoint. A second signal stops at once.\n")
+        elif time.monotonic() - self._received_at > _ECHO_SECONDS:
+            # Every file is whole at every moment, and the janitor ends the simulators.
+            os._exit(128 + number)
+
+
+class StoppableProgress:
+    """Lets a deferred signal end a job that has nothing to save."""
+
+    def __init__(self, progress: Progress, signals: StopSignals) -> None:
+        self._progress = progress
+        self._signals = signals
+
+    def begin(self, task: str, total: int, done: int = 0) -> None:
+        self._progress.begin(task, total, done)
+
+    def advance(self, done: int, note: str = "") -> None:
+        self._signals.check()
+        self._progress.advance(done, note)

@@ -1,0 +1,109 @@
+"""Opens what earlier commands stored: a run's config, and the policy in one of its checkpoints."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlrun.core.errors import TrustError, UsageError
+from rlrun.core.records import EnvSpec
+from rlrun.core.seeding import derive_seed
+from rlrun.experiment.checks import completed
+from rlrun.experiment.parts import BASES, TARGET, is_built_in, targets_in
+from rlrun.experiment.schema import Config
+from rlrun.experiment.trees import Changes, Tree, flattened, read_config, read_part, to_tree, with_changes
+from rlrun.runs.checkpoints import Checkpoint
+
+if TYPE_CHECKING:
+    from rlrun.networks.policy import Policy
+
+# Keys that leave what is learned as it is. A name that ends in a dot stands for its whole section.
+_MACHINE_KEYS = ("device", "threads", "workers", "env_timeout", "run_dir")
+RESUMABLE_KEYS = (
+    *_MACHINE_KEYS,
+    *("steps", "max_minutes", "checkpoint_every", "checkpoint_keep", "name", "tags", "eval.", "record."),
+)
+PLAYABLE_KEYS = (*_MACHINE_KEYS, "name", "tags", "eval.", "record.", "score.", "agent.", "env.")
+
+
+def foreign_code_in(tree: Tree) -> str | None:
+    """The first key that names code from outside rlrun and its dependencies. None of it is imported."""
+    for group, target in targets_in(tree).items():
+        if not is_built_in(group, target):
+            return f"{group}.{TARGET}={target}"
+    return read_part("env", tree).foreign_code()
+
+
+def check_trust(tree: Tree, source: Path, trust: bool) -> None:
+    if not trust and os.environ.get("RLRUN_TRUST") != "1" and (named := foreign_code_in(tree)):
+        raise TrustError(
+            f"{source} names code from outside rlrun ({named}), and opening it would run that code.\n"
+            "If you trust it, add --trust, set RLRUN_TRUST=1, or call rlrun.load(..., trust=True)."
+        )
+
+
+def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> list[str]:
+    """Each key outside `allowed` that differs, with both values."""
+    old, new = flattened(to_tree(before)), flattened(to_tree(after))
+    swapped = [group for group in BASES if old[f"{group}.{TARGET}"] != new[f"{group}.{TARGET}"]]
+    sections = tuple(key for key in allowed if key.endswith("."))
+    return [
+        f"{key.removesuffix('.' + TARGET)} (the run has {_shown(old.get(key))}, not {_shown(new.get(key))})"
+        for key in old | new
+        if old.get(key) != new.get(key)
+        and key not in allowed
+        and not key.startswith(sections)
+        and (key.endswith(TARGET) or key.partition(".")[0] not in swapped)
+    ]
+
+
+def listed(keys: tuple[str, ...]) -> str:
+    return ", ".join(key + "*" if key.endswith(".") else key for key in keys)
+
+
+def _shown(value: Any) -> str:
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: bool) -> Config:
+    """The checkpoint's config with the changes that evaluating and recording allow."""
+    check_trust(checkpoint.config, source, trust)
+    # Where the run was trained says nothing about this machine.
+    stored = checkpoint.config | {"device": "auto", "workers": None}
+    config = read_config(with_changes(stored, changes))
+    if refused := refused_changes(read_config(stored), config, PLAYABLE_KEYS):
+        raise UsageError(
+            f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(PLAYABLE_KEYS)}."
+        )
+    if config.agent.USES_POLICY:
+        if "policy" not in checkpoint.state:
+            raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
+        if (needed := checkpoint.spaces) != (offered := spaces_of(config.env.spec)):
+            raise UsageError(
+                f"The policy was trained on {needed}, but with {' '.join(changes.typed) or 'this version'} "
+                f"the env has {offered}."
+            )
+    return completed(config)
+
+
+def spaces_of(spec: EnvSpec) -> dict[str, Any]:
+    return {
+        "observation": {key: list(part.shape) for key, part in spec.observation.items()},
+        "actions": spec.num_actions,
+    }
+
+
+def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = None) -> Policy | None:
+    """A new policy, or the checkpoint's. None if the agent needs none."""
+    if not config.agent.USES_POLICY:
+        return None
+    import torch
+
+    from rlrun.networks.policy import Policy
+
+    heads = 2 if config.wrapper.HAS_BONUS else 1
+    policy = Policy(config.network, config.env.spec, heads, derive_seed(config.seed, "policy"))
+    if checkpoint:
+        policy.load_state_dict(checkpoint.state["policy"])
+    return policy.move_to(torch.device(device))

@@ -1,0 +1,108 @@
+"""Starting and resuming a run: which folder, which config, and what may change."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from rlrun.core.errors import UsageError
+from rlrun.experiment.checks import check_memory, completed, warn_about_env
+from rlrun.experiment.context import Context
+from rlrun.experiment.parts import target_of, targets_in
+from rlrun.experiment.schema import Config
+from rlrun.experiment.stored import (
+    RESUMABLE_KEYS,
+    check_trust,
+    listed,
+    refused_changes,
+)
+from rlrun.experiment.torch_setup import check_device
+from rlrun.experiment.training import Outcome, Training
+from rlrun.experiment.trees import Changes, read_config, to_tree, with_changes
+from rlrun.runs.folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+def train(config: Config, context: Context, resume: bool) -> Outcome:
+    """Start a run. With `resume`, go on instead if `run_dir` holds this same run."""
+    if resume and config.run_dir is None:
+        raise UsageError("--resume needs run_dir=FOLDER, to know where the run is.")
+    ready = _ready_to_train(config)
+    if resume and config.run_dir and RunFolder(config.run_dir).has_begun():
+        run = RunFolder.open(config.run_dir)
+        with run.locked():
+            tree = run.read_config()
+            # Parts that the command itself names are imported already, and the stored env is never made.
+            same_parts = targets_in(tree) == targets_in(to_tree(ready))
+            context = replace(context, trust=context.trust or same_parts)
+            check_trust(tree, run.path, context.trust)
+            stored = read_config(tree)
+            wanted = replace(ready, threads=config.threads or stored.threads)
+            if wanted.schedule_steps is None:
+                wanted = replace(wanted, schedule_steps=stored.schedule_steps)
+            problem = f"{run.path} holds a different run"
+            return _run_training(_continued(stored, wanted, problem), run, context)
+    with RunFolder.created(
+        config.run_dir, _folder_name(ready), to_tree(ready), context.command, "train"
+    ) as run:
+        return _run_training(ready, run, context)
+
+
+def resume(path: Path, changes: Changes, context: Context) -> Outcome:
+    run = RunFolder.open(path)
+    if run.read_record().get("kind") != "train":
+        raise UsageError(f"{run.path} holds only evaluations or videos, so there is nothing to resume.")
+    if "run_dir" in changes.values:
+        raise UsageError("run_dir cannot be changed on resume. Move or copy the folder, and resume it there.")
+    with run.locked():
+        tree = run.read_config()
+        check_trust(tree, run.path, context.trust)
+        stored = read_config(tree)
+        # A time limit belongs to the command that it was typed on.
+        values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values
+        wanted = read_config(with_changes(tree, replace(changes, values=values)))
+        config = _continued(stored, wanted, "These would make the checkpoint meaningless")
+        return _run_training(_ready_to_train(config), run, context)
+
+
+def _continued(stored: Config, wanted: Config, problem: str) -> Config:
+    if refused := refused_changes(stored, wanted, RESUMABLE_KEYS):
+        raise UsageError(
+            f"{problem}: {'; '.join(refused)}.\nOn resume you can change {listed(RESUMABLE_KEYS)}."
+        )
+    if wanted.threads != stored.threads:
+        logger.warning(
+            f"threads was {stored.threads}. Another number can round differently, and end elsewhere."
+        )
+    if wanted.steps == stored.steps:
+        return wanted
+    schedule_steps = stored.schedule_steps or stored.steps
+    if wanted.steps > schedule_steps:
+        logger.info(
+            f"Extending the run to {wanted.steps:,} steps. "
+            f"Schedules hold their last value from step {schedule_steps:,}."
+        )
+    return replace(wanted, schedule_steps=schedule_steps)
+
+
+def _ready_to_train(config: Config) -> Config:
+    config = completed(config)
+    check_memory(config, training=True)
+    check_device(config.device)
+    return config
+
+
+def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
+    warn_about_env(config)
+    logger.info(f"Run folder: {run}")
+    return Training(config, run, context).run()
+
+
+def _folder_name(config: Config) -> str:
+    learner = (
+        target_of("runner", config.runner) if config.agent.USES_POLICY else target_of("agent", config.agent)
+    )
+    parts = [config.env.label, learner, target_of("wrapper", config.wrapper)]
+    return config.name or "-".join([*(part for part in parts if part != "none"), f"seed{config.seed}"])

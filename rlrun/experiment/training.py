@@ -1,0 +1,231 @@
+"""The one loop: collect, update, report, checkpoint. It does not know which algorithm it runs."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from rlrun.core.errors import EnvError, NumericError, RlrunError, Stopped, StorageError, UsageError
+from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.experiment.context import Context
+from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
+from rlrun.experiment.recording import can_record, record
+from rlrun.experiment.schema import Config
+from rlrun.experiment.stopping import StoppableProgress
+from rlrun.experiment.stored import RESUMABLE_KEYS, check_trust, refused_changes, spaces_of
+from rlrun.experiment.torch_setup import set_up_torch
+from rlrun.experiment.trees import read_config, to_tree
+from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.curves import plot_curves
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.logs import TrainingLogs
+from rlrun.runs.video import open_film
+
+if TYPE_CHECKING:
+    from rlrun.experiment.learning import Learning
+
+logger = logging.getLogger(__name__)
+
+_RECENT_EPISODES = 24
+
+
+@dataclass
+class Outcome:
+    run: Path
+    status: str = "running"
+    step: int = 0
+    evaluation: Evaluation | None = None
+    videos: list[Path] = field(default_factory=list)
+    curves: Path | None = None
+
+    @property
+    def score(self) -> float | None:
+        return self.evaluation["score"]["mean"] if self.evaluation and self.evaluation["score"] else None
+
+
+class Training:
+    """Takes a locked run folder from its newest good checkpoint, or from the start, to its end or a stop."""
+
+    def __init__(self, config: Config, run: RunFolder, context: Context) -> None:
+        self._config = config
+        self._run = run
+        self._progress = context.progress
+        self._signals = context.signals
+        self._started_at = context.started_at
+        self._trust = context.trust
+        self._earlier_seconds = 0.0
+        self._outcome = Outcome(run.path)
+        self._recent_scores: deque[float] = deque(maxlen=_RECENT_EPISODES)
+
+    def run(self) -> Outcome:
+        config, outcome = self._config, self._outcome
+        self._signals.defer()
+        try:
+            with SimulatorBatch(
+                config.env, config.num_envs, workers=config.workers, timeout=config.env_timeout
+            ) as envs:
+                self._train(envs)
+            if outcome.status == "running":
+                self._assess(final=True)
+                outcome.status = "finished"
+        except Stopped:
+            outcome.status = "stopped"
+        except UsageError:
+            raise
+        except Exception as error:
+            with contextlib.suppress(StorageError):
+                self._run.update_record(status="failed", error=str(error) or type(error).__name__)
+            raise
+        if outcome.status == "finished":
+            baseline = outcome.evaluation and outcome.evaluation["random_score"]
+            outcome.curves = plot_curves(
+                self._run, config.score.metric, baseline["mean"] if baseline else None
+            )
+        self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
+        return outcome
+
+    def _train(self, envs: SimulatorBatch) -> None:
+        # Imported only now, so that the simulators start while torch loads.
+        from rlrun.experiment.learning import Learning
+
+        config = self._config
+        self._device = set_up_torch(config.device, config.threads or 1)
+        checkpoint = self._checkpoint_to_resume()
+        self._learning: Learning = Learning(config, envs, self._device)
+        self._run.begin_sitting(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
+        with TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {}) as logs:
+            try:
+                if checkpoint:
+                    self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
+                    if checkpoint.step < config.final_step:
+                        self._progress.begin("Replaying the episodes that were in play", 0)
+                        self._learning.load_state_dict(checkpoint.state)
+                    elif self._learning.policy:
+                        self._learning.policy.load_state_dict(checkpoint.state["policy"])
+                self._loop(envs, logs)
+            except (EnvError, NumericError, StorageError) as error:
+                raise type(error)(
+                    f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}"
+                ) from error
+
+    def _checkpoint_to_resume(self) -> Checkpoint | None:
+        checkpoint = self._run.checkpoints.newest_good()
+        if checkpoint is None:
+            return None
+        check_trust(checkpoint.config, self._run.path, self._trust)
+        if refused := refused_changes(
+            read_config(checkpoint.config), self._config, (*RESUMABLE_KEYS, "schedule_steps")
+        ):
+            raise UsageError(
+                f"{self._run.config_path} no longer matches the checkpoint: {'; '.join(refused)}."
+            )
+        if self._config.final_step < checkpoint.step:
+            raise UsageError(
+                f"steps={self._config.steps} is behind the run, which is at step {checkpoint.step}."
+            )
+        logger.info(f"Resuming from step {checkpoint.step:,}.")
+        return checkpoint
+
+    def _loop(self, envs: SimulatorBatch, logs: TrainingLogs) -> None:
+        config, outcome = self._config, self._outcome
+        showing = False
+        while outcome.step < config.final_step:
+            # At the top of the loop, so that a resume makes up for what a stop cut short.
+            if self._assess(final=False) or not showing:
+                self._progress.begin("Training", config.final_step, outcome.step)
+                showing = True
+            metrics, episodes = self._learning.advance()
+            outcome.step = self._learning.step
+            logs.write(outcome.step, self._seconds(), metrics, episodes)
+            scores = (config.score.of_episode(episode.total_return, episode.info) for _, episode in episodes)
+            self._recent_scores.extend(score for score in scores if score is not None)
+            recent = f"{config.score.label} {fmean(self._recent_scores):,.1f}" if self._recent_scores else ""
+            self._progress.advance(outcome.step, recent)
+
+            finished = outcome.step >= config.final_step
+            stopping = self._signals.number is not None or (self._out_of_time() and not finished)
+            intervals = config.checkpoint_every, config.eval.every, config.record.every
+            if finished or stopping or any(map(self._is_due, intervals)):
+                self._save(logs, envs.exact)
+            if stopping:
+                outcome.status = "stopped"
+                return
+
+    def _seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self._started_at
+
+    def _out_of_time(self) -> bool:
+        limit = self._config.max_minutes
+        return limit is not None and time.monotonic() - self._started_at >= 60 * limit
+
+    def _is_due(self, every: int | None) -> bool:
+        """Whether the last rollout crossed a multiple of `every`."""
+        step = self._outcome.step
+        return bool(every and step and step // every > (step - self._config.steps_per_update) // every)
+
+    def _save(self, logs: TrainingLogs, exact: bool) -> None:
+        config, run, step = self._config, self._run, self._outcome.step
+        run.checkpoints.save(
+            Checkpoint(
+                step=step,
+                seconds=self._seconds(),
+                config=to_tree(config) | {"run_dir": None},
+                spaces=spaces_of(config.env.spec),
+                log_sizes=logs.sync(),
+                state=self._learning.state_dict(),
+            )
+        )
+        run.update_record(step=step, **({} if exact else {"exact": False}))
+        run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
+
+    def _what_is_kept(self) -> str:
+        steps = self._run.checkpoints.steps()
+        return (
+            f"The last good checkpoint is {self._run.checkpoints.path(steps[-1])}."
+            if steps
+            else "No checkpoint had been saved yet."
+        )
+
+    def _assess(self, final: bool) -> bool:
+        """Evaluate and film the checkpoint just saved, if that is due. Work already on disk is not redone."""
+        config, run, outcome = self._config, self._run, self._outcome
+        step, policy = outcome.step, self._learning.policy
+        progress = StoppableProgress(self._progress, self._signals)
+        evaluating = bool(config.eval.episodes) and (final or self._is_due(config.eval.every))
+        recording = bool(config.record.episodes) and (final or self._is_due(config.record.every))
+        if evaluating:
+            evaluation = run.evaluations.of_training(step)
+            if evaluation is None:
+                with evaluation_envs(config) as envs:
+                    evaluation = evaluate(
+                        config, envs, policy, step, [], progress, need_score=True, with_random=final
+                    )
+                run.evaluations.save(evaluation, by_training=True)
+            if final:
+                outcome.evaluation = evaluation
+            elif evaluation["score"]:
+                logger.info(
+                    f"Step {step:,}: {config.score.label} {evaluation['score']['mean']:,.2f} in evaluation."
+                )
+        if recording and can_record(config):
+            paths = [
+                run.training_video(step, number, config.record.format)
+                for number in range(config.record.episodes)
+            ]
+            if missing := [number for number, path in enumerate(paths) if not path.exists()]:
+                fps = config.env.spec.steps_per_second
+                try:
+                    record(config, policy, missing, lambda number: open_film([paths[number]], fps), progress)
+                except RlrunError:
+                    self._signals.check()  # a signal to the whole job also ends ffmpeg
+                    raise
+            outcome.videos = paths
+        elif recording and final:
+            logger.info(f"No video: {config.env.label} has no rgb_array render mode and shows no image.")
+        return evaluating or recording

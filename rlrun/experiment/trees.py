@@ -1,0 +1,155 @@
+"""Between configs as plain nested dicts ("trees") and as typed dataclasses."""
+
+import copy
+from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.options import Options
+from rlrun.experiment.parts import BASES, TARGET, part_class, target_of
+from rlrun.experiment.schema import Config
+from rlrun.experiment.values import describe, read_value
+
+Tree = dict[str, Any]
+
+
+@dataclass
+class Changes:
+    """What the user typed on top of a stored config."""
+
+    groups: dict[str, Tree] = field(default_factory=dict)  # whole groups, already composed
+    values: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    typed: list[str] = field(default_factory=list)
+
+
+def read_config(tree: Tree) -> Config:
+    return _read_section(Config, tree, "", tree)
+
+
+def read_part(group: str, tree: Tree) -> Any:
+    return _read_section(_section_class(Config, group, tree.get(group)), tree.get(group), f"{group}.", tree)
+
+
+def to_tree(options: Options) -> Tree:
+    tree: Tree = {}
+    for option in fields(options):
+        value = getattr(options, option.name)
+        if isinstance(options, Config) and option.name in BASES:
+            value = {TARGET: target_of(option.name, value), **to_tree(value)}
+        elif isinstance(value, Options):
+            value = to_tree(value)
+        tree[option.name] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
+    return tree
+
+
+def default_tree(tree: Tree, cls: type[Options] = Config) -> Tree:
+    """Every key that the parts named in `tree` offer, with its general default."""
+    defaults: Tree = {}
+    for option in fields(cls):
+        if section := _section_class(cls, option.name, tree.get(option.name)):
+            defaults[option.name] = default_tree({}, section)
+        else:
+            defaults[option.name] = _default(option)
+    return defaults
+
+
+def merged(*layers: Tree) -> Tree:
+    """Later layers win."""
+    result: Tree = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_trees = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both_trees else copy.deepcopy(value)
+    return result
+
+
+def flattened(tree: Tree, prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat.update(
+            flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        )
+    return flat
+
+
+def with_values(tree: Tree, values: dict[str, Any]) -> Tree:
+    tree = copy.deepcopy(tree)
+    for key, value in values.items():
+        *path, name = key.split(".")
+        node = tree
+        for step in path:
+            if node.get(step) is None:
+                node[step] = {}
+            node = node[step]
+            if not isinstance(node, dict):
+                raise UsageError(
+                    f"{key} is not a config key: {step} takes a value and has no keys of its own."
+                )
+        node[name] = value
+    return tree
+
+
+def with_changes(stored: Tree, changes: Changes) -> Tree:
+    """A resolved config with new groups and values. Keys that follow a changed key are left to follow it."""
+    tree = stored | changes.groups
+    cleared: dict[str, Any] = {}
+    for prefix, cls in {
+        "": Config,
+        **{f"{g}.": _section_class(Config, g, tree.get(g)) for g in BASES},
+    }.items():
+        cleared |= {
+            prefix + key: None
+            for key, source in cls.DERIVED_FROM.items()
+            if prefix + source in changes.values
+        }
+    return with_values(tree, cleared | changes.values)
+
+
+def _section_class(parent: type[Options], name: str, content: Any) -> Any:
+    """The dataclass of a nested section, or None for a plain value."""
+    if parent is Config and name in BASES:
+        return part_class(name, content.get(TARGET) if isinstance(content, dict) else None)
+    kind = get_type_hints(parent)[name]
+    return kind if is_dataclass(kind) else None
+
+
+def _default(option: Field[Any]) -> Any:
+    if option.default_factory is not MISSING:
+        return option.default_factory()
+    return None if option.default is MISSING else option.default
+
+
+def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> Any:
+    options = {option.name: option for option in fields(cls)}
+    if not isinstance(content, dict):
+        raise UsageError(
+            f"{prefix[:-1]}={content} is not allowed. Set one of its keys: {', '.join(options)}."
+        )
+    for name in content:
+        if name not in options and not (name == TARGET and prefix[:-1] in BASES):
+            raise _unknown_key(
+                next(iter(flattened({name: content[name]}, prefix)), f"{prefix}{name}"), prefix, cls, root
+            )
+    kinds = get_type_hints(cls, include_extras=True)
+    values = {}
+    for name, option in options.items():
+        if section := _section_class(cls, name, content.get(name)):
+            inner = content.get(name)
+            values[name] = _read_section(section, {} if inner is None else inner, f"{prefix}{name}.", root)
+        elif content.get(name) is None and option.default is MISSING and option.default_factory is MISSING:
+            raise UsageError(f"{prefix}{name} must be given: {describe(kinds[name])}.")
+        elif name in content:
+            values[name] = read_value(kinds[name], content[name], prefix + name)
+    return cls(**values)
+
+
+def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> UsageError:
+    defaults = default_tree(root)
+    known = [*flattened(defaults), *defaults]
+    same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    hint = f" Did you mean {' or '.join(same_name)}?" if same_name else nearest_match(key, known)
+    group = prefix[:-1]
+    owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"
+    offered = ", ".join(option.name for option in fields(cls)) or "none"
+    return UsageError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.")

@@ -1,0 +1,104 @@
+"""Checkpoint files: tensors and plain values only, so that loading one runs no code."""
+
+import io
+import logging
+import re
+import zipfile
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.errors import RlrunError, StorageError, UsageError
+from rlrun.core.records import State
+from rlrun.runs.files import FORMAT, check_format, remove, write_whole
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    seconds: float
+    config: dict[str, Any]
+    spaces: dict[str, Any]  # what the policy observes, and how many actions it has
+    log_sizes: dict[str, int]  # the bytes of each log that belong to this step
+    state: State
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    """Raises `StorageError` if the file is damaged or holds anything but plain data."""
+    try:
+        # torch does not verify its own checksums, and would load a flipped bit.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:
+                raise StorageError(f"{path} is damaged: a checksum is wrong.")
+        import torch
+
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+    except (MemoryError, ImportError, RlrunError):
+        raise
+    except Exception as error:
+        raise StorageError(f"{path} is damaged, or is not an rlrun checkpoint.") from error
+    check_format(content.get("format") if isinstance(content, dict) else None, path)
+    if missing := [each.name for each in fields(Checkpoint) if each.name not in content]:
+        raise StorageError(f"{path} is damaged: it lacks {', '.join(missing)}.")
+    return Checkpoint(**{each.name: content[each.name] for each in fields(Checkpoint)})
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, step: int) -> Path:
+        return self.folder / f"step_{step}.pt"
+
+    def steps(self) -> list[int]:
+        names = (re.fullmatch(r"step_([1-9]\d*)\.pt", path.name) for path in self.folder.glob("step_*.pt"))
+        return sorted(int(name[1]) for name in names if name)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        import torch
+
+        buffer = io.BytesIO()
+        torch.save({"format": FORMAT, **_as_plain_data(vars(checkpoint))}, buffer)
+        write_whole(self.path(checkpoint.step), buffer.getvalue())
+
+    def load_if_good(self, step: int) -> Checkpoint | None:
+        try:
+            return load_checkpoint(self.path(step))
+        except StorageError as error:
+            logger.warning(f"{error} Skipping it.")
+            return None
+
+    def newest_good(self) -> Checkpoint | None:
+        return next(filter(None, map(self.load_if_good, reversed(self.steps()))), None)
+
+    def set_aside_after(self, step: int) -> None:
+        """Checkpoints past the newest good one are damaged. They keep their bytes under another name."""
+        for later in self.steps():
+            if later > step:
+                self.path(later).replace(self.path(later).with_suffix(".damaged"))
+
+    def prune(self, keep: int, best_step: int | None) -> None:
+        for step in self.steps()[:-keep]:
+            if step != best_step:
+                remove(self.path(step))
+
+
+def _as_plain_data(value: Any) -> Any:
+    """Arrays become tensors, and every tensor a copy on the CPU that shares its storage with no other."""
+    import torch
+
+    if isinstance(value, dict):
+        return {key: _as_plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_plain_data(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return torch.tensor(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    return value.detach().to("cpu", copy=True) if isinstance(value, torch.Tensor) else value

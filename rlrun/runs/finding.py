@@ -1,0 +1,78 @@
+"""From what the user names to runs and checkpoints."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlrun.core.errors import StorageError, UsageError, nearest_match
+from rlrun.runs.checkpoints import Checkpoint, load_checkpoint
+from rlrun.runs.folder import OUTPUTS, RECORD, RunFolder
+
+
+def newest_run() -> RunFolder:
+    """The training run under outputs/ that was started last."""
+    found = []
+    for record_path in (path for depth in (1, 2, 3) for path in OUTPUTS.glob("*/" * depth + RECORD)):
+        run = RunFolder(record_path.parent)
+        # A run that cannot be read must not hide the others.
+        with contextlib.suppress(UsageError):
+            record = run.read_record()
+            if record.get("kind") == "train":
+                found.append((str(record.get("created")), run.path))
+    if not found:
+        raise UsageError(
+            f"There is no run under {OUTPUTS.absolute()}. Name one, or start one with `rlrun train`."
+        )
+    return RunFolder(max(found)[1])
+
+
+def run_holding(path: Path) -> RunFolder | None:
+    """The run that `path` is, or whose checkpoint it is."""
+    if not path.is_file():
+        return RunFolder.open(path)
+    folder = path.absolute().parent
+    in_a_run = folder.name == "checkpoints" and (folder.parent / RECORD).is_file()
+    return RunFolder.open(folder.parent) if in_a_run else None
+
+
+def open_checkpoints(path: Path, which: str) -> Iterator[Checkpoint]:
+    """The checkpoints of a run folder that `which` picks (last, best, all or a step), or a file's one."""
+    if path.is_file():
+        if which != "last":
+            raise UsageError(
+                f"checkpoint={which} picks among a run folder's checkpoints, and {path} is a file."
+            )
+        yield _load_named(path)
+        return
+    run = RunFolder.open(path)
+    checkpoints, steps = run.checkpoints, run.checkpoints.steps()
+    if not steps:
+        raise UsageError(f"{run} has no checkpoint yet. If it was stopped, `rlrun resume` starts it over.")
+    if which in ("last", "all"):
+        order = steps if which == "all" else steps[::-1]
+        good = filter(None, map(checkpoints.load_if_good, order))
+        if (first := next(good, None)) is None:
+            raise StorageError(f"Every checkpoint of {run} is damaged.")
+        yield first
+        if which == "all":
+            yield from good
+        return
+    if which == "best" and (best := run.evaluations.best_step()) is None:
+        raise UsageError(
+            f"{run} has no best checkpoint, because training scored none. Use checkpoint=last or all."
+        )
+    choices = ["last", "best", "all", *map(str, steps)]
+    wanted = str(best) if which == "best" else which
+    if wanted not in choices:
+        raise UsageError(
+            f"checkpoint={wanted} is not in {run}.{nearest_match(which, choices)}\nAllowed: "
+            f"{', '.join(choices)}."
+        )
+    yield load_checkpoint(checkpoints.path(int(wanted)))
+
+
+def _load_named(path: Path) -> Checkpoint:
+    try:
+        return load_checkpoint(path)
+    except StorageError as error:
+        raise UsageError(f"{error}\nGive a run folder, or a good step_N.pt from its checkpoints/.") from error

@@ -1,0 +1,235 @@
+"""A run folder. Nothing in it holds its own path, so it can be moved or copied."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.yaml_files import read_yaml, to_yaml
+from rlrun.runs import environment
+from rlrun.runs.checkpoints import Checkpoints
+from rlrun.runs.evaluations import Evaluations
+from rlrun.runs.files import (
+    FORMAT,
+    PARTIAL_PREFIX,
+    check_format,
+    numbered_names,
+    remove,
+    to_json,
+    write_whole,
+    writing,
+)
+
+logger = logging.getLogger(__name__)
+
+OUTPUTS = Path("outputs")
+RECORD = "run.json"
+_OWN_NAMES = (
+    RECORD,
+    "config.yaml",
+    "metrics.jsonl",
+    "episodes.jsonl",
+    "checkpoints",
+    "eval",
+    "videos",
+    "tensorboard",
+    "curves.png",
+)
+_MAX_NAME_BYTES = 120
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.config_path = self.path / "config.yaml"
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.evaluations = Evaluations(self.path)
+        self._videos = self.path / "videos"
+
+    def __str__(self) -> str:
+        return short_path(self.path)
+
+    @classmethod
+    def open(cls, path: Path) -> RunFolder:
+        run = cls(path)
+        if not (path / RECORD).is_file():
+            others = [str(record.parent) for record in path.parent.glob(f"*/{RECORD}")]
+            reason = f"it has no {RECORD}" if path.exists() else "it does not exist"
+            raise UsageError(
+                f"{path} is not a run: {reason}.{nearest_match(str(path), others)}\n"
+                "Give a folder that `rlrun train` made. eval and record also take a checkpoint file."
+            )
+        run.read_record()
+        return run
+
+    @classmethod
+    @contextlib.contextmanager
+    def created(
+        cls, path: Path | None, name: str, config: dict[str, Any], command: list[str], kind: str
+    ) -> Iterator[RunFolder]:
+        """A new, locked run at `path`, or else under outputs/ with `name` after the time."""
+        try:
+            if path:
+                path.mkdir(parents=True, exist_ok=True)
+            run = cls(path or _new_folder(name))
+        except OSError as error:
+            raise UsageError(
+                f"The run folder cannot be made at {error.filename}: {error.strerror}. "
+                "Give run_dir=FOLDER, in a place that can be written."
+            ) from error
+        run._check_unused()
+        with run.locked():
+            run._check_unused()
+            record = {
+                "format": FORMAT,
+                "kind": kind,
+                "status": "running",
+                "step": 0,
+                "score": None,
+                "exact": True,
+                "error": None,
+                "created": datetime.now(UTC).isoformat(),
+                "command": command,
+                "versions": environment.versions(),
+                "hardware": environment.hardware(),
+            }
+            write_whole(run.path / RECORD, to_json(record, indent=2))
+            run._write_config(config)
+            yield run
+
+    def has_begun(self) -> bool:
+        return (self.path / RECORD).exists() and not self._holds_only_a_record()
+
+    def _holds_only_a_record(self) -> bool:
+        """True of a run that was killed between its first two writes."""
+        if any((self.path / name).exists() for name in _OWN_NAMES if name != RECORD):
+            return False
+        with contextlib.suppress(UsageError):
+            return self.read_record().get("step") == 0
+        return False
+
+    def _check_unused(self) -> None:
+        if self.has_begun():
+            raise UsageError(
+                f"{self} already holds a run, and train never overwrites one.\n"
+                "Go on with it by adding --resume, or give another run_dir."
+            )
+        if in_the_way := [name for name in _OWN_NAMES if name != RECORD and (self.path / name).exists()]:
+            raise UsageError(
+                f"{self} holds {in_the_way[0]}, which a run would overwrite. Give another run_dir."
+            )
+
+    def check_writable(self) -> None:
+        if not os.access(self.path, os.W_OK):
+            raise UsageError(
+                f"{self} cannot be written. Give a run_dir that can, or work on a copy of the run."
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The right to train here. The kernel takes it back however the process ends."""
+        self.check_writable()
+        with writing(self.path / ".lock"):
+            lock = (self.path / ".lock").open("ab")
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f"{self} is in use by another process. Stop that one first.") from None
+            except OSError:
+                logger.warning(f"The file system of {self} has no locks. Do not start this run twice.")
+            yield
+
+    def read_record(self) -> dict[str, Any]:
+        path = self.path / RECORD
+        try:
+            record = json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"{path} cannot be read ({error}). Each checkpoint file still opens alone."
+            ) from error
+        check_format(record.get("format") if isinstance(record, dict) else None, path)
+        return record
+
+    def update_record(self, **changes: Any) -> None:
+        write_whole(self.path / RECORD, to_json(self.read_record() | changes, indent=2))
+
+    def read_config(self) -> dict[str, Any]:
+        return read_yaml(self.config_path)
+
+    def _write_config(self, config: dict[str, Any]) -> None:
+        write_whole(self.config_path, to_yaml(config | {"run_dir": None}).encode())
+
+    def begin_sitting(self, config: dict[str, Any], step: int, device: str) -> None:
+        """Prepare to train on from `step`: drop what training made after it, which it will make again."""
+        record = self.read_record()
+        if step:
+            self._warn_if_moved(record, device)
+        for folder in (
+            self.path,
+            self.checkpoints.folder,
+            self.path / "eval",
+            self.path / "tensorboard",
+            self._videos,
+        ):
+            for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
+                remove(partial)
+        for video in self._videos.glob("train_step_*"):
+            if (name := re.match(r"train_step_(\d+)", video.name)) and int(name[1]) > step:
+                remove(video)
+        self.evaluations.forget_training_after(step)
+        self.checkpoints.set_aside_after(step)
+        self._write_config(config)
+        hardware = environment.hardware() | {"device": device}
+        self.update_record(
+            status="running",
+            step=step,
+            score=None,
+            error=None,
+            versions=environment.versions(),
+            hardware=hardware,
+        )
+
+    def _warn_if_moved(self, record: dict[str, Any], device: str) -> None:
+        before = record["versions"] | {key: record["hardware"].get(key) for key in ("cpu", "device")}
+        now = environment.versions() | {"cpu": environment.hardware()["cpu"], "device": device}
+        if changed := [
+            f"{key} was {before.get(key)}, is {now[key]}" for key in now if before.get(key) != now[key]
+        ]:
+            logger.warning(f"The run may not end bit for bit like an unbroken one: {'; '.join(changed)}.")
+
+    def training_video(self, step: int, number: int, form: str) -> Path:
+        return self._videos / f"train_step_{step}_{number + 1}{_ending(form)}"
+
+    def video_names(self, step: int | None, form: str) -> list[Path]:
+        return numbered_names(self._videos, ("" if step is None else f"_step_{step}") + _ending(form))
+
+
+def short_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _ending(form: str) -> str:
+    return ".mp4" if form == "mp4" else ""
+
+
+def _new_folder(name: str) -> Path:
+    OUTPUTS.mkdir(exist_ok=True)
+    safe = re.sub(r"[^\w.=+-]+", "-", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{safe}"
+    for attempt in itertools.count(1):
+        path = OUTPUTS / (stem if attempt == 1 else f"{stem}_{attempt}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path

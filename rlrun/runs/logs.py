@@ -1,0 +1,99 @@
+"""The logs that grow during training. A resume cuts them back to the checkpoint's sizes."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.records import Episode, Metrics
+from rlrun.runs.events import events_header, scalars_event
+from rlrun.runs.files import to_json, writing
+from rlrun.runs.folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+METRICS = "metrics.jsonl"
+EPISODES = "episodes.jsonl"
+EVENTS = "tensorboard/events.out.tfevents.0.training"
+
+
+class _Log:
+    def __init__(self, path: Path, size: int) -> None:
+        self._path = path
+        with writing(path):
+            path.parent.mkdir(exist_ok=True)
+            self._file = path.open("ab", buffering=0)
+            if path.stat().st_size < size:
+                logger.warning(
+                    f"{path} is shorter than when the checkpoint was saved. Its lost rows stay lost."
+                )
+                size = path.read_bytes().rfind(b"\n") + 1 if path.suffix == ".jsonl" else 0
+            self._file.truncate(size)
+        self.size = size
+
+    def append(self, content: bytes) -> None:
+        with writing(self._path):
+            try:
+                remaining = memoryview(content)
+                while remaining:
+                    remaining = remaining[self._file.write(remaining) :]
+            except OSError:
+                with contextlib.suppress(OSError):
+                    self._file.truncate(self.size)
+                raise
+        self.size += len(content)
+
+    def sync(self) -> int:
+        with writing(self._path):
+            os.fsync(self._file.fileno())
+        return self.size
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class TrainingLogs:
+    def __init__(self, run: RunFolder, sizes: dict[str, int]) -> None:
+        self._logs = {name: _Log(run.path / name, sizes.get(name, 0)) for name in (METRICS, EPISODES, EVENTS)}
+        if not self._logs[EVENTS].size:
+            self._logs[EVENTS].append(events_header())
+
+    def __enter__(self) -> TrainingLogs:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for log in self._logs.values():
+            log.close()
+
+    def write(self, step: int, seconds: float, metrics: Metrics, episodes: list[tuple[int, Episode]]) -> None:
+        rows = (
+            {
+                "step": end,
+                "env_index": each.env_index,
+                "return": each.total_return,
+                "length": each.length,
+                "info": each.info,
+            }
+            for end, each in episodes
+        )
+        self._logs[EPISODES].append(b"".join(map(to_json, rows)))
+        finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+        self._logs[METRICS].append(to_json({"step": step, "seconds": round(seconds, 3), **finite}))
+        self._logs[EVENTS].append(scalars_event(step, metrics))
+
+    def sync(self) -> dict[str, int]:
+        """Put everything on the disk, and give the sizes for a checkpoint."""
+        return {name: log.sync() for name, log in self._logs.items()}
+
+
+def read_rows(path: Path) -> Iterator[dict[str, Any]]:
+    with path.open("rb") as file:
+        for line in file:
+            if line.endswith(b"\n"):  # a running or killed run may end in half a row
+                yield json.loads(line)
