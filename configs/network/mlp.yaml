@@ -5,5 +5,4 @@ strides: []
 hidden: [64, 64]
 activation: tanh
 layer_norm: false
-frame_differences: false
 shared: false

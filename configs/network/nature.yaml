@@ -5,5 +5,4 @@ strides: [4, 2, 1]
 hidden: [512]
 activation: relu
 layer_norm: false
-frame_differences: false
 shared: true

@@ -5,5 +5,4 @@ strides: [4, 2]
 hidden: [128]
 activation: relu
 layer_norm: true
-frame_differences: true
 shared: true

@@ -17,6 +17,12 @@ class PolicyAgent:
     def __init__(self, policy: Policy, temp: float = 1.0) -> None:
         self._policy = policy
         self._temp = temp
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Call after the policy has changed."""
+        with torch.no_grad():
+            self._outputs_of = self._policy.bind(reward_scale=True)
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
         legal = observation.action_mask
@@ -26,10 +32,9 @@ class PolicyAgent:
 
     def evaluate(self, observation: Observation) -> tuple[Array, Array]:
         """Logits [B, N, A], and values [B, N, H] on the rewards' scale."""
-        policy, shape = self._policy, observation.action_mask.shape
+        shape = observation.action_mask.shape
         with torch.inference_mode():
-            logits, unit_value = policy(policy.rows(observation.arrays, leading_axes=2))
-            value = policy.value_head.to_reward_scale(unit_value)
+            logits, value = self._outputs_of(self._policy.rows(observation.arrays, leading_axes=2))
         scores = logits.cpu().numpy().reshape(shape)
         if not np.isfinite(scores).all():
             raise NumericError("NaN or infinity in the policy's output.")

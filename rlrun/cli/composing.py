@@ -82,7 +82,8 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
 
 
 def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], dict[str, Any]]:
-    choices, implied = {}, {}
+    choices: dict[str, str] = {}
+    implied: dict[str, Any] = {}
     for group, name in overrides.choices.items():
         choices[group], values = catalog.resolve(group, name)
         implied |= values

@@ -141,7 +141,7 @@ def run_command(words: list[str]) -> int:
     early = next(
         (place for place, word in enumerate(words) if word not in ("--json", "--debug", "--trust")), 0
     )
-    words = [*words[early:], *words[:early]] or ["--help"]
+    words = [*words[early : early + 1], *words[:early], *words[early + 1 :]] or ["--help"]
     try:
         return app(words, prog_name="rlrun", standalone_mode=False) or 0
     except Exception as error:

@@ -63,7 +63,7 @@ class Wrapper(Stateful, Protocol):
 
 
 class Runner(Stateful, Protocol):
-    """A learning algorithm. Its state leaves out the policy and the wrapper, which are saved apart."""
+    """A learning algorithm. The policy and the wrapper are saved apart, and loaded before it."""
 
     agent: Agent  # plays the training episodes
 

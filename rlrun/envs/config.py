@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,7 +34,7 @@ class EnvConfig(Options, ABC):
         """With `render`, the env's `render()` gives an RGB array."""
 
     def describe(self) -> EnvSpec:
-        with self.make() as env:
+        with closing(self.make()) as env:
             return describe_env(env)
 
     @cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -63,7 +64,7 @@ class GymConfig(EnvConfig):
             raise UsageError(f"env.id={self.id} cannot be made: {error}") from error
         except Exception as error:
             raise EnvError.from_exception(self.label) from error
-        with env:
+        with closing(env):
             if self.noop_action is not None and not env.action_space.contains(self.noop_action):
                 raise UsageError(f"env.noop_action={self.noop_action} is not in {env.action_space}.")
             cheap = type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)

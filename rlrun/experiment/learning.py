@@ -36,7 +36,7 @@ class Learning:
         return self._collector.steps
 
     def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
-        """Collect a rollout and learn from it. Returns figures, and the episodes with the step each ended at."""
+        """Collect a rollout and learn from it. Returns figures, and each episode with its last step."""
         config, first_step = self._config, self.step
         rollout = self._collector.collect(config.runner.rollout_steps)
         metrics = self._runner.update(rollout, min(self.step / (config.schedule_steps or config.steps), 1.0))

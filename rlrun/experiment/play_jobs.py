@@ -59,7 +59,7 @@ def subject_without_run(config: Config) -> Subject:
 def evaluate_subjects(
     subjects: Iterator[Subject], overrides: list[str], context: Context
 ) -> list[Evaluation]:
-    evaluations = []
+    evaluations: list[Evaluation] = []
     with contextlib.ExitStack() as stack:
         for subject in subjects:
             config, checkpoint = subject.config, subject.checkpoint

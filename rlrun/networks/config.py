@@ -18,7 +18,6 @@ class NetworkConfig(Options):
     hidden: list[Count] = field(default_factory=list)
     activation: Literal["relu", "tanh"] = "relu"
     layer_norm: bool = False
-    frame_differences: bool = False
     shared: bool = True  # otherwise the critic has an encoder of its own
 
     def __post_init__(self) -> None:

@@ -1,6 +1,13 @@
-"""From an observation to one feature vector. R is the number of rows."""
+"""From an observation to one feature vector. R is the number of rows.
+
+A module here has no `forward`. Its `bind` works out all that depends only on the weights, and returns
+the rest as a function. Training binds anew for each minibatch. Acting binds once for a whole rollout,
+which matters because a batch of a few envs spends more time on calls than on arithmetic.
+"""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +16,10 @@ from torch.nn import functional
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
 
+Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
-def initialized(layer: nn.Linear | nn.Conv2d, generator: torch.Generator) -> nn.Linear | nn.Conv2d:
+
+def initialized(layer: Layer, generator: torch.Generator) -> Layer:
     nn.init.orthogonal_(layer.weight, math.sqrt(2), generator=generator)
     assert layer.bias is not None
     nn.init.zeros_(layer.bias)
@@ -20,63 +29,63 @@ def initialized(layer: nn.Linear | nn.Conv2d, generator: torch.Generator) -> nn.
 class ConvStack(nn.Module):
     """Float [R, height, width, channels] to [R, size]. Images stay channels-last, the quick layout."""
 
-    mixing: Tensor | None
-
     def __init__(self, config: NetworkConfig, image: ArraySpec, generator: torch.Generator) -> None:
         super().__init__()
         shapes = config.feature_shapes(image)
         self.size = math.prod(shapes[-1])
         self._strides = config.strides
-        self.layers = nn.ModuleList(
+        self._convolutions = [
             initialized(nn.Conv2d(before[-1], after[-1], kernel), generator)
             for before, after, kernel in zip(shapes, shapes[1:], config.kernels, strict=False)
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        mixing = _frame_differences(image) if config.frame_differences else None
-        self.register_buffer("mixing", mixing, persistent=False)
+        ]
+        self.layers = nn.ModuleList(self._convolutions).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor, scale: Tensor) -> Tensor:
+    def bind(self, scale: Tensor | float) -> Callable[[Tensor], Tensor]:
         """The features of `images × scale`. Scaling the first weights instead saves a pass over them."""
-        if not self.layers:
-            return images.flatten(1) * scale
-        features = images.permute(0, 3, 1, 2)
-        for depth, (layer, stride) in enumerate(zip(self.layers, self._strides, strict=True)):
-            weight = layer.weight
-            if depth == 0 and self.mixing is None:
-                weight = weight * scale
-            elif depth == 0:
-                weight = (weight.permute(0, 2, 3, 1) @ (self.mixing * scale)).permute(0, 3, 1, 2)
-            features = functional.conv2d(features, weight, layer.bias, stride).relu_()
-        return features.permute(0, 2, 3, 1).flatten(1)
+        layers = [
+            (layer.weight if depth else layer.weight * scale, layer.bias, stride)
+            for depth, (layer, stride) in enumerate(zip(self._convolutions, self._strides, strict=True))
+        ]
 
+        def features_of(images: Tensor) -> Tensor:
+            features = images.permute(0, 3, 1, 2)
+            for weight, bias, stride in layers:
+                features = torch.conv2d(features, weight, bias, stride).relu_()
+            return features.permute(0, 2, 3, 1).flatten(1)
 
-def _frame_differences(image: ArraySpec) -> Tensor:
-    """[channels, channels]: keeps the newest frame, and replaces each older one by its change to the next.
-
-    Nothing is lost, but motion is there from the first update instead of having to be learned.
-    """
-    frames = torch.diag(torch.ones(image.frames - 1), 1) - torch.eye(image.frames)
-    frames[-1, -1] = 1
-    return torch.kron(frames, torch.eye(image.frame_channels))
+        return features_of if layers else lambda images: images.flatten(1) * scale
 
 
 class Encoder(nn.Module):
     def __init__(self, config: NetworkConfig, parts: list[ArraySpec], generator: torch.Generator) -> None:
         super().__init__()
-        stacks = [ConvStack(config, part, generator) for part in parts if part.is_image]
-        self.stacks = nn.ModuleList(stacks)
-        self.size = sum(stack.size for stack in stacks) + sum(
-            part.size for part in parts if not part.is_image
-        )
-        layers: list[nn.Module] = []
+        self._stacks = [ConvStack(config, part, generator) if part.is_image else None for part in parts]
+        self.stacks = nn.ModuleList(filter(None, self._stacks))
+        self.size = sum((stack or part).size for stack, part in zip(self._stacks, parts, strict=True))
+        self._activation = torch.relu_ if config.activation == "relu" else torch.tanh_
+        self._dense: list[tuple[nn.Linear, nn.LayerNorm | None]] = []
         for size in config.hidden:
-            layers.append(initialized(nn.Linear(self.size, size), generator))
-            if config.layer_norm:
-                layers.append(nn.LayerNorm(size))
-            layers.append(nn.ReLU(inplace=True) if config.activation == "relu" else nn.Tanh())
+            linear = initialized(nn.Linear(self.size, size), generator)
+            self._dense.append((linear, nn.LayerNorm(size) if config.layer_norm else None))
             self.size = size
-        self.dense = nn.Sequential(*layers)
+        self.dense = nn.ModuleList(layer for pair in self._dense for layer in pair if layer)
 
-    def forward(self, images: list[tuple[Tensor, Tensor]], vectors: list[Tensor]) -> Tensor:
-        """[R, size], from (centred image, scale) pairs and normalised vectors."""
-        features = [stack(*image) for stack, image in zip(self.stacks, images, strict=True)] + vectors
-        return self.dense(features[0] if len(features) == 1 else torch.cat(features, 1))
+    def bind(self, scales: list[Tensor | float]) -> Callable[[list[Tensor]], Tensor]:
+        """From float [R, ...] parts to [R, size]. Each image counts as multiplied by its scale."""
+        stacks = [
+            stack.bind(scale) if stack else None for stack, scale in zip(self._stacks, scales, strict=True)
+        ]
+        dense = [
+            (linear.weight, linear.bias, (norm.normalized_shape, norm.weight, norm.bias) if norm else None)
+            for linear, norm in self._dense
+        ]
+
+        def features_of(parts: list[Tensor]) -> Tensor:
+            pieces = [stack(part) if stack else part for stack, part in zip(stacks, parts, strict=True)]
+            features = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
+            for weight, bias, norm in dense:
+                features = functional.linear(features, weight, bias)
+                features = self._activation(torch.layer_norm(features, *norm) if norm else features)
+            return features
+
+        return features_of

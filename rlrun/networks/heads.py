@@ -22,24 +22,26 @@ class ValueHead(nn.Module):
         self.linear = zeroed_linear(inputs, heads)
         self.moments = RunningMoments((heads,), self._WINDOW)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.linear(features)
+    def weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
+        """The layer's weight and bias, for predictions on the unit scale or on the rewards'."""
+        weight, bias = self.linear.weight, self.linear.bias
+        if not reward_scale:
+            return weight, bias
+        return weight * self._deviation()[:, None], self.moments.mean + bias * self._deviation()
 
     def to_unit_scale(self, values: Tensor) -> Tensor:
         return (values - self.moments.mean) / self._deviation()
 
-    def to_reward_scale(self, values: Tensor) -> Tensor:
-        return torch.addcmul(self.moments.mean, values, self._deviation())
-
     @torch.no_grad()
-    def rescale(self, returns: Tensor) -> None:
-        """Follow the scale of [R, H] returns. Once fitted, this changes no prediction on the reward scale."""
-        fitted, deviation = bool(self.moments.count), self._deviation()
-        bias = self.to_reward_scale(self.linear.bias)
+    def rescale(self, returns: Tensor, predicted: Tensor) -> None:
+        """Follow the scale of [R, H] returns. On the rewards' scale, only the mean error is taken off.
+
+        Gradient steps are sized to the returns' spread, and would crawl to a mean that is far beyond it.
+        """
+        weight, bias = self.weights(reward_scale=True)
         self.moments.update(returns)
-        if fitted:
-            self.linear.weight *= (deviation / self._deviation())[:, None]
-            self.linear.bias.copy_(self.to_unit_scale(bias))
+        self.linear.weight.copy_(weight / self._deviation()[:, None])
+        self.linear.bias.copy_(self.to_unit_scale(bias + (returns - predicted).mean(0)))
 
     def _deviation(self) -> Tensor:
         return self.moments.variance.sqrt().clamp_(min=self._MIN_DEVIATION)

@@ -1,5 +1,7 @@
 """Running statistics, and the input normalisers built on them. They are saved with their network."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,7 @@ from rlrun.core.records import ArraySpec
 _VECTOR_CLIP = 10.0
 # In grey levels. Keeps a screen that has not changed yet from being blown up when it does.
 _MIN_IMAGE_DEVIATION = 1.0
+_IMAGES_PER_UPDATE = 64
 
 
 class RunningMoments(nn.Module):
@@ -37,43 +40,28 @@ class RunningMoments(nn.Module):
         self.variance.mul_(1 - share).add_(share * variance + share * (1 - share) * shift.square())
 
 
-class VectorNormalizer(nn.Module):
-    """[R, D] to zero mean and unit deviation in each component, clipped."""
+class Normalizer(nn.Module):
+    """Centres and scales one part of an observation.
 
-    def __init__(self, spec: ArraySpec) -> None:
-        super().__init__()
-        self.moments = RunningMoments(spec.shape)
-
-    def update(self, vectors: Tensor) -> None:
-        self.moments.update(vectors)
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        scale = (self.moments.variance + 1e-8).rsqrt_()
-        return (vectors - self.moments.mean).mul_(scale).clamp_(-_VECTOR_CLIP, _VECTOR_CLIP)
-
-
-class ImageNormalizer(nn.Module):
-    """uint8 [R, height, width, channels], minus the mean image, over one deviation for all pixels.
-
-    What never moves vanishes, and small moving things stand out. A deviation for each pixel would
-    instead amplify the places where little happens.
+    A vector gets zero mean and unit deviation in each component, and is clipped. An image loses the mean
+    image, so what never moves vanishes, and has one deviation for all its pixels: one for each would
+    amplify the places where little happens.
     """
 
-    _SAMPLES_PER_UPDATE = 128
-
     def __init__(self, spec: ArraySpec) -> None:
         super().__init__()
+        self._is_image = spec.is_image
         self.moments = RunningMoments(spec.shape)
 
-    def update(self, images: Tensor) -> None:
+    def update(self, rows: Tensor) -> None:
         # An odd stride visits every env when their number is a power of two.
-        self.moments.update(images[:: len(images) // self._SAMPLES_PER_UPDATE | 1])
+        self.moments.update(rows[:: len(rows) // _IMAGES_PER_UPDATE | 1] if self._is_image else rows)
 
-    def scale(self) -> Tensor:
-        return self.moments.variance.mean().clamp_(min=_MIN_IMAGE_DEVIATION**2).rsqrt_()
-
-    def centre(self, images: Tensor) -> Tensor:
-        return images.float().sub_(self.moments.mean)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.centre(images).mul_(self.scale())
+    def bind(self) -> tuple[Callable[[Tensor], Tensor], Tensor | float]:
+        """A function of [R, ...] rows, and the factor by which its result has still to be multiplied."""
+        mean, variance = self.moments.mean, self.moments.variance
+        if self._is_image:
+            factor = variance.mean().clamp_(min=_MIN_IMAGE_DEVIATION**2).rsqrt_()
+            return lambda images: images.float().sub_(mean), factor
+        scale = (variance + 1e-8).rsqrt_()
+        return lambda vectors: (vectors - mean).mul_(scale).clamp_(-_VECTOR_CLIP, _VECTOR_CLIP), 1.0

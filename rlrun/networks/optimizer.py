@@ -1,4 +1,4 @@
-"""Adam over one flat buffer."""
+"""Adam, and Muon for chosen matrices, over one flat buffer."""
 
 import math
 from collections.abc import Iterable
@@ -8,10 +8,11 @@ from torch.optim.adam import adam
 
 from rlrun.core.errors import NumericError
 from rlrun.core.records import State
+from rlrun.networks.muon import muon_step
 
 
-class FlatAdam:
-    """Makes all parameters views of one tensor, so that clearing, clipping and stepping are a kernel each.
+class Optimizer:
+    """Makes all parameters views of one tensor, so that clearing, clipping and Adam are a kernel each.
 
     It calls torch's fused kernel directly: building a `torch.optim.Adam` imports the compiler, which takes
     seconds. Create it after the parameters have moved to their device.
@@ -21,27 +22,32 @@ class FlatAdam:
         self,
         parameters: Iterable[nn.Parameter],
         name: str,
+        *,
+        muon: Iterable[nn.Parameter] = (),
         max_grad_norm: float | None = None,
-        betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
     ) -> None:
-        parameters = list(parameters)
         self._name = name
         self._max_grad_norm = max_grad_norm
-        self._betas = betas
         self._eps = eps
-        # Each parameter starts on a cache line, as it would in a tensor of its own.
-        sizes = [math.ceil(parameter.numel() / 16) * 16 for parameter in parameters]
-        self._weights, self._grads, self._mean, self._square = (
-            parameters[0].new_zeros(sum(sizes)) for _ in range(4)
-        )
-        self._steps = parameters[0].new_zeros(())
+        matrices = list(muon)
+        others = [each for each in parameters if not any(each is matrix for matrix in matrices)]
+        adam_size = sum(map(_padded_size, others))
+        size = adam_size + sum(map(_padded_size, matrices))
+        buffers = weights, self._grads, self._mean = [others[0].new_zeros(size) for _ in range(3)]
+        self._square, self._steps = weights.new_zeros(adam_size), weights.new_zeros(())
+        self._adam_views = [[buffer[:adam_size]] for buffer in buffers]
+        self._muon_views = []
+
         offset = 0
-        for parameter, size in zip(parameters, sizes, strict=True):
+        for parameter in others + matrices:
             layout = parameter.shape, parameter.stride(), offset
-            parameter.data = self._weights.as_strided(*layout).copy_(parameter.data)
+            parameter.data = weights.as_strided(*layout).copy_(parameter.data)
             parameter.grad = self._grads.as_strided(*layout)
-            offset += size
+            if offset >= adam_size:
+                own = slice(offset, offset + parameter.numel())
+                self._muon_views.append([buffer[own].view(len(parameter), -1) for buffer in buffers])
+            offset += _padded_size(parameter)
 
     def minimize(self, loss: Tensor, lr: float) -> float:
         """Take one step, and return the gradient's norm before clipping."""
@@ -52,22 +58,25 @@ class FlatAdam:
             raise NumericError(f"NaN or infinity in the {self._name} loss or its gradient.")
         if self._max_grad_norm and norm > self._max_grad_norm:
             self._grads *= self._max_grad_norm / norm
+        weights, grads, means = self._adam_views
         adam(
-            [self._weights],
-            [self._grads],
-            [self._mean],
+            weights,
+            grads,
+            means,
             [self._square],
             [],
             [self._steps],
             fused=True,
             amsgrad=False,
-            beta1=self._betas[0],
-            beta2=self._betas[1],
+            beta1=0.9,
+            beta2=0.999,
             lr=lr,
             weight_decay=0.0,
             eps=self._eps,
             maximize=False,
         )
+        for weight, grad, momentum in self._muon_views:
+            muon_step(weight, grad, momentum, lr)
         return norm
 
     def state_dict(self) -> State:
@@ -76,3 +85,8 @@ class FlatAdam:
     def load_state_dict(self, state: State) -> None:
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
+
+
+def _padded_size(parameter: Tensor) -> int:
+    """Each parameter starts on a cache line, as it would in a tensor of its own."""
+    return math.ceil(parameter.numel() / 16) * 16

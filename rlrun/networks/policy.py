@@ -1,13 +1,16 @@
 """The actor and its critic. R is the number of rows."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rlrun.core.records import Arrays, EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import Encoder
 from rlrun.networks.heads import ValueHead, zeroed_linear
-from rlrun.networks.normalizers import ImageNormalizer, VectorNormalizer
+from rlrun.networks.normalizers import Normalizer
 
 
 class Policy(nn.Module):
@@ -20,9 +23,8 @@ class Policy(nn.Module):
         generator = torch.Generator().manual_seed(seed)
         parts = list(spec.observation.values())
         self._keys = list(spec.observation)
-        self.normalizers = nn.ModuleList(
-            ImageNormalizer(part) if part.is_image else VectorNormalizer(part) for part in parts
-        )
+        self._normalizers = [Normalizer(part) for part in parts]
+        self.normalizers = nn.ModuleList(self._normalizers)
         self.encoder = Encoder(config, parts, generator)
         self.critic_encoder = None if config.shared else Encoder(config, parts, generator)
         self.action_head = zeroed_linear(self.encoder.size, spec.num_actions)
@@ -40,22 +42,30 @@ class Policy(nn.Module):
             for key in self._keys
         ]
 
-    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Logits [R, A], and values [R, H] on the value head's unit scale."""
-        images, vectors = [], []
-        for normalizer, part in zip(self.normalizers, parts, strict=True):
-            if isinstance(normalizer, ImageNormalizer):
-                images.append((normalizer.centre(part), normalizer.scale()))
-            else:
-                vectors.append(normalizer(part))
-        features = self.encoder(images, vectors)
-        critic_features = features if self.critic_encoder is None else self.critic_encoder(images, vectors)
-        return self.action_head(features), self.value_head(critic_features)
+    def bind(self, reward_scale: bool) -> Callable[[list[Tensor]], tuple[Tensor, Tensor]]:
+        """From `rows` to logits [R, A] and values [R, H]. Good until the weights or normalisers change."""
+        normalizers, scales = zip(*(normalizer.bind() for normalizer in self._normalizers), strict=True)
+        encode = self.encoder.bind(list(scales))
+        encode_for_critic = self.critic_encoder.bind(list(scales)) if self.critic_encoder else None
+        action_head = self.action_head.weight, self.action_head.bias
+        value_head = self.value_head.weights(reward_scale)
+
+        def outputs_of(parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+            inputs = [normalize(part) for normalize, part in zip(normalizers, parts, strict=True)]
+            features = encode(inputs)
+            critic_features = encode_for_critic(inputs) if encode_for_critic else features
+            return functional.linear(features, *action_head), functional.linear(critic_features, *value_head)
+
+        return outputs_of
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        encoders = filter(None, (self.encoder, self.critic_encoder))
+        return [weight for encoder in encoders for weight in encoder.parameters() if weight.ndim > 1]
 
     @property
     def normalizers_fitted(self) -> bool:
-        return bool(self.normalizers[0].moments.count)
+        return bool(self._normalizers[0].moments.count)
 
     def update_normalizers(self, parts: list[Tensor]) -> None:
-        for normalizer, part in zip(self.normalizers, parts, strict=True):
+        for normalizer, part in zip(self._normalizers, parts, strict=True):
             normalizer.update(part)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Runner, Wrapper
@@ -27,6 +27,7 @@ class RunnerConfig(Options, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(RunnerConfig):
+    optimizer: Literal["adam", "muon"] = "adam"
     epochs: Count = 4
     batch_size: Count = 256
     gae_lambda: Fraction = 0.95

@@ -13,7 +13,7 @@ from rlrun.core.losses import clipped_surrogate_loss, masked_log_softmax, mean_e
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Metrics, Rollout, State
 from rlrun.core.seeding import derive_rng
-from rlrun.networks.optimizer import FlatAdam
+from rlrun.networks.optimizer import Optimizer
 from rlrun.networks.policy import Policy
 from rlrun.runners.config import PPOConfig
 from rlrun.runners.targets import TASK, bonus_advantages, following_values, task_advantages
@@ -32,9 +32,12 @@ class PPO:
         self._config = config
         self._policy = policy
         self._wrapper = wrapper
+        matrices = policy.hidden_matrices() if config.optimizer == "muon" else []
+        self._optimizer = Optimizer(
+            policy.parameters(), "PPO", muon=matrices, max_grad_norm=config.max_grad_norm, eps=1e-5
+        )
         self._actor = PolicyAgent(policy)
         self.agent: Agent = self._actor
-        self._optimizer = FlatAdam(policy.parameters(), "PPO", config.max_grad_norm, eps=1e-5)
         self._rng = derive_rng(seed, "minibatches")
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
@@ -59,6 +62,7 @@ class PPO:
                 logged.append(figures)
         if fitted:
             policy.update_normalizers(parts)
+        self._actor.refresh()
         return metrics | self._summarize(logged) | {"loss/grad_norm": float(np.mean(norms)), "lr": lr}
 
     def _estimate(self, rollout: Rollout) -> tuple[Array, Array, Metrics]:
@@ -84,7 +88,7 @@ class PPO:
             return torch.from_numpy(array).flatten(0, 2).to(self._policy.device, dtype)
 
         head = self._policy.value_head
-        head.rescale(rows(returns))
+        head.rescale(rows(returns), rows(rollout.value))
         action = rows(rollout.action[..., None], torch.int64)
         return _Samples(
             legal=rows(rollout.observation.action_mask[:-1], torch.bool),
@@ -96,7 +100,7 @@ class PPO:
 
     def _loss(self, parts: list[Tensor], batch: _Samples) -> tuple[Tensor, tuple[Tensor, ...]]:
         config = self._config
-        logits, value = self._policy(parts)
+        logits, value = self._policy.bind(reward_scale=False)(parts)
         log_probabilities = masked_log_softmax(logits, batch.legal)
         ratio = (log_probabilities.gather(1, batch.action).squeeze(1) - batch.old_log_probability).exp()
         policy_loss = clipped_surrogate_loss(ratio, batch.advantage, config.clip)
@@ -122,3 +126,4 @@ class PPO:
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state["optimizer"])
         self._rng.bit_generator.state = state["rng"]
+        self._actor.refresh()

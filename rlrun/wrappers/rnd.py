@@ -14,7 +14,7 @@ from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import Encoder, initialized
 from rlrun.networks.normalizers import RunningMoments
-from rlrun.networks.optimizer import FlatAdam
+from rlrun.networks.optimizer import Optimizer
 from rlrun.wrappers.config import RNDConfig
 
 _INPUT_CLIP = 5.0
@@ -25,15 +25,18 @@ _IMAGE_NETWORK = {"channels": [16, 16], "kernels": [4, 4], "strides": [4, 2]}
 class _Embedding(nn.Module):
     def __init__(self, part: ArraySpec, hidden: list[int], features: int, generator: torch.Generator) -> None:
         super().__init__()
-        self._is_image = part.is_image
         config = NetworkConfig(hidden=hidden, **(_IMAGE_NETWORK if part.is_image else {}))  # type: ignore[arg-type]
         self.encoder = Encoder(config, [part], generator)
         self.output = initialized(nn.Linear(self.encoder.size, features), generator)
+        if not part.is_image:
+            # Without biases, ReLUs give the same answer, scaled, all along a ray from the mean. In few
+            # dimensions the predictor would then be right about places that it has never seen.
+            for layer in self.encoder.dense:
+                assert isinstance(layer, nn.Linear)
+                nn.init.normal_(layer.bias, std=2 * layer.weight.norm(dim=1).mean().item(), generator=generator)
 
     def forward(self, whitened: Tensor) -> Tensor:
-        if self._is_image:
-            return self.output(self.encoder([(whitened, whitened.new_ones(()))], []))
-        return self.output(self.encoder([], [whitened]))
+        return self.output(self.encoder.bind([1.0])([whitened]))
 
 
 class Novelty(nn.Module):
@@ -76,7 +79,7 @@ class RND:
             self._channels = slice(None)
             part = ArraySpec((sum(spec.observation[key].size for key in self._keys),))
         self.novelty = Novelty(part, config.features, derive_seed(seed, "rnd", "weights")).to(device)
-        self._optimizer = FlatAdam(self.novelty.predictor.parameters(), "RND predictor")
+        self._optimizer = Optimizer(self.novelty.predictor.parameters(), "RND predictor")
         self._rng = derive_rng(seed, "rnd", "minibatches")
         self._return_moments = RunningMoments(())
         self._running_return = np.zeros((num_envs, spec.num_agents))  # [B, N]; endings do not clear it

@@ -1,0 +1,94 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+PRESET = (
+    "# @package _global_\n# café\ndefaults:\n  - override /env: cartpole\nsteps: 2e3\nrunner:\n  lr: 1e-4\n"
+)
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("cp1252"),
+        lambda text: text.rstrip().encode(),
+    ],
+)
+def test_yaml_as_people_save_it(cli, save):
+    write("my configs é/experiment/mine.yml", save(PRESET))
+    write("alone.yaml", save("# café\nenv: cartpole\nsteps: 2e3\nrunner:\n  lr: 1e-4\n"))
+    for words in (("--config-dir", "my configs é", "experiment=mine"), ("--config", "alone.yaml")):
+        config = cli("train", *words, "--cfg", "--json").json
+        assert (config["env"]["id"], config["steps"], config["runner"]["lr"]) == ("CartPole-v1", 2000, 1e-4)
+
+
+def test_the_users_files_beat_tuned_defaults_and_typing_beats_both(cli):
+    write("mine/runner/slow.yaml", "defaults: [ppo]\nlr: 1e-5\nepochs: 9\n")
+    write("mine/env/hard_pong.yaml", "defaults: [pong]\nprotocol: sticky\n")
+    tuned = cli("train", "env=pong", "--cfg", "--json").json["runner"]
+    config = cli(
+        "train", "--config-dir", "mine", "env=hard_pong", "runner=slow", "runner.epochs=7", "--cfg", "--json"
+    ).json
+    assert config["runner"] == tuned | {"lr": 1e-5, "epochs": 7}
+    assert config["env"]["sticky_actions"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "named"),
+    [
+        ("runner/mine.yaml", "lr: 1e-4\n  epochs: 3\n", "mine.yaml, line 2"),
+        ("runner/mine.yaml", "lr: 1e-4\n\tepochs: 3\n", "mine.yaml, line 2"),
+        (
+            "runner/mine.yaml",
+            "lr: 1e-4\nepochs: 3\nlr: 1e-3\n",
+            "line 3: this is not valid YAML: lr is set twice",
+        ),
+        ("runner/mine.yaml", "lr=1e-4\n", "key: value"),
+        ("runner/mine.yaml", "epocs: 3\n", "Did you mean runner.epochs?"),
+        ("runner/mine.yaml", "defaults: [gone]\n", "gone"),
+        ("runner/mine.yaml", "_target_: os.system\n", "not a subclass"),
+        ("runner/ppo.yaml", "lr: 1e-4\n", "built-in runner=ppo"),
+        ("env/pong.yml", "noops: 0\n", "built-in env=pong"),
+        ("config.yaml", "steps: 5\n", "built-in's name"),
+        ("mine.yaml", "steps: 5\n", "holds no configs"),
+    ],
+)
+def test_mistakes_in_a_users_file(cli, name, text, named):
+    write(f"configs/{name}", text)
+    assert named in cli("train", "--config-dir", "configs", "runner=mine", status=2).err
+
+
+def test_an_experiment_without_its_package_line_is_not_silently_ignored(cli):
+    write("configs/experiment/mine.yaml", "steps: 5\n")
+    assert "@package _global_" in cli("train", "--config-dir", "configs", "experiment=mine", status=2).err
+
+
+def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write(
+        "my_parts.py",
+        "from dataclasses import dataclass\n"
+        "from rlrun.envs.config import EnvConfig\n"
+        "from tests.tiny_envs import Scripted\n"
+        "@dataclass(frozen=True, kw_only=True)\n"
+        "class Payer(EnvConfig):\n"
+        "    pay: float = 1.0\n"
+        "    label = 'payer'\n"
+        "    def make(self, render=False):\n"
+        "        return Scripted([self.pay] * 2)\n",
+    )
+    write("configs/env/payer.yaml", "_target_: my_parts.Payer\n")
+    words = "--config-dir", "configs", "env=payer", "env.pay=4", "steps=1", "record.episodes=0", "--json"
+    assert cli("train", *words).json["runs"][0]["score"] == 8
+    assert not Path("__pycache__").exists()

@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rlrun.agents.random import RandomAgent
+from rlrun.core.collector import Collector
+from rlrun.core.seeding import derive_seed
+from rlrun.envs.batch.simulators import SimulatorBatch
+from tests.helpers import tiny_config
+
+
+class CountingAgent(RandomAgent):
+    """Remembers how many moves it has made in this episode."""
+
+    memory_size = 1
+
+    def act(self, observation, memory, rngs):
+        return replace(super().act(observation, memory, rngs), memory=memory + 1)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_rollouts_match_plain_loops_over_each_env(workers):
+    config = tiny_config("Walk")
+    with SimulatorBatch(config, 3, workers=workers) as envs:
+        collector = Collector(envs, RandomAgent(), seed=7)
+        rollouts = [collector.collect(length) for length in (1, 40, 23)]
+
+    for index in range(3):
+        env, episode, total = config.make(), 0, 0
+        observation, _ = env.reset(seed=derive_seed(7, "training", index, episode))
+        for rollout in rollouts:
+            following = rollout.next_observation("obs")
+            returns = {time: each.total_return for time, each in rollout.episodes if each.env_index == index}
+            for time, action in enumerate(rollout.action[:, index, 0]):
+                assert (rollout.observation.arrays["obs"][time, index, 0] == observation).all()
+                observation, reward, terminated, truncated, _ = env.step(action - 1)
+                total += reward
+                assert (following[time, index, 0] == observation).all()
+                assert rollout.reward[time, index, 0] == np.float32(reward)
+                assert (rollout.terminated[time, index, 0], rollout.truncated[time, index, 0]) == (
+                    terminated,
+                    truncated,
+                )
+                assert returns.get(time) == (total if terminated or truncated else None)
+                if terminated or truncated:
+                    episode, total = episode + 1, 0
+                    observation, _ = env.reset(seed=derive_seed(7, "training", index, episode))
+        assert episode >= 2
+
+
+def test_memory_crosses_calls_and_is_cleared_at_endings():
+    with SimulatorBatch(tiny_config("Scripted"), 2, workers=0) as envs:
+        collector = Collector(envs, CountingAgent(), seed=0)
+        collector.collect(3)
+        rollout = collector.collect(4)
+    assert rollout.first_memory.ravel().tolist() == [3, 3]
+    assert rollout.endings.memory.ravel().tolist() == [5, 5]
+    assert rollout.last_memory.ravel().tolist() == [2, 2]

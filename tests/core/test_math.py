@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+
+from rlrun.core.losses import clipped_surrogate_loss, masked_log_softmax, mean_entropy
+from rlrun.core.returns import discounted_history, generalized_advantages
+from rlrun.core.sampling import sample_actions, tempered_probabilities
+from rlrun.core.seeding import derive_rng, derive_seed
+from rlrun.core.statistics import mean_interval95, student_t975
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gae_is_the_n_step_return_at_lambda_1_and_the_td_error_at_0(seed):
+    reward, values = np.random.default_rng(seed).normal(size=(2, 9))
+    value, next_value, reward, discount = values[:-1], values[1:], reward[:-1], np.full(8, 0.9)
+    n_step = [sum(0.9**k * r for k, r in enumerate([*reward[t:], values[-1]])) for t in range(8)]
+    assert generalized_advantages(reward, value, next_value, discount, np.ones(8)) + value == pytest.approx(
+        n_step
+    )
+    td_error = reward + 0.9 * next_value - value
+    assert generalized_advantages(reward, value, next_value, discount, np.zeros(8)) == pytest.approx(td_error)
+
+
+def test_discounted_history_carries_over():
+    assert discounted_history(np.array([1.0, 0, 2]), 0.5, np.array(4.0)).tolist() == [3, 1.5, 2.75]
+
+
+def test_clipping_stops_the_gradient_only_where_the_move_went_far_enough():
+    ratio = torch.tensor([1.5, 1.5, 0.5, 0.5], requires_grad=True)
+    loss = clipped_surrogate_loss(ratio, torch.tensor([1.0, -1, 1, -1]), clip=0.2)
+    loss.backward()
+    assert loss.item() == pytest.approx(-(1.2 - 1.5 + 0.5 - 0.8) / 4)
+    assert ratio.grad.tolist() == [0, 0.25, -0.25, 0]
+
+
+def test_an_illegal_action_has_no_entropy_and_no_gradient():
+    logits = torch.tensor([[0.0, 0, 50]], requires_grad=True)
+    entropy = mean_entropy(masked_log_softmax(logits, torch.tensor([[True, True, False]])))
+    entropy.backward()
+    assert entropy.item() == pytest.approx(np.log(2))
+    assert logits.grad[0, 2] == 0
+
+
+@pytest.mark.parametrize(
+    ("temp", "expected"), [(1, [0.25, 0.75, 0]), (0.5, [0.1, 0.9, 0]), (0, [0, 1, 0]), (1e-320, [0, 1, 0])]
+)
+def test_temperature(temp, expected):
+    legal = np.array([True, True, False])
+    assert tempered_probabilities(np.log([1, 3, 100]), legal, temp) == pytest.approx(expected)
+
+
+def test_samples_follow_their_probabilities():
+    probabilities = np.tile([0, 0.2, 0, 0.8, 0], (1, 5000, 1))
+    counts = np.bincount(sample_actions(probabilities, [derive_rng(0)])[0], minlength=5)
+    assert counts[[0, 2, 4]].tolist() == [0, 0, 0]
+    assert counts[1] / 5000 == pytest.approx(0.2, abs=0.02)
+
+
+def test_seeds_are_stable_and_distinct():
+    assert derive_seed(0, "training", 1, 2) == 1660677535
+    assert len({derive_seed(seed, "training", env, 0) for seed in range(20) for env in range(20)}) == 400
+
+
+@pytest.mark.parametrize(("degrees", "tabled"), [(1, 12.7062), (2, 4.3027), (15, 2.1314), (1000, 1.9623)])
+def test_student_quantiles_match_the_tables(degrees, tabled):
+    assert student_t975(degrees) == pytest.approx(tabled, abs=1e-4)
+
+
+def test_interval():
+    assert mean_interval95([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
+    assert mean_interval95([1]) is None

@@ -1,0 +1,127 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from rlrun.envs.gym import GymConfig
+
+ROOT = Path(__file__).parents[1]
+NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
+
+
+def tiny(name, workers=0, **kwargs):
+    """The overrides that pick one of the tiny envs."""
+    arguments = [f"env.kwargs.{key}={value}" for key, value in kwargs.items()]
+    return ["env=gym", f"env.id=tests.tiny_envs:{name}-v0", f"workers={workers}", *arguments]
+
+
+def tiny_config(name, **kwargs):
+    return GymConfig(id=f"tests.tiny_envs:{name}-v0", kwargs=kwargs)
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        def refuse(constant):
+            raise AssertionError(f"{constant} is not JSON")
+
+        return json.loads(self.out, parse_constant=refuse)
+
+
+def spawn(*words, env=None, **options):
+    """`rlrun WORDS` as a process that leads a group of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "rlrun", *map(str, words)],
+        env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        **options,
+    )
+
+
+def finish(process, timeout=180):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    return Result(process.returncode, out, err)
+
+
+def wait_until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def rows(path):
+    text = path.read_text() if path.exists() else ""
+    return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]
+
+
+def wait_for_step(run, step):
+    wait_until(lambda: any(row["step"] >= step for row in rows(run / "metrics.jsonl")))
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def checkpoint_steps(run):
+    return sorted(int(path.stem.removeprefix("step_")) for path in run.glob("checkpoints/step_*.pt"))
+
+
+def comparable(value):
+    if isinstance(value, dict):
+        return {key: comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [comparable(item) for item in value]
+    return value.numpy().tobytes() if isinstance(value, torch.Tensor) else value
+
+
+def tensorboard_scalars(run):
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    events = (
+        event
+        for path in sorted(run.glob("tensorboard/*"))
+        for event in LegacyEventFileLoader(str(path)).Load()
+    )
+    return [(event.step, value.tag, value.simple_value) for event in events for value in event.summary.value]
+
+
+def outcome(run):
+    """All that training leaves behind, apart from clock times."""
+
+    def timeless(name):
+        return not name.startswith(("seconds", "steps_per_second", "time/", "mean_"))
+
+    last = run / f"checkpoints/step_{checkpoint_steps(run)[-1]}.pt"
+    return {
+        "episodes": (run / "episodes.jsonl").read_bytes(),
+        "metrics": [{key: row[key] for key in filter(timeless, row)} for row in rows(run / "metrics.jsonl")],
+        "tensorboard": [scalar for scalar in tensorboard_scalars(run) if timeless(scalar[1])],
+        "state": comparable(torch.load(last, weights_only=True)["state"]),
+    }
+
+
+def differences(run, other):
+    first, second = outcome(run), outcome(other)
+    return [name for name in first if first[name] != second[name]]

@@ -1,0 +1,102 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from rlrun.core.records import ArraySpec, EnvSpec
+from rlrun.networks.config import NetworkConfig
+from rlrun.networks.heads import ValueHead
+from rlrun.networks.muon import orthogonalized
+from rlrun.networks.normalizers import RunningMoments
+from rlrun.networks.optimizer import Optimizer
+from rlrun.networks.policy import Policy
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def conv_net():
+    layers = nn.Conv2d(3, 5, 2), nn.Flatten(), nn.Tanh(), nn.Linear(20, 1)
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+
+def test_adam_with_clipping_matches_torchs():
+    ours, inputs = conv_net(), torch.randn(8, 3, 3, 3)
+    theirs = copy.deepcopy(ours)
+    optimizer, reference = (
+        Optimizer(ours.parameters(), "test", max_grad_norm=0.1),
+        torch.optim.Adam(theirs.parameters(), 0.01),
+    )
+    for _ in range(10):
+        optimizer.minimize(ours(inputs).square().mean(), 0.01)
+        reference.zero_grad()
+        theirs(inputs).square().mean().backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), 0.1)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(16, 300), (64, 4), (32, 32)])
+def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    result = left.T @ orthogonalized(left * torch.logspace(-6, -4, min(shape)) @ right) @ right.T
+    assert ((result.diagonal() > 0.65) & (result.diagonal() < 1.25)).all()
+    assert (result - result.diagonal().diag()).abs().max() < 0.02
+    assert not orthogonalized(torch.zeros(shape)).any()
+
+
+def test_muon_steps_along_a_convolutions_orthogonalized_gradient():
+    net = conv_net()
+    weight, before = net[0].weight, net[0].weight.detach().clone()
+    Optimizer(net.parameters(), "test", muon=[weight]).minimize(
+        net(torch.randn(8, 3, 3, 3)).square().mean(), 0.01
+    )
+    expected = -0.01 * 0.2 * 12**0.5 * orthogonalized(weight.grad.flatten(1))
+    torch.testing.assert_close((weight - before).flatten(1), expected, atol=1e-4, rtol=0)
+
+
+def test_running_moments_equal_those_of_all_samples():
+    moments, samples = RunningMoments((3,)), 5 + 2 * torch.randn(100, 3)
+    for batch in samples.split([1, 60, 39]):
+        moments.update(batch)
+    torch.testing.assert_close(
+        (moments.mean, moments.variance), (samples.mean(0), samples.var(0, correction=0))
+    )
+
+
+def test_rescaling_the_value_head_only_takes_off_its_mean_error():
+    head = ValueHead(4, 2)
+    head.rescale(torch.randn(50, 2), torch.zeros(50, 2))
+    nn.init.normal_(head.linear.weight)
+    before = [each.clone() for each in head.weights(reward_scale=True)]
+    returns = 300 + 40 * torch.randn(50, 2)
+    head.rescale(returns, predicted=returns - 7)
+    before[1] += 7
+    torch.testing.assert_close(list(head.weights(reward_scale=True)), before, atol=1e-4, rtol=1e-4)
+    assert head.moments.mean.min() > 100
+
+
+def test_the_policy_equals_the_same_network_written_plainly():
+    spec = EnvSpec(
+        observation={"time": ArraySpec((1,)), "image": ArraySpec((16, 20, 2))}, action_names=("a", "b")
+    )
+    config = NetworkConfig(channels=[3, 4], kernels=[4, 2], strides=[4, 1], hidden=[8], layer_norm=True)
+    policy = Policy(config, spec, value_heads=1, seed=0)
+    time, image = torch.rand(9, 1), torch.randint(256, (9, 16, 20, 2), dtype=torch.uint8)
+    policy.update_normalizers([time, image])
+    for parameter in policy.parameters():
+        nn.init.normal_(parameter, std=0.3)
+
+    centred = image - image.float().mean(0)
+    features = (centred / centred.square().mean().sqrt()).permute(0, 3, 1, 2)
+    for layer, stride in zip(policy.encoder.stacks[0].layers, (4, 1), strict=True):
+        features = nn.functional.conv2d(features, layer.weight, layer.bias, stride).relu()
+    joined = torch.cat(
+        [(time - time.mean()) / time.std(correction=0), features.permute(0, 2, 3, 1).flatten(1)], 1
+    )
+    hidden = nn.Sequential(*policy.encoder.dense)(joined).relu()
+    expected = policy.action_head(hidden), policy.value_head.linear(hidden)
+    torch.testing.assert_close(policy.bind(reward_scale=False)([time, image]), expected, atol=1e-4, rtol=1e-4)
