@@ -33,7 +33,9 @@ class _Embedding(nn.Module):
             # dimensions the predictor would then be right about places that it has never seen.
             for layer in self.encoder.dense:
                 assert isinstance(layer, nn.Linear)
-                nn.init.normal_(layer.bias, std=2 * layer.weight.norm(dim=1).mean().item(), generator=generator)
+                nn.init.normal_(
+                    layer.bias, std=2 * layer.weight.norm(dim=1).mean().item(), generator=generator
+                )
 
     def forward(self, whitened: Tensor) -> Tensor:
         return self.output(self.encoder.bind([1.0])([whitened]))

@@ -1,0 +1,1 @@
+"""Speed, learning and fault benchmarks. Run `python -m benchmarks --help`."""

@@ -1,0 +1,41 @@
+"""Runs rows of docs/results.md, and stores each in benchmarks/results/ROW.json."""
+
+import argparse
+import json
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+
+from benchmarks import faults, learning, speed, stepping, time_to_score
+from rlrun.runs.environment import hardware, versions
+
+ROWS = {**speed.ROWS, **stepping.ROWS, **time_to_score.ROWS, **learning.ROWS, **faults.ROWS}
+RESULTS = Path(__file__).parent / "results"
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:22}{(row.__doc__ or '').splitlines()[0]}" for name, row in ROWS.items())
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog=f"rows:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="all of them if left out, which takes hours")
+    names = parser.parse_args().rows or list(ROWS)
+    if unknown := [name for name in names if name not in ROWS]:
+        parser.error(f"no such row: {', '.join(unknown)}")
+    peers = {
+        each.name: each.version
+        for each in metadata.distributions()
+        if each.name in ("stable_baselines3", "envpool")
+    }
+    for name in names:
+        result = ROWS[name]()
+        setting = {"date": str(date.today()), "hardware": hardware(), "versions": versions() | peers}
+        (RESULTS / f"{name}.json").write_text(json.dumps({**result, **setting}, indent=1) + "\n")
+        print(name, json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()

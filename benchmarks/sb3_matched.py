@@ -1,0 +1,78 @@
+"""rlrun's network, optimiser and hyper-parameters for take_cover, in Stable-Baselines3's terms.
+
+One thing does not carry over: Stable-Baselines3 has no place for PopArt's value scaling.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+from rlrun.cli.catalog import Catalog
+from rlrun.cli.composing import compose_config
+from rlrun.cli.overrides import Overrides
+from rlrun.networks.encoders import Encoder
+from rlrun.networks.muon import muon_step
+from rlrun.networks.normalizers import Normalizer
+
+CONFIG: Any = compose_config(Overrides(choices={"env": "take_cover"}), Catalog())
+
+
+class Features(BaseFeaturesExtractor):
+    def __init__(self, space: Any, random_play: torch.Tensor) -> None:
+        super().__init__(space, CONFIG.network.hidden[-1])
+        (image,) = CONFIG.env.spec.observation.values()
+        self.normalizer = Normalizer(image)
+        self.normalizer.update(random_play.permute(0, 2, 3, 1))
+        self.encoder = Encoder(CONFIG.network, [image], torch.default_generator)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        centre, scale = self.normalizer.bind()
+        return self.encoder.bind([scale])([centre(images.permute(0, 2, 3, 1).contiguous())])
+
+
+class MuonAndAdam(torch.optim.Adam):
+    def __init__(self, parameters: Any, lr: float) -> None:
+        parameters = list(parameters)
+        heads = parameters[-4:]
+        self.matrices = [each for each in parameters[: -len(heads)] if each.ndim > 1]
+        self.momenta = [torch.zeros_like(each) for each in self.matrices]
+        rest = [each for each in parameters if not any(each is matrix for matrix in self.matrices)]
+        super().__init__(rest, lr, eps=1e-5, fused=True)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        super().step()
+        for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
+            views = (each.movedim(1, -1).view(len(each), -1) for each in (matrix, matrix.grad, momentum))
+            muon_step(*views, self.param_groups[0]["lr"])
+            matrix.grad = None
+
+
+def matched_settings(envs: Any) -> dict[str, Any]:
+    runner, rng = CONFIG.runner, np.random.default_rng(0)
+    assert envs.num_envs == CONFIG.num_envs
+    envs.reset()
+    random_play = [envs.step(rng.integers(2, size=envs.num_envs))[0] for _ in range(runner.rollout_steps)]
+    final = runner.lr_final_fraction
+    return {
+        "policy": "CnnPolicy",
+        "policy_kwargs": {
+            "features_extractor_class": Features,
+            "features_extractor_kwargs": {"random_play": torch.from_numpy(np.concatenate(random_play))},
+            "net_arch": [],
+            "normalize_images": False,
+            "optimizer_class": MuonAndAdam,
+        },
+        "n_steps": runner.rollout_steps,
+        "n_epochs": runner.epochs,
+        "batch_size": runner.batch_size,
+        "learning_rate": lambda remaining: runner.lr * (final + (1 - final) * max(remaining, 0)),
+        "gamma": runner.gamma,
+        "gae_lambda": runner.gae_lambda,
+        "clip_range": runner.clip,
+        "ent_coef": runner.entropy_coef,
+        "vf_coef": runner.value_coef,
+        "max_grad_norm": runner.max_grad_norm,
+    }

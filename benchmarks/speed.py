@@ -1,0 +1,129 @@
+"""Steps per second, start-up and memory. Contestants take turns, and each figure is a median."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import psutil
+
+from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_train
+
+Contestant = Callable[[], contextlib.AbstractContextManager[Run]]
+
+REPEATS = 3
+# The peer's settings, in rlrun's keys.
+EQUAL_WORK = (
+    *("num_envs=8", "runner.rollout_steps=128", "runner.epochs=4", "runner.batch_size=256"),
+    *("runner.optimizer=adam", "runner.lr=2.5e-4", "runner.clip=0.1", "runner.entropy_coef=0.01"),
+)
+
+
+def ours(*words: str) -> Contestant:
+    return functools.partial(rlrun_train, *words, *NO_EXTRAS)
+
+
+def peer(env: str, steps: int, vector_env: str) -> Contestant:
+    return functools.partial(peer_train, f"--env={env}", f"--steps={steps}", f"--vector-env={vector_env}")
+
+
+def race(contestants: dict[str, Contestant], repeats: int = REPEATS) -> dict[str, list[int]]:
+    speeds: dict[str, list[int]] = {name: [] for name in contestants}
+    for _ in range(repeats):
+        for name, contestant in contestants.items():
+            with contestant() as run:
+                speeds[name].append(round(run.steps_per_second()))
+    return speeds
+
+
+@functools.cache
+def vector_env_trial(env: str) -> dict[str, int]:
+    """The peer's steps per second with each of its vector envs."""
+    steps = {"cartpole": 10_240, "take_cover": 4096, "pong": 3072}[env]
+    speeds = race({kind: peer(env, steps, kind) for kind in ("dummy", "subproc")}, repeats=1)
+    return {kind: speed for kind, (speed,) in speeds.items()}
+
+
+def faster_vector_env(env: str) -> str:
+    trial = vector_env_trial(env)
+    return max(trial, key=trial.__getitem__)
+
+
+def _against_the_peer(env: str, steps: int, others: dict[str, Contestant]) -> dict[str, Any]:
+    speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others})
+    ratios = {name: round(median(speeds[name]) / median(speeds["peer"]), 2) for name in others}
+    return {"times_the_peer": ratios, "steps_per_second": speeds, "vector_env_trial": vector_env_trial(env)}
+
+
+def speed_take_cover() -> dict[str, Any]:
+    """Steps per second on take_cover: the peer, equal work, the defaults, and the defaults with RND."""
+    contestants = {
+        "equal_work": ours("env=take_cover", "network=nature", "steps=6144", *EQUAL_WORK),
+        "defaults": ours("env=take_cover", "steps=12288"),
+        "rnd": ours("env=take_cover", "steps=12288", "wrapper=rnd"),
+    }
+    result = _against_the_peer("take_cover", 6144, contestants)
+    speeds = result["steps_per_second"]
+    return result | {"rnd_over_none": round(median(speeds["rnd"]) / median(speeds["defaults"]), 2)}
+
+
+def speed_pong() -> dict[str, Any]:
+    """Steps per second on Pong at 84×84, for equal work."""
+    equal_work = ours("env=pong", "env.protocol=nature", "network=nature", "steps=3072", *EQUAL_WORK)
+    return _against_the_peer("pong", 3072, {"equal_work": equal_work})
+
+
+def speed_cartpole() -> dict[str, Any]:
+    """Steps per second on CartPole, for equal work."""
+    return _against_the_peer(
+        "cartpole", 20_480, {"equal_work": ours("env=cartpole", "steps=20480", *EQUAL_WORK)}
+    )
+
+
+def footprint() -> dict[str, Any]:
+    """On take_cover: peak memory, start-up time, and the gain from a second core (Linux)."""
+    contestants = {
+        "rlrun": ours("env=take_cover", "steps=8192"),
+        "peer": peer("take_cover", 4096, faster_vector_env("take_cover")),
+    }
+    result: dict[str, Any] = {}
+    cores = sorted(os.sched_getaffinity(0))
+    for name, contestant in contestants.items():
+        speeds = []
+        for count in (1, 2):
+            os.sched_setaffinity(0, cores[:count])
+            try:
+                with contestant() as run:
+                    speeds.append(round(run.steps_per_second()))
+                    first, second, *_ = run.rows("metrics")
+            finally:
+                os.sched_setaffinity(0, cores)
+        with contestant() as run:  # apart, because reading the memory maps takes time
+            peak = _peak_bytes(run)
+        result[name] = {
+            "steps_per_second_on_1_and_2_cores": speeds,
+            "speed_up": round(speeds[1] / speeds[0], 2),
+            # Until the first update is done, less the time of an update.
+            "start_up_seconds": round(2 * first["seconds"] - second["seconds"], 1),
+            "peak_megabytes": round(peak / 1e6),
+        }
+    return result
+
+
+def _peak_bytes(run: Run) -> int:
+    """Over all its processes, with each shared page counted once."""
+    peak = 0
+    while run.process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            main = psutil.Process(run.process.pid)
+            peak = max(
+                peak, sum(each.memory_full_info().pss for each in [main, *main.children(recursive=True)])
+            )
+        time.sleep(0.2)
+    return peak
+
+
+ROWS = {row.__name__: row for row in (speed_take_cover, speed_pong, speed_cartpole, footprint)}
