@@ -77,7 +77,7 @@ def test_an_experiment_without_its_package_line_is_not_silently_ignored(cli):
 def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     write(
-        "my_parts.py",
+        "payer_env.py",
         "from dataclasses import dataclass\n"
         "from rlrun.envs.config import EnvConfig\n"
         "from tests.tiny_envs import Scripted\n"
@@ -88,7 +88,7 @@ def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli, monkeypatch):
         "    def make(self, render=False):\n"
         "        return Scripted([self.pay] * 2)\n",
     )
-    write("configs/env/payer.yaml", "_target_: my_parts.Payer\n")
+    write("configs/env/payer.yaml", "_target_: payer_env.Payer\n")
     words = "--config-dir", "configs", "env=payer", "env.pay=4", "steps=1", "record.episodes=0", "--json"
     assert cli("train", *words).json["runs"][0]["score"] == 8
     assert not Path("__pycache__").exists()

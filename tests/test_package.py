@@ -1,0 +1,86 @@
+"""The package as a whole: its layers, its wheel and its manual."""
+
+import ast
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from rlrun.experiment.trees import flattened
+from tests.helpers import NO_EXTRAS, ROOT
+
+LAYERS = {
+    "cli": 4,
+    "experiment": 3,
+    "envs": 2,
+    "wrappers": 2,
+    "runners": 2,
+    "agents": 2,
+    "runs": 2,
+    "networks": 1,
+    "core": 0,
+}
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+
+
+def test_imports_point_down_and_only_the_cli_knows_its_libraries():
+    for path in ROOT.glob("rlrun/*/**/*.py"):
+        package = path.relative_to(ROOT).parts[1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                top, inner, *_ = [*getattr(node, "module", node.names[0].name).split("."), None]
+                assert top != "rlrun" or LAYERS.get(inner, 0) <= LAYERS[package], path
+                assert package == "cli" or top not in ("typer", "hydra", "omegaconf", "rich"), path
+
+
+def test_the_wheel_runs_doom_from_any_folder(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall("site")
+    words = ["record", "env=take_cover", "agent=random", "record.max_steps=3"]
+    program = (
+        f"import rlrun.cli.catalog as c, rlrun.cli.main as m; print(c.BUILT_IN); exit(m.run_command({words}))"
+    )
+    # No display and no system ffmpeg.
+    environment = {"PYTHONPATH": str(tmp_path / "site"), "PATH": ""}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith(str(tmp_path / "site/rlrun/configs"))
+    assert list(Path("outputs").glob("*/videos/001.mp4"))
+
+
+@pytest.mark.parametrize("env", ["take_cover", "pong", "cartpole"])
+def test_the_manual_names_every_key(cli, env):
+    manual = "".join(page.read_text() for page in PAGES)
+    keys = flattened(cli("train", f"env={env}", "wrapper=rnd", "--cfg", "--json").json)
+    assert [key for key in keys if f"`{key}" not in manual and not key.endswith("_target_")] == []
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
+            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
+            assert not anchor or anchor in [
+                re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles
+            ]
+
+
+def test_the_examples_of_own_configs_and_parts_run(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/configuration.md").read_text())
+    for block in blocks:
+        if name := re.search(r"(?m)^# (my_\S+)$", block):
+            Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(name[1]).write_text(block)
+    for number, command in enumerate(block for block in blocks if block.startswith("rlrun ")):
+        cli(*shlex.split(command)[1:], "steps=1", "runner.rollout_steps=4", *NO_EXTRAS, f"run_dir={number}")
+    assert "sticky_actions: 0.25" in Path("0/config.yaml").read_text()
+    assert "gravity: 30.0" in Path("1/config.yaml").read_text()
