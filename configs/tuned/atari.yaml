@@ -1,13 +1,15 @@
 # Learning defaults for Atari. `all` always applies; a runner's or wrapper's section applies with it.
 all:
   steps: 300_000
+  eval:
+    episodes: 8
 ppo:
   runner:
     optimizer: muon
-    lr: 6.0e-3
+    lr: 5.0e-3
     gamma: 0.98
-    gae_lambda: 0.9
-    rollout_steps: 64
+    gae_lambda: 0.95
+    rollout_steps: 128
     epochs: 3
-    entropy_coef: 0.003
+    entropy_coef: 0.01
     value_coef: 0.25

@@ -1,5 +1,6 @@
 """Running statistics, and the input normalisers built on them. They are saved with their network."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -54,8 +55,11 @@ class Normalizer(nn.Module):
         self.moments = RunningMoments(spec.shape)
 
     def update(self, rows: Tensor) -> None:
-        # An odd stride visits every env when their number is a power of two.
-        self.moments.update(rows[:: len(rows) // _IMAGES_PER_UPDATE | 1] if self._is_image else rows)
+        stride = max(len(rows) // _IMAGES_PER_UPDATE, 1) if self._is_image else 1
+        # Rows go env by env, so a stride that shares a factor with their number would skip some envs.
+        while math.gcd(stride, len(rows)) > 1:
+            stride += 1
+        self.moments.update(rows[::stride])
 
     def bind(self) -> tuple[Callable[[Tensor], Tensor], Tensor | float]:
         """A function of [R, ...] rows, and the factor by which its result has still to be multiplied."""

@@ -16,7 +16,7 @@ from rlrun.core.seeding import derive_rng
 from rlrun.networks.optimizer import Optimizer
 from rlrun.networks.policy import Policy
 from rlrun.runners.config import PPOConfig
-from rlrun.runners.targets import TASK, bonus_advantages, following_values, task_advantages
+from rlrun.runners.targets import BONUS, TASK, bonus_advantages, following_values, task_advantages
 
 
 class _Samples(NamedTuple):
@@ -32,6 +32,8 @@ class PPO:
         self._config = config
         self._policy = policy
         self._wrapper = wrapper
+        # With the bonus alone, the task must not reach the encoder through its value head either.
+        self._value_heads = slice(BONUS, None) if wrapper and not wrapper.task_weight else slice(None)
         matrices = policy.hidden_matrices() if config.optimizer == "muon" else []
         self._optimizer = Optimizer(
             policy.parameters(), "PPO", muon=matrices, max_grad_norm=config.max_grad_norm, eps=1e-5
@@ -104,7 +106,7 @@ class PPO:
         log_probabilities = masked_log_softmax(logits, batch.legal)
         ratio = (log_probabilities.gather(1, batch.action).squeeze(1) - batch.old_log_probability).exp()
         policy_loss = clipped_surrogate_loss(ratio, batch.advantage, config.clip)
-        value_loss = functional.mse_loss(value, batch.target)
+        value_loss = functional.mse_loss(value[:, self._value_heads], batch.target[:, self._value_heads])
         entropy = mean_entropy(log_probabilities)
         loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(entropy, alpha=config.entropy_coef)
         return loss, (policy_loss.detach(), value_loss.detach(), entropy.detach(), ratio.detach())

@@ -8,7 +8,7 @@ from rlrun.core.records import ArraySpec, EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.heads import ValueHead
 from rlrun.networks.muon import orthogonalized
-from rlrun.networks.normalizers import RunningMoments
+from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import Optimizer
 from rlrun.networks.policy import Policy
 
@@ -100,3 +100,11 @@ def test_the_policy_equals_the_same_network_written_plainly():
     hidden = nn.Sequential(*policy.encoder.dense)(joined).relu()
     expected = policy.action_head(hidden), policy.value_head.linear(hidden)
     torch.testing.assert_close(policy.bind(reward_scale=False)([time, image]), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("num_envs", [3, 5, 8, 9])
+def test_the_mean_image_is_drawn_from_every_env(num_envs):
+    for steps in (64, 128):
+        normalizer = Normalizer(ArraySpec((1, 1, num_envs)))
+        normalizer.update(torch.eye(num_envs).repeat(steps, 1)[:, None, None])
+        assert normalizer.moments.mean.min() > 0.5 / num_envs

@@ -11,7 +11,7 @@ from rlrun.core.returns import discounted_history
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.doom.config import DoomConfig
 from rlrun.wrappers.config import RNDConfig
-from tests.helpers import NO_EXTRAS, comparable, rows, tiny, tiny_config
+from tests.helpers import NO_EXTRAS, comparable, outcome, rows, tiny, tiny_config
 
 
 def rnd_and_rollout(name, **options):
@@ -65,16 +65,11 @@ def test_it_reads_the_image_and_not_the_time():
 @pytest.mark.parametrize(("mode", "same"), [("replace", True), ("add", False)])
 def test_with_replace_the_task_reward_does_not_steer(cli, mode, same):
     for name, rewards in (("a", "[0,0,1]"), ("b", "[5,-3,0]")):
-        words = (
-            "wrapper=rnd",
-            f"wrapper.mode={mode}",
-            "steps=1",
-            "runner.max_grad_norm=null",
-            f"run_dir={name}",
-        )
-        cli("train", *tiny("Scripted", rewards=rewards), *words, *NO_EXTRAS)
-    (first,), (second,) = (rows(Path(name, "metrics.jsonl")) for name in "ab")
-    assert (first["loss/policy"] == second["loss/policy"]) == same
+        words = "wrapper=rnd", f"wrapper.mode={mode}", "steps=2k", f"run_dir={name}"
+        cli("train", *tiny("Scripted", rewards=rewards), "network.shared=true", *words, *NO_EXTRAS)
+    heads = [outcome(Path(name))["state"]["policy"]["action_head.weight"] for name in "ab"]
+    assert (heads[0] == heads[1]) == same
+    first = rows(Path("a/metrics.jsonl"))[0]
     assert (first["wrapper/advantage_share"] == 1) == same
     assert first["wrapper/task_reward"] == pytest.approx(1 / 3, abs=0.02)
     assert first["wrapper/bonus"] > 0
