@@ -21,6 +21,7 @@ from rlrun.envs.spaces import describe_env
 # Importing these registers their envs.
 _REGISTERING_MODULES = ("rlrun", "gymnasium", "ale_py", "vizdoom.gymnasium_wrapper")
 _KNOWN_PACKAGES = {module.partition(".")[0] for module in _REGISTERING_MODULES}
+_NO_LIMIT = -1  # as `gymnasium.make` spells it
 _CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
 # Arguments through which a known env can be pointed at another program.
 _LAUNCHING_KWARGS = {
@@ -45,15 +46,19 @@ class GymConfig(EnvConfig):
         return self.id.rpartition(":")[2]
 
     def make(self, render: bool = False) -> AnyEnv:
+        name = self._registered_id()
         kwargs = {"disable_env_checker": True, **self.kwargs}
-        if self.max_steps:
-            kwargs["max_episode_steps"] = self.max_steps
+        usual_limit = kwargs.pop("max_episode_steps", None) or gymnasium.registry[name].max_episode_steps
+        limit = self.max_steps or usual_limit or _NO_LIMIT
         if render:
             kwargs["render_mode"] = "rgb_array"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")
-            env = gymnasium.make(self._registered_id(), **kwargs)
-        return env if self.noop_action is None else _NoopStarts(env, self.noop_action)
+            if self.noop_action is None:
+                return gymnasium.make(name, limit, **kwargs)
+            # The time limit goes outside the no-ops, or they would shorten the episode.
+            env = _NoopStarts(gymnasium.make(name, _NO_LIMIT, **kwargs), self.noop_action)
+        return env if limit == _NO_LIMIT else gymnasium.wrappers.TimeLimit(env, limit)
 
     def describe(self) -> EnvSpec:
         try:

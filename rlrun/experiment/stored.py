@@ -11,7 +11,7 @@ from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed
 from rlrun.experiment.checks import completed
 from rlrun.experiment.parts import BASES, TARGET, is_built_in, targets_in
-from rlrun.experiment.schema import Config
+from rlrun.experiment.schema import Config, EvalConfig, RecordConfig
 from rlrun.experiment.trees import Changes, Tree, flattened, read_config, read_part, to_tree, with_changes
 from rlrun.runs.checkpoints import Checkpoint
 
@@ -71,6 +71,9 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     check_trust(checkpoint.config, source, trust)
     # Where the run was trained says nothing about this machine.
     stored = checkpoint.config | {"device": "auto", "workers": None}
+    for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
+        # A stored 0 only said that training should skip this job.
+        stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
     config = read_config(with_changes(stored, changes))
     if refused := refused_changes(read_config(stored), config, PLAYABLE_KEYS):
         raise UsageError(

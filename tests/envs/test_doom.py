@@ -28,6 +28,7 @@ def pixels(steps):
 def test_registered_envs_pass_gymnasiums_checks(name):
     with gymnasium.make(f"rlrun:{name}", render_mode="rgb_array") as env:
         check_env(env.unwrapped)
+        env.reset(seed=0)
         assert env.render().shape == (480, 640, 3)
 
 

@@ -76,6 +76,12 @@ def test_equal_scores_from_different_games_keep_their_interval(cli):
     assert {tuple(cell["ci95"]) for cell in cells(result)} == {(-200, -200)}
 
 
+def test_a_run_that_skipped_evaluation_and_video_can_have_them_later(cli):
+    cli("train", "env=cartpole", "steps=1", *NO_EXTRAS)
+    assert [len(cell["episodes"]) for cell in cells(cli("eval", "--json"))] == [16] * 3
+    assert len(cli("record", "record.max_steps=2", "--json").json["videos"]) == 1
+
+
 def test_checkpoints_best_all_and_a_lone_file(cli):
     words = "steps=1024", "num_envs=4", "runner.rollout_steps=32", "eval.every=128", "checkpoint_keep=2"
     cli(
@@ -93,7 +99,7 @@ def test_checkpoints_best_all_and_a_lone_file(cli):
         each["step"]: each["score"]["mean"]
         for each in map(json.loads, map(Path.read_text, run.glob("eval/*")))
     }
-    best = min(scores, key=scores.get)
+    best = min(scores, key=lambda step: (scores[step], -step))
     assert sorted(scores) == list(range(128, 1025, 128))
     assert checkpoint_steps(run) == [best, 896, 1024]
 

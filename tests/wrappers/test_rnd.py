@@ -26,12 +26,13 @@ def test_the_bonus_falls_on_seen_states_and_stays_high_on_new_ones(name):
     seen = torch.from_numpy(rollout.next_observation("obs")).flatten(0, 2)
     new = seen.transpose(1, 2).reshape(seen.shape) if name == "Lamp" else seen + 7
     target = comparable(rnd.novelty.target.state_dict())
-    rnd.score_then_learn(rollout)
+    for _ in range(25):  # at first the error is mostly an offset that all states share
+        rnd.score_then_learn(rollout)
     seen_before, new_before = rnd.novelty(seen).mean(), rnd.novelty(new).mean()
     for _ in range(150):
         rnd.score_then_learn(rollout)
     assert rnd.novelty(seen).mean() < seen_before / 20
-    assert rnd.novelty(new).mean() > max(new_before / 5, 10 * rnd.novelty(seen).mean())
+    assert rnd.novelty(new).mean() > max(new_before / 3, 10 * rnd.novelty(seen).mean())
     assert comparable(rnd.novelty.target.state_dict()) == target
 
 
