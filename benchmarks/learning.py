@@ -1,21 +1,31 @@
 """Evaluation scores after training on the defaults. These rows time nothing, so they may share the cores."""
 
+import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.processes import rlrun_train
+from benchmarks.processes import final_evaluation, rlrun_command
 from rlrun.core.machine import usable_cores
+from rlrun.runs.logs import read_rows
 
 SEEDS = (0, 1, 2)
 # None of these was used to tune the defaults.
 OTHER_GAMES = ("breakout", "boxing", "qbert", "seaquest", "defend_the_center", "health_gathering")
 _EARLY_STEPS = 20_000
+# The score is the default grid's first cell. Leaving out the other cells and the video does not change it.
+_SCORE_ALONE = "eval.temps=0.5", "eval.noops=8", "record.episodes=0"
 
 
 def _score(*words: str) -> dict[str, Any]:
-    with rlrun_train(*words, "record.episodes=0") as run:
-        evaluation, metrics = run.evaluation(), run.rows("metrics")
+    """The run stays in outputs/, to be looked at."""
+    answer = subprocess.run(
+        rlrun_command("train", "--json", *words, *_SCORE_ALONE), stdout=subprocess.PIPE, check=True
+    )
+    folder = Path(json.loads(answer.stdout)["runs"][0]["run"])
+    evaluation, metrics = final_evaluation(folder), list(read_rows(folder / "metrics.jsonl"))
     score = evaluation["score"]
     result = {
         "command": " ".join(["rlrun train", *words]),
@@ -53,7 +63,7 @@ def learn_cartpole() -> dict[str, Any]:
 
 def learn_other_games() -> dict[str, Any]:
     """Six games that the defaults were not tuned on, at 500,000 steps, one to a core."""
-    words = "steps=500k", "threads=1", "workers=0", "eval.temps=0.5", "eval.noops=8"
+    words = "steps=500k", "threads=1", "workers=0"
     with ThreadPoolExecutor(usable_cores()) as pool:
         return {"runs": list(pool.map(lambda game: _score(f"env={game}", *words), OTHER_GAMES))}
 

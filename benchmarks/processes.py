@@ -57,8 +57,12 @@ class Run:
 
     def evaluation(self) -> dict[str, Any]:
         self.finish()
-        (path,) = self.folder.glob("eval/train_*.json")
-        return json.loads(path.read_text())
+        return final_evaluation(self.folder)
+
+
+def final_evaluation(folder: Path) -> dict[str, Any]:
+    (path,) = folder.glob("eval/train_*.json")
+    return json.loads(path.read_text())
 
 
 def rlrun_command(*words: str) -> list[str]:

@@ -20,13 +20,21 @@ def versions() -> dict[str, str | None]:
     return found
 
 
-def hardware() -> dict[str, Any]:
+def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    name = facts.get("model name", platform.machine())
+    # Virtual machines give many generations the same name.
+    if "cpu family" in facts and "model" in facts:
+        return f"{name} (family {facts['cpu family']}, model {facts['model']})"
+    return name
+
+
+def hardware() -> dict[str, Any]:
     return {
         "system": platform.system(),
-        "cpu": next(models, platform.machine()),
+        "cpu": _processor(),
         "cores": usable_cores(),
         "memory_gb": round(usable_memory() / 1e9, 1),
     }
