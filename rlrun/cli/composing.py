@@ -52,7 +52,7 @@ def compose_config(
     if "env" in whole_groups or (own_scenario and not choices.keys() & {"env", "experiment"}):
         # Not the default env, whose rules and score would silently apply to another game.
         choices["env"] = "doom"
-    composed = merged(_DEFAULT_TARGETS, catalog.compose(choices))
+    composed = merged(_DEFAULT_TARGETS, catalog.compose(choices), _typed_over_experiment(choices, catalog))
     files = merged(
         {key: value for key, value in composed.items() if key not in whole_groups}, _escaped(start)
     )
@@ -88,6 +88,14 @@ def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], d
         choices[group], values = catalog.resolve(group, name)
         implied |= values
     return choices, implied | overrides.values
+
+
+def _typed_over_experiment(choices: dict[str, str], catalog: Catalog) -> Tree:
+    """Hydra lays an experiment over the options, so a preset's layers would undo `network=nature`."""
+    options = {group: option for group, option in choices.items() if group != "experiment"}
+    if not options or options == choices:
+        return {}
+    return {group: values for group, values in catalog.compose(options).items() if group in options}
 
 
 def _read_saved(path: Path, trust: bool) -> Tree:

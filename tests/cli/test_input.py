@@ -159,3 +159,16 @@ def test_help_and_mistakes_do_not_import_torch(words):
     result = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout or result.stderr
+
+
+@pytest.mark.parametrize("preset", ["take_cover", "take_cover_rnd", "pong", "cartpole"])
+def test_a_preset_does_not_move_with_the_tuned_defaults(cli, monkeypatch, preset):
+    pinned = cli("train", "--cfg", "--json", f"experiment={preset}").json
+    assert pinned["runner"]["optimizer"] == "muon"
+    monkeypatch.setattr("rlrun.cli.composing._tuned", lambda *_: [])
+    assert cli("train", "--cfg", "--json", f"experiment={preset}").json == pinned
+
+
+def test_a_typed_option_beats_a_preset(cli):
+    config = cli("train", "--cfg", "--json", "experiment=take_cover_rnd", "network=nature").json
+    assert (config["network"]["hidden"], config["wrapper"]["_target_"]) == ([512], "rnd")
