@@ -100,6 +100,8 @@ def _typed_over_experiment(choices: dict[str, str], catalog: Catalog) -> Tree:
 
 def _read_saved(path: Path, trust: bool) -> Tree:
     tree = read_yaml(path)
+    if not tree:
+        raise UsageError(f"--config {path} sets nothing. Leave it out to train on the defaults.")
     if (path.parent / RECORD).exists():
         check_trust(tree, path, trust)
     return tree

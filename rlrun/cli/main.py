@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import importlib
+import io
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -152,4 +153,7 @@ def run_command(words: list[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not cost the answer of a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run_command(sys.argv[1:]))

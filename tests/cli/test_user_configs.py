@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import finish, spawn
+
 PRESET = (
     "# @package _global_\n# café\ndefaults:\n  - override /env: cartpole\nsteps: 2e3\nrunner:\n  lr: 1e-4\n"
 )
@@ -31,6 +33,19 @@ def test_yaml_as_people_save_it(cli, save):
     for words in (("--config-dir", "my configs é", "experiment=mine"), ("--config", "alone.yaml")):
         config = cli("train", *words, "--cfg", "--json").json
         assert (config["env"]["id"], config["steps"], config["runner"]["lr"]) == ("CartPole-v1", 2000, 1e-4)
+
+
+def test_accents_under_an_ascii_locale():
+    write("mine.yaml", "env: cartpole\nname: café\n")
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = finish(spawn("train", "--config", "mine.yaml", "--cfg", env=ascii_locale))
+    assert result.status == 0, result.err
+    assert "name: caf\\xe9" in result.out
+
+
+def test_an_empty_config_does_not_start_the_default_run(cli):
+    write("empty.yaml", "")
+    assert "empty.yaml sets nothing" in cli("train", "--config", "empty.yaml", status=2).err
 
 
 def test_the_users_files_beat_tuned_defaults_and_typing_beats_both(cli):
