@@ -61,8 +61,8 @@ class Run:
 
 
 def final_evaluation(folder: Path) -> dict[str, Any]:
-    (path,) = folder.glob("eval/train_*.json")
-    return json.loads(path.read_text())
+    evaluations = (json.loads(path.read_text()) for path in folder.glob("eval/train_*.json"))
+    return max(evaluations, key=lambda evaluation: evaluation["step"])
 
 
 def rlrun_command(*words: str) -> list[str]:
