@@ -5,4 +5,3 @@ env:
   scenario: take_cover
 score:
   metric: info/deaths
-  goal: min

@@ -14,6 +14,7 @@ from rlrun.cli.catalog import Catalog
 from rlrun.cli.composing import compose_changes, compose_config
 from rlrun.cli.overrides import Overrides, home_expanded
 from rlrun.core.errors import UsageError
+from rlrun.core.values import read_value
 from rlrun.core.yaml_files import to_yaml
 from rlrun.experiment import play_jobs, train_jobs
 from rlrun.experiment.checks import completed
@@ -22,7 +23,6 @@ from rlrun.experiment.play_jobs import Subject
 from rlrun.experiment.stored import foreign_code_in
 from rlrun.experiment.training import Outcome
 from rlrun.experiment.trees import to_tree
-from rlrun.experiment.values import read_value
 from rlrun.runs.finding import newest_run
 from rlrun.runs.folder import RunFolder, short_path
 
@@ -86,7 +86,7 @@ def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -
     if overrides.run is None and names_an_env:
         if which:
             raise UsageError(f"checkpoint={which} needs a run, and env=... without a RUN uses none.")
-        return iter([play_jobs.subject_without_run(compose_config(overrides, catalog))])
+        return iter([play_jobs.subject_without_run(compose_config(overrides, catalog), values)])
     changes = compose_changes(overrides, catalog)
     which = str(read_value(int | str, which or "last", "checkpoint")).lower()
     return play_jobs.subjects_in(overrides.run or _newest(), which, changes, context.trust)

@@ -7,6 +7,7 @@
 5. what is typed.
 """
 
+import logging
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,8 @@ from rlrun.experiment.stored import check_trust
 from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
 from rlrun.runs.folder import RECORD
 
+logger = logging.getLogger(__name__)
+
 # A user's runner or agent file may leave out `_target_`.
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
 
@@ -42,6 +45,11 @@ def compose_config(
         start.pop(group, None)
     if "env" in overrides.choices:
         start.pop("score", None)  # it was the other env's
+        if kept := [group for group in ("network", "runner") if group in start]:
+            logger.warning(
+                f"The {' and '.join(kept)} settings in {saved} win over the defaults that are tuned for "
+                f"env={overrides.choices['env']}."
+            )
 
     whole_groups = [
         group for group in GROUPS if isinstance(start.get(group), dict) and TARGET in start[group]
@@ -76,7 +84,7 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
     composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
     groups = {group: composed[group] for group in choices if composed.get(group)}
     if "env" in choices:
-        score = {"metric": "return", "goal": "max"} | composed.get("score", {})
+        score = {"metric": "return", "goal": None} | composed.get("score", {})
         values = {f"score.{key}": value for key, value in score.items()} | values
     return Changes(groups, values, overrides.typed)
 
@@ -99,6 +107,8 @@ def _typed_over_experiment(choices: dict[str, str], catalog: Catalog) -> Tree:
 
 
 def _read_saved(path: Path, trust: bool) -> Tree:
+    if (path / RECORD).is_file():
+        path /= "config.yaml"
     tree = read_yaml(path)
     if not tree:
         raise UsageError(f"--config {path} sets nothing. Leave it out to train on the defaults.")

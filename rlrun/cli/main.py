@@ -16,6 +16,7 @@ from rlrun.core.errors import UsageError
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -57,7 +58,7 @@ def _root(
     """Run reinforcement learning experiments. Try: rlrun train env=take_cover wrapper=rnd"""
 
 
-@app.command(context_settings=_SETTINGS)
+@app.command(context_settings=_SETTINGS, short_help="Train, evaluate and record, into one run folder.")
 def train(
     context: typer.Context,
     words: Settings = None,
@@ -92,7 +93,7 @@ def resume(
     return _run("resume", context)
 
 
-@app.command("eval", context_settings=_SETTINGS)
+@app.command("eval", context_settings=_SETTINGS, short_help="Score an agent, with 95% intervals.")
 def evaluate(
     context: typer.Context,
     words: RunAndSettings = None,

@@ -33,9 +33,9 @@ def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Override
             _add(overrides, key[2], text)
             overrides.typed.append(word)
         elif not takes_run:
-            raise UsageError(
-                f"{word} is not of the form KEY=VALUE. Write no spaces around the =, as in env=pong steps=1M."
-            )
+            spaced = any(each.startswith("=") for each in words) or any(each.endswith("=") for each in words)
+            hint = "Write no spaces around the =." if spaced else f"For an env, write env={word}."
+            raise UsageError(f"{word} is not of the form KEY=VALUE, as in env=pong steps=1M. {hint}")
         elif overrides.run is not None:
             raise UsageError(
                 f"Give one run, not both {overrides.run} and {word}. Quote a path that has spaces."

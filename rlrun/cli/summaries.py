@@ -18,9 +18,10 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
     has_noops = cells[0]["max_noops"] is not None
     counters = list(dict.fromkeys(name for cell in cells for name in cell["info"]))
     step = "" if evaluation["step"] is None else f" at step {evaluation['step']:,}"
+    count = len(cells[0]["episodes"])
     console.print(
         f"{_env_name(evaluation)}, agent {evaluation['agent']}{step}, "
-        f"{len(cells[0]['episodes'])} episodes a cell"
+        f"{count} episode{'s' * (count != 1)} a cell"
     )
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 
@@ -23,6 +23,9 @@ class EnvConfig(Options, ABC):
 
     An episode must depend on nothing but its seed and its actions, because resuming replays them.
     """
+
+    # Keys that evaluation and recording replace, each with the keys that do the job there.
+    TRAINING_ONLY: ClassVar[dict[str, str]] = {}
 
     @property
     @abstractmethod

@@ -36,10 +36,14 @@ _LAUNCHING_KWARGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class GymConfig(EnvConfig):
-    id: str
+    id: str = ""
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_steps: Count | None = None
     noop_action: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            raise UsageError("env.id must be given, as in env.id=Acrobot-v1 or env.id=my_module:MyEnv-v0.")
 
     @property
     def label(self) -> str:

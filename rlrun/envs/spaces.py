@@ -57,7 +57,8 @@ def _write_image(image: Array, layout: str, target: Array) -> None:
         np.concatenate(list(image), axis=-1, out=target)
     else:
         # Several times quicker than one transposed copy, whose inner loop would be a few bytes long.
-        for channel, plane in enumerate(image):
+        planes = image.reshape(target.shape[2], *target.shape[:2])  # refuses what would only broadcast
+        for channel, plane in enumerate(planes):
             target[:, :, channel] = plane
 
 
@@ -109,3 +110,9 @@ def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
     )
+
+
+def check_action(action: Any, count: int) -> None:
+    """A negative index would silently pick another action."""
+    if not 0 <= action < count:
+        raise ValueError(f"The action {action} is not one of 0 to {count - 1}.")

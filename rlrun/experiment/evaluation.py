@@ -70,16 +70,21 @@ def evaluate(
 
     cells = [_cell(temp, limit, played[game(temp, limit)]) for temp, limit in grid]
     notes = [] if spec.has_noop else [f"{envs.label} has no no-op action, so eval.noops does not apply."]
+    score = random_score = None
+    if score_cell in grid:
+        score = _score(config, played[game(*score_cell)], *score_cell)
+    else:
+        notes.append(f"The run's score is taken at {_cell_name(*score_cell)}, which is not in this grid.")
+    if score and with_random:
+        random_score = _score(config, played[None, score_cell[1]], None, score_cell[1])
     return {
         "step": step,
         "env": envs.label,
         "protocol": spec.protocol,
         "agent": target_of("agent", config.agent),
         "overrides": overrides,
-        "score": _score(config, played[game(*score_cell)], *score_cell) if score_cell in grid else None,
-        "random_score": _score(config, played[None, score_cell[1]], None, score_cell[1])
-        if with_random
-        else None,
+        "score": score,
+        "random_score": random_score,
         "cells": cells,
         "metrics": {name: value for cell in cells for name, value in _metrics(cell).items()},
         "notes": notes + _notes(cells, config.eval.max_steps),
@@ -130,14 +135,12 @@ def _score(
     config: Config, episodes: list[Episode], temp: float | None, limit: int | None
 ) -> dict[str, Any] | None:
     score = config.score
-    values = [
-        value for each in episodes if (value := score.of_episode(each.total_return, each.info)) is not None
-    ]
-    if len(values) < len(episodes):
-        logger.warning(
-            f"score.metric={score.metric}: not every episode's last info has that number. No score."
-        )
-        return None
+    values = []
+    for episode in episodes:
+        if (value := score.of_episode(episode.total_return, episode.info)) is None:
+            logger.warning(f"No score: {score.missing_from(episode.info)}")
+            return None
+        values.append(value)
     cell = {"metric": score.metric, "goal": score.goal, "temp": temp, "max_noops": limit}
     return cell | {"mean": fmean(values), "ci95": _interval(values, episodes)}
 
@@ -151,13 +154,16 @@ def _metrics(cell: dict[str, Any]) -> dict[str, float]:
     }
 
 
+def _cell_name(temp: float, limit: int | None) -> str:
+    return f"temperature {temp:g}" + ("" if limit is None else f" and no-op limit {limit}")
+
+
 def _notes(cells: list[dict[str, Any]], max_steps: int) -> list[str]:
     notes = []
     for cell in (cell for cell in cells if cell["identical"]):
-        noops = "" if cell["max_noops"] is None else f" and no-op limit {cell['max_noops']}"
         notes.append(
-            f"Warning: at temperature {cell['temp']:g}{noops}, all {len(cell['episodes'])} episodes "
-            "were the same game, so there is no interval."
+            f"Warning: at {_cell_name(cell['temp'], cell['max_noops'])}, "
+            f"all {len(cell['episodes'])} episodes were the same game, so there is no interval."
         )
     capped = [episode["capped"] for cell in cells for episode in cell["episodes"]]
     if any(capped):

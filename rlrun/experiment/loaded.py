@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,12 +28,15 @@ class LoadedAgent:
         self._policy = build_policy(self.config, "cpu", saved)
         with self.make_env() as env:
             self._codec = codec_for(env)
+            self._observation_space = env.observation_space
             self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
         self.reset(seed=0)
 
-    def make_env(self, render: bool = False) -> AnyEnv:
+    def make_env(self, render_mode: Literal["rgb_array"] | None = None) -> AnyEnv:
         """A Gymnasium env, preprocessed as in training. Its rewards are the task's own."""
-        return self.config.env.make(render)
+        if render_mode not in (None, "rgb_array"):
+            raise ValueError(f'render_mode is None or "rgb_array", not {render_mode!r}.')
+        return self.config.env.make(render=bool(render_mode))
 
     def reset(self, seed: int | None = None) -> None:
         """Call between episodes. A seed restarts the random numbers that sampling draws."""
@@ -61,7 +64,10 @@ class LoadedAgent:
         if not temp >= 0:
             raise ValueError(f"temp must be 0 or more, not {temp}.")
         arrays = {key: np.empty((1, 1, *part.shape), part.dtype) for key, part in spec.observation.items()}
-        self._codec.write(obs, {key: array[0, 0] for key, array in arrays.items()})
+        try:
+            self._codec.write(obs, {key: array[0, 0] for key, array in arrays.items()})
+        except (ValueError, TypeError, LookupError) as error:
+            raise ValueError(f"obs must be one observation from {self._observation_space}.") from error
         legal = np.ones((1, 1, spec.num_actions), bool)
         if action_mask is not None:
             legal[:] = action_mask

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,10 +43,13 @@ class Subject:
 
 def subjects_in(path: Path, which: str, changes: Changes, trust: bool) -> Iterator[Subject]:
     for checkpoint in open_checkpoints(path, which):
-        yield Subject(config_for_playing(checkpoint, path, changes, trust), checkpoint, run_holding(path))
+        config = config_for_playing(checkpoint, path, changes, trust)
+        _refuse_training_keys(config, changes.values)
+        yield Subject(config, checkpoint, run_holding(path))
 
 
-def subject_without_run(config: Config) -> Subject:
+def subject_without_run(config: Config, typed_keys: Container[str]) -> Subject:
+    _refuse_training_keys(config, typed_keys)
     if config.agent.USES_POLICY:
         raise UsageError(
             f"agent={target_of('agent', config.agent)} needs a trained run, and env=... "
@@ -56,10 +59,17 @@ def subject_without_run(config: Config) -> Subject:
     return Subject(completed(config))
 
 
+def _refuse_training_keys(config: Config, typed_keys: Container[str]) -> None:
+    for name, instead in config.env.TRAINING_ONLY.items():
+        if f"env.{name}" in typed_keys:
+            raise UsageError(f"env.{name} applies only to training. Here, set {instead}.")
+
+
 def evaluate_subjects(
     subjects: Iterator[Subject], overrides: list[str], context: Context
 ) -> list[Evaluation]:
     evaluations: list[Evaluation] = []
+    need_score = any(word.lstrip("+").startswith("score.") for word in overrides)
     with contextlib.ExitStack() as stack:
         for subject in subjects:
             config, checkpoint = subject.config, subject.checkpoint
@@ -70,7 +80,9 @@ def evaluate_subjects(
                 folder = _results_folder(subject, context, "eval")
                 envs = stack.enter_context(evaluation_envs(config))
             step = checkpoint.step if checkpoint else None
-            evaluation = evaluate(config, envs, _policy_of(subject), step, overrides, context.progress)
+            evaluation = evaluate(
+                config, envs, _policy_of(subject), step, overrides, context.progress, need_score=need_score
+            )
             file = folder.evaluations.save(evaluation, by_training=False)
             evaluations.append({"run": str((subject.run or folder).path), "file": str(file), **evaluation})
     return evaluations

@@ -12,13 +12,21 @@ from rlrun.networks.config import NetworkConfig
 from rlrun.runners.config import RunnerConfig
 from rlrun.wrappers.config import WrapperConfig
 
+_LOWER_IS_BETTER = ("info/deaths", "info/hits", "info/fireball")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreConfig(Options):
+    DERIVED_FROM: ClassVar[dict[str, str]] = {"goal": "metric"}
+
     metric: str = "return"
-    goal: Literal["max", "min"] = "max"
+    goal: Literal["max", "min"] | None = None  # None follows the metric
     temp: NonNegative | None = None  # None takes the first of `eval.temps`
     noops: CountOrZero | None = None  # None takes the first of `eval.noops`
+
+    def __post_init__(self) -> None:
+        if self.goal is None:
+            object.__setattr__(self, "goal", "min" if self.metric in _LOWER_IS_BETTER else "max")
 
     @property
     def label(self) -> str:
@@ -26,6 +34,12 @@ class ScoreConfig(Options):
 
     def of_episode(self, total_return: float, info: Info) -> float | None:
         return total_return if self.metric == "return" else info.get(self.label)
+
+    def missing_from(self, info: Info) -> str:
+        present = (
+            ", ".join(f"info/{name}" for name, value in info.items() if value is not None) or "no numbers"
+        )
+        return f"score.metric={self.metric} is not in an episode's last info, which has {present}."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,7 +59,7 @@ def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> 
 
 
 def listed(keys: tuple[str, ...]) -> str:
-    return ", ".join(key + "*" if key.endswith(".") else key for key in keys)
+    return ", ".join(key + "*" if key.endswith(".") else key for key in keys if key != "run_dir")
 
 
 def _shown(value: Any) -> str:
@@ -70,7 +70,7 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     """The checkpoint's config with the changes that evaluating and recording allow."""
     check_trust(checkpoint.config, source, trust)
     # Where the run was trained says nothing about this machine.
-    stored = checkpoint.config | {"device": "auto", "workers": None}
+    stored: Tree = checkpoint.config | {"device": "auto", "workers": None}
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
@@ -84,8 +84,9 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
             raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
         if (needed := checkpoint.spaces) != (offered := spaces_of(config.env.spec)):
             raise UsageError(
-                f"The policy was trained on {needed}, but with {' '.join(changes.typed) or 'this version'} "
-                f"the env has {offered}."
+                f"The policy was trained on {_in_words(needed)}, but with "
+                f"{' '.join(changes.typed) or 'this version'} the env has {_in_words(offered)}.\n"
+                "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
             )
     return completed(config)
 
@@ -95,6 +96,11 @@ def spaces_of(spec: EnvSpec) -> dict[str, Any]:
         "observation": {key: list(part.shape) for key, part in spec.observation.items()},
         "actions": spec.num_actions,
     }
+
+
+def _in_words(spaces: dict[str, Any]) -> str:
+    parts = (f"{key} of {'×'.join(map(str, shape))}" for key, shape in spaces["observation"].items())
+    return f"{', '.join(parts)} and {spaces['actions']} actions"
 
 
 def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = None) -> Policy | None:

@@ -76,6 +76,8 @@ def _continued(stored: Config, wanted: Config, problem: str) -> Config:
         logger.warning(
             f"threads was {stored.threads}. Another number can round differently, and end elsewhere."
         )
+    if wanted.eval != stored.eval:
+        logger.info("The new eval settings hold for evaluations still to come. `rlrun eval` makes one now.")
     if wanted.steps == stored.steps:
         return wanted
     schedule_steps = stored.schedule_steps or stored.steps

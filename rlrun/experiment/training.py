@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from rlrun.core.errors import EnvError, NumericError, RlrunError, Stopped, StorageError, UsageError
+from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
@@ -24,7 +25,7 @@ from rlrun.experiment.trees import read_config, to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.curves import plot_curves
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.logs import TrainingLogs
+from rlrun.runs.logs import METRICS, TrainingLogs
 from rlrun.runs.video import open_film
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Training:
         self._earlier_seconds = 0.0
         self._outcome = Outcome(run.path)
         self._recent_scores: deque[float] = deque(maxlen=_RECENT_EPISODES)
+        self._warned_of_score = False
 
     def run(self) -> Outcome:
         config, outcome = self._config, self._outcome
@@ -85,7 +87,7 @@ class Training:
         if outcome.status == "finished":
             baseline = outcome.evaluation and outcome.evaluation["random_score"]
             outcome.curves = plot_curves(
-                self._run, config.score.metric, baseline["mean"] if baseline else None
+                self._run, outcome.step, config.score.metric, baseline["mean"] if baseline else None
             )
         self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
         return outcome
@@ -117,6 +119,8 @@ class Training:
     def _checkpoint_to_resume(self) -> Checkpoint | None:
         checkpoint = self._run.checkpoints.newest_good()
         if checkpoint is None:
+            if self._run.checkpoints.steps() or (self._run.path / METRICS).exists():
+                logger.info("There is no good checkpoint, so the run starts over.")
             return None
         check_trust(checkpoint.config, self._run.path, self._trust)
         if refused := refused_changes(
@@ -143,8 +147,8 @@ class Training:
             metrics, episodes = self._learning.advance()
             outcome.step = self._learning.step
             logs.write(outcome.step, self._seconds(), metrics, episodes)
-            scores = (config.score.of_episode(episode.total_return, episode.info) for _, episode in episodes)
-            self._recent_scores.extend(score for score in scores if score is not None)
+            for _, episode in episodes:
+                self._note_score(episode)
             recent = f"{config.score.label} {fmean(self._recent_scores):,.1f}" if self._recent_scores else ""
             self._progress.advance(outcome.step, recent)
 
@@ -156,6 +160,13 @@ class Training:
             if stopping:
                 outcome.status = "stopped"
                 return
+
+    def _note_score(self, episode: Episode) -> None:
+        if (score := self._config.score.of_episode(episode.total_return, episode.info)) is not None:
+            self._recent_scores.append(score)
+        elif not self._warned_of_score:
+            logger.warning(self._config.score.missing_from(episode.info))
+            self._warned_of_score = True
 
     def _seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self._started_at

@@ -7,9 +7,9 @@ from typing import Any, get_type_hints
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Options
-from rlrun.experiment.parts import BASES, TARGET, part_class, target_of
+from rlrun.core.values import describe, read_value
+from rlrun.experiment.parts import BASES, BUILT_IN, TARGET, part_class, target_of
 from rlrun.experiment.schema import Config
-from rlrun.experiment.values import describe, read_value
 
 Tree = dict[str, Any]
 
@@ -94,10 +94,8 @@ def with_changes(stored: Tree, changes: Changes) -> Tree:
     """A resolved config with new groups and values. Keys that follow a changed key are left to follow it."""
     tree = stored | changes.groups
     cleared: dict[str, Any] = {}
-    for prefix, cls in {
-        "": Config,
-        **{f"{g}.": _section_class(Config, g, tree.get(g)) for g in BASES},
-    }.items():
+    sections = {f"{name}.": _section_class(Config, name, tree.get(name)) for name in (*BASES, "score")}
+    for prefix, cls in {"": Config, **sections}.items():
         cleared |= {
             prefix + key: None
             for key, source in cls.DERIVED_FROM.items()
@@ -149,7 +147,13 @@ def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> Usage
     known = [*flattened(defaults), *defaults]
     same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
     hint = f" Did you mean {' or '.join(same_name)}?" if same_name else nearest_match(key, known)
-    group = prefix[:-1]
+    group, name = prefix[:-1], key.removeprefix(prefix)
+    if group != "env" and (owners := _parts_with_key(group, name)):
+        hint = f" It needs {' or '.join(f'{group}={part}' for part in owners)}."
     owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"
     offered = ", ".join(option.name for option in fields(cls)) or "none"
     return UsageError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.")
+
+
+def _parts_with_key(group: str, name: str) -> list[str]:
+    return [part for part in BUILT_IN.get(group, ()) if name in part_class(group, part).__dataclass_fields__]

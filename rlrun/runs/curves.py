@@ -40,7 +40,7 @@ class _Series:
             self.steps, self.values, self._stride = self.steps[::2], self.values[::2], 2 * self._stride
 
 
-def plot_curves(run: RunFolder, score_metric: str, random_score: float | None) -> Path:
+def plot_curves(run: RunFolder, last_step: int, score_metric: str, random_score: float | None) -> Path:
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
@@ -65,12 +65,19 @@ def plot_curves(run: RunFolder, score_metric: str, random_score: float | None) -
         axes.plot(steps, values, ".", color=_COLOUR, alpha=0.25, markersize=3)
         axes.plot(*_binned(steps, values), color=_COLOUR, linewidth=2)
         if not len(steps):
-            axes.text(0.5, 0.5, "no episode has ended", ha="center", transform=axes.transAxes)
+            axes.text(
+                0.5,
+                0.5,
+                "no episode has ended",
+                ha="center",
+                backgroundcolor="white",
+                transform=axes.transAxes,
+            )
         if key == score_metric and random_score is not None:
             axes.axhline(random_score, color="grey", linestyle="--", label="random agent")
             axes.legend(frameon=False)
         axes.set_title(titles[key], fontsize=11, parse_math=False)
-        axes.set(xlabel="steps", xlim=(0, None))
+        axes.set(xlabel="steps", xlim=(0, 1.02 * last_step))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)

@@ -46,6 +46,8 @@ def open_checkpoints(path: Path, which: str) -> Iterator[Checkpoint]:
         return
     run = RunFolder.open(path)
     checkpoints, steps = run.checkpoints, run.checkpoints.steps()
+    if not steps and run.read_record().get("kind") != "train":
+        raise UsageError(f"{run} holds only evaluations or videos. Name a run that `rlrun train` made.")
     if not steps:
         raise UsageError(f"{run} has no checkpoint yet. If it was stopped, `rlrun resume` starts it over.")
     if which in ("last", "all"):

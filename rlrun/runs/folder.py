@@ -64,7 +64,10 @@ class RunFolder:
         run = cls(path)
         if not (path / RECORD).is_file():
             others = [str(record.parent) for record in path.parent.glob(f"*/{RECORD}")]
-            reason = f"it has no {RECORD}" if path.exists() else "it does not exist"
+            if path.is_dir():
+                reason = f"it has no {RECORD}"
+            else:
+                reason = "it is a file" if path.exists() else "it does not exist"
             raise UsageError(
                 f"{path} is not a run: {reason}.{nearest_match(str(path), others)}\n"
                 "Give a folder that `rlrun train` made. eval and record also take a checkpoint file."

@@ -48,6 +48,12 @@ def test_an_empty_config_does_not_start_the_default_run(cli):
     assert "empty.yaml sets nothing" in cli("train", "--config", "empty.yaml", status=2).err
 
 
+def test_a_saved_config_on_another_env_says_what_it_keeps(cli):
+    write("saved.yaml", cli("train", "env=cartpole", "--cfg").out)
+    assert not cli("train", "--config", "saved.yaml", "--cfg").err
+    assert "network and runner settings" in cli("train", "--config", "saved.yaml", "env=pong", "--cfg").err
+
+
 def test_the_users_files_beat_tuned_defaults_and_typing_beats_both(cli):
     write("mine/runner/slow.yaml", "defaults: [ppo]\nlr: 1e-5\nepochs: 9\n")
     write("mine/env/hard_pong.yaml", "defaults: [pong]\nprotocol: sticky\n")

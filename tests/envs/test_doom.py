@@ -8,6 +8,7 @@ import vizdoom
 from gymnasium.utils.env_checker import check_env
 
 from rlrun.core.errors import UsageError
+from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.doom.config import SCENARIOS, DoomConfig
 
 
@@ -153,3 +154,18 @@ def test_a_constant_reward_is_warned_of(options, warned):
     assert (
         any("constant" in text for text in DoomConfig(scenario="take_cover", **options).warnings()) == warned
     )
+
+
+@pytest.mark.parametrize("options", [{"reward": "hit"}, {"skill": 9}, {"frame_skip": 0}, {"god": "maybe"}])
+def test_gymnasium_make_checks_its_options(options):
+    with pytest.raises(UsageError, match=f"{next(iter(options))}=.* is not allowed"):
+        gymnasium.make("rlrun:TakeCover-v0", **options)
+
+
+@pytest.mark.parametrize("config", [DoomConfig(scenario="take_cover"), AtariConfig(game="pong")])
+def test_an_action_out_of_range_is_refused(config):
+    with config.make() as env:
+        env.reset(seed=0)
+        for action in (-1, env.action_space.n):
+            with pytest.raises(ValueError, match="is not one of 0 to"):
+                env.step(action)

@@ -130,6 +130,38 @@ def test_a_loaded_agent_plays_the_evaluations_game(cli):
         observation, _, terminated, truncated, _ = env.step(agent.act(observation, temp=0))
         length, over = length + 1, terminated or truncated
     assert length == episode["length"]
+    assert agent.make_env(render_mode="rgb_array").render_mode == "rgb_array"
+    with pytest.raises(ValueError, match="one observation from Box"):
+        agent.act([observation, observation])
+
+
+def test_the_scores_cell_and_goal_on_a_stored_run(cli):
+    cli(
+        "train",
+        "env=cartpole",
+        "steps=1",
+        "score.goal=min",
+        "eval.episodes=1",
+        "record.episodes=0",
+        "run_dir=run",
+    )
+
+    def evaluation(*words):
+        return cli("eval", "run", *words, "--json").json["evaluations"][0]
+
+    elsewhere = evaluation("eval.temps=1")
+    assert elsewhere["score"] is None
+    assert "taken at temperature 0.5" in " ".join(elsewhere["notes"])
+    typed = evaluation("eval.temps=1", "score.temp=0.3")["score"]
+    assert (typed["temp"], typed["goal"]) == (0.3, "min")
+    assert evaluation("score.metric=return")["score"]["goal"] == "max"
+    assert "`rlrun eval` makes one now" in cli("resume", "run", "eval.episodes=2").err
+    assert cli("train", "--config", "run", "--cfg", "--json").json["eval"]["episodes"] == 2
+
+
+def test_a_score_that_the_env_never_gives_is_named_at_the_first_episode(cli):
+    said = cli("train", "env=cartpole", "steps=1k", "score.metric=info/foo", *NO_EXTRAS).err
+    assert said.count("info/foo is not in an episode's last info, which has no numbers") == 1
 
 
 def test_without_a_run_the_newest_is_used_and_named(cli):
@@ -156,5 +188,5 @@ def test_a_runs_env_can_change_only_while_the_policy_fits(cli):
     cli("train", "env=pong", "env.protocol=nature", "steps=1", "num_envs=1", *NO_EXTRAS)
     words = "eval", "eval.episodes=1", "eval.max_steps=2"
     assert cli(*words, "env.protocol=sticky", "--json").json["evaluations"][0]["protocol"] == "sticky"
-    assert "[84, 84, 4]" in cli(*words, "env.protocol=fast", status=2).err
+    assert "trained on obs of 84×84×4" in cli(*words, "env.protocol=fast", status=2).err
     assert "runner.lr" in cli(*words, "runner.lr=1", status=2).err

@@ -144,7 +144,9 @@ def test_a_damaged_checkpoint_is_named_and_passed_over(cli, damage):
         shutil.rmtree("copy/checkpoints")
     else:
         assert cli("eval", "copy", "eval.episodes=1", "--json").json["evaluations"][0]["step"] == 480
-    assert ("step_960.pt is damaged" in cli("resume", "copy").err) == (damage != "all gone")
+    said = cli("resume", "copy").err
+    assert ("step_960.pt is damaged" in said) == (damage != "all gone")
+    assert ("starts over" in said) == (damage == "all gone")
     assert differences(Path("whole"), Path("copy")) == []
 
 

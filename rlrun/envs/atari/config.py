@@ -26,6 +26,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True, kw_only=True)
 class AtariConfig(EnvConfig):
     DERIVED_FROM: ClassVar[dict[str, str]] = {"frame_size": "protocol", "sticky_actions": "protocol"}
+    TRAINING_ONLY: ClassVar[dict[str, str]] = {"noops": "eval.noops or record.noops"}
 
     game: str
     protocol: Literal["fast", "nature", "sticky"] = "fast"

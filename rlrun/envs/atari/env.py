@@ -10,6 +10,7 @@ from ale_py import ALEInterface, LoggerMode, roms
 
 from rlrun.core.records import Array
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
+from rlrun.envs.spaces import check_action
 
 if TYPE_CHECKING:
     from rlrun.envs.atari.config import AtariConfig
@@ -68,6 +69,7 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         return self._stack.reset(self._frame(pooled=False)), {"lives": self._lives}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        check_action(action, len(self._actions))
         ale, config = self._ale, self._config
         reward, pooled = 0, False
         self._earlier_picture = None

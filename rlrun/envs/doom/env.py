@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, get_type_hints
 
 import gymnasium
 import numpy as np
@@ -10,9 +10,11 @@ from vizdoom import Button, GameVariable
 
 from rlrun.core.errors import SimulatorCrash
 from rlrun.core.records import Array
+from rlrun.core.values import read_value
 from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, DoomConfig
 from rlrun.envs.doom.engine import ENGINE_FAULTS, Engine
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
+from rlrun.envs.spaces import check_action
 
 # The mean grey level above which a frame counts as showing a fireball.
 FIREBALL_BRIGHTNESS = 120
@@ -20,7 +22,9 @@ FIREBALL_BRIGHTNESS = 120
 
 def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
     """The entry point of the registered Gymnasium ids."""
-    return DoomEnv(DoomConfig(**options), render_mode)
+    kinds = get_type_hints(DoomConfig, include_extras=True)
+    checked = {name: read_value(kinds.get(name, Any), value, name) for name, value in options.items()}
+    return DoomEnv(DoomConfig(**checked), render_mode)
 
 
 class DoomEnv(gymnasium.Env[Any, Any]):
@@ -66,6 +70,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        check_action(action, len(self._presses))
         try:
             reward, terminated = self._play(self._presses[action])
             self._look()
