@@ -14,7 +14,7 @@ RESULTS = Path(__file__).parent / "results"
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:22}{(row.__doc__ or '').splitlines()[0]}" for name, row in ROWS.items())
+    listing = "\n".join(f"  {name:25}{(row.__doc__ or '').splitlines()[0]}" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,

@@ -68,21 +68,28 @@ def _peer(env: str, goal: Goal, seed: int, *words: str, time_limit: float = 3600
         return watch(run, goal, time_limit)
 
 
-def time_take_cover() -> dict[str, Any]:
-    """Time to 3.5 deaths: rlrun, the peer on RL Zoo's settings, and the peer on rlrun's."""
-    from benchmarks.sb3_matched import CONFIG
-
-    runs: dict[str, list[dict[str, Any]]] = {"rlrun": [], "peer_matched": [], "peer": []}
+def _race_on_take_cover(*peer_words: str) -> dict[str, Any]:
+    runs: dict[str, list[dict[str, Any]]] = {"rlrun": [], "peer": []}
     for seed in SEEDS:
         runs["rlrun"].append(_ours("take_cover", TAKE_COVER, seed))
-        runs["peer_matched"].append(
-            _peer("take_cover", TAKE_COVER, seed, "--settings=rlrun", f"--steps={CONFIG.steps}")
-        )
-        runs["peer"].append(_peer("take_cover", TAKE_COVER, seed))
+        runs["peer"].append(_peer("take_cover", TAKE_COVER, seed, *peer_words))
         print(f"seed {seed}:", {name: each[-1] for name, each in runs.items()}, flush=True)
     seconds = {name: median(run["seconds"] for run in each) for name, each in runs.items()}
-    sooner = {name: round(seconds[name] / seconds["rlrun"], 1) for name in ("peer", "peer_matched")}
-    return {"times_sooner_than": sooner, "median_seconds": seconds, "seeds": SEEDS, "runs": runs}
+    bound = "times_sooner" if all(run["reached"] for run in runs["peer"]) else "at_least_times_sooner"
+    sooner = round(seconds["peer"] / seconds["rlrun"], 1)
+    return {bound: sooner, "median_seconds": seconds, "seeds": SEEDS, "runs": runs}
+
+
+def time_take_cover() -> dict[str, Any]:
+    """Time to 3.5 deaths, with the peer on RL Zoo's settings."""
+    return _race_on_take_cover()
+
+
+def time_take_cover_matched() -> dict[str, Any]:
+    """Time to 3.5 deaths, with the peer on rlrun's network and settings."""
+    from benchmarks.sb3_matched import CONFIG
+
+    return _race_on_take_cover("--settings=rlrun", f"--steps={CONFIG.steps}")
 
 
 def time_pong() -> dict[str, Any]:
@@ -94,4 +101,4 @@ def time_pong() -> dict[str, Any]:
     return {bound: round(peer["seconds"] / ours["seconds"], 1), "seed": 0, "rlrun": ours, "peer": peer}
 
 
-ROWS = {row.__name__: row for row in (time_take_cover, time_pong)}
+ROWS = {row.__name__: row for row in (time_take_cover, time_take_cover_matched, time_pong)}
