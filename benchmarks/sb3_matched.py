@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from rlrun.cli.catalog import Catalog
@@ -30,6 +31,13 @@ class Features(BaseFeaturesExtractor):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         centre, scale = self.normalizer.bind()
         return self.encoder.bind([scale])([centre(images.permute(0, 2, 3, 1).contiguous())])
+
+
+class PolicyWithZeroHeads(ActorCriticPolicy):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, ortho_init=False, **options)  # the encoder has initialised itself
+        for parameter in (*self.action_net.parameters(), *self.value_net.parameters()):
+            torch.nn.init.zeros_(parameter)
 
 
 class MuonAndAdam(torch.optim.Adam):
@@ -57,7 +65,7 @@ def matched_settings(envs: Any) -> dict[str, Any]:
     random_play = [envs.step(rng.integers(2, size=envs.num_envs))[0] for _ in range(runner.rollout_steps)]
     final = runner.lr_final_fraction
     return {
-        "policy": "CnnPolicy",
+        "policy": PolicyWithZeroHeads,
         "policy_kwargs": {
             "features_extractor_class": Features,
             "features_extractor_kwargs": {"random_play": torch.from_numpy(np.concatenate(random_play))},

@@ -61,31 +61,36 @@ def stepping_atari() -> dict[str, Any]:
 
 def stepping_doom() -> dict[str, Any]:
     """take_cover at 48×64, against EnvPool drawing 160×120 in grey."""
+    # EnvPool's engines write into the current folder, last of all when the pool is freed.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        return _race_envpool()
+
+
+def _race_envpool() -> dict[str, Any]:
     import envpool
 
     scenario = Path(vizdoom.scenarios_path, "take_cover.cfg")
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        fastest = "screen_resolution = RES_160X120\nscreen_format = GRAY8\nrender_screen_flashes = true\n"
-        settings = Path(folder, "take_cover.cfg")
-        settings.write_text(f"{scenario.read_text()}\n{fastest}")
-        peer = envpool.make_gymnasium(
-            "VizdoomCustom-v1",
-            cfg_path=str(settings),
-            wad_path=str(scenario.with_suffix(".wad")),
-            num_envs=NUM_ENVS,
-            num_threads=usable_cores(),
-            img_height=48,
-            img_width=64,
-            stack_num=4,
-            frame_skip=2,
-            max_episode_steps=1000,
-            use_combined_action=True,
-        )
-        observation, _ = peer.reset()
-        assert observation.shape == (NUM_ENVS, 4, 48, 64), observation.shape
-        with contextlib.closing(peer), _our_batch(DoomConfig(scenario="take_cover")) as ours:
-            # EnvPool's action 0 presses nothing.
-            return _race(ours, lambda action: peer.step(action + 1), num_actions=2, moves=1500)
+    fastest = "screen_resolution = RES_160X120\nscreen_format = GRAY8\nrender_screen_flashes = true\n"
+    settings = Path("take_cover.cfg").absolute()
+    settings.write_text(f"{scenario.read_text()}\n{fastest}")
+    peer = envpool.make_gymnasium(
+        "VizdoomCustom-v1",
+        cfg_path=str(settings),
+        wad_path=str(scenario.with_suffix(".wad")),
+        num_envs=NUM_ENVS,
+        num_threads=usable_cores(),
+        img_height=48,
+        img_width=64,
+        stack_num=4,
+        frame_skip=2,
+        max_episode_steps=1000,
+        use_combined_action=True,
+    )
+    observation, _ = peer.reset()
+    assert observation.shape == (NUM_ENVS, 4, 48, 64), observation.shape
+    with contextlib.closing(peer), _our_batch(DoomConfig(scenario="take_cover")) as ours:
+        # EnvPool's action 0 presses nothing.
+        return _race(ours, lambda action: peer.step(action + 1), num_actions=2, moves=1500)
 
 
 ROWS = {row.__name__: row for row in (stepping_atari, stepping_doom)}
