@@ -1,6 +1,7 @@
 """Evaluation scores after training on the defaults. These rows time nothing, so they may share the cores."""
 
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,7 +23,10 @@ _SCORE_ALONE = "eval.temps=0.5", "eval.noops=8", "record.episodes=0"
 def _score(*words: str) -> dict[str, Any]:
     """The run stays in outputs/, to be looked at."""
     answer = subprocess.run(
-        rlrun_command("train", "--json", *words, *_SCORE_ALONE), stdout=subprocess.PIPE, check=True
+        rlrun_command("train", "--json", *words, *_SCORE_ALONE),
+        stdout=subprocess.PIPE,
+        check=True,
+        env={**os.environ, "GOMP_SPINCOUNT": "300"},  # runs share the cores; this changes no result
     )
     folder = Path(json.loads(answer.stdout)["runs"][0]["run"])
     evaluation, metrics = final_evaluation(folder), list(read_rows(folder / "metrics.jsonl"))
@@ -52,8 +56,9 @@ def learn_take_cover() -> dict[str, Any]:
 
 
 def learn_pong() -> dict[str, Any]:
-    """The return on Pong."""
-    return {"runs": [_score("env=pong")]}
+    """The return on Pong, on two seeds."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return {"runs": list(pool.map(lambda seed: _score("env=pong", f"seed={seed}"), SEEDS[:2]))}
 
 
 def learn_cartpole() -> dict[str, Any]:

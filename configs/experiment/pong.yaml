@@ -2,7 +2,7 @@
 # PPO on Pong, as in docs/results.md.
 defaults:
   - override /env: pong
-steps: 300_000
+steps: 499_712
 num_envs: 8
 runner:
   optimizer: muon

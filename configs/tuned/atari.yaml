@@ -1,6 +1,6 @@
 # Learning defaults for Atari. `all` always applies; a runner's or wrapper's section applies with it.
 all:
-  steps: 300_000
+  steps: 499_712  # the most whole rollouts within 500,000
   eval:
     episodes: 8
 ppo:
