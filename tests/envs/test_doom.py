@@ -3,6 +3,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 import vizdoom
 from gymnasium.utils.env_checker import check_env
@@ -111,6 +112,25 @@ def test_filming_changes_no_observation_and_noops_do():
         late = play(plain, max_noops=8)
         assert len(late) == 300
         assert not np.array_equal(pixels(late), pixels(steps))
+
+
+@pytest.mark.parametrize("respawn", [True, False])
+def test_the_camera_starts_on_the_first_render_and_catches_up(respawn):
+    def engines():
+        return sum(child.name() == "vizdoom" for child in psutil.Process().children(recursive=True))
+
+    config = DoomConfig(scenario="take_cover", episode_length=300, respawn=respawn)
+    before = engines()
+    with config.make(render=True) as late, config.make(render=True) as live:
+        steps = play(late, action=0)
+        assert steps[-1][4]["deaths"] > 0
+        assert engines() == before + 2
+        live.reset(seed=0)
+        for _ in steps:
+            live.render()
+            live.step(0)
+        assert np.array_equal(late.render(), live.render())
+        assert engines() == before + 4
 
 
 def test_a_users_own_scenario_in_an_awkward_folder(cli):

@@ -55,6 +55,12 @@ class Engine:
             raise
         janitor.unlink_shared_memory(game.get_instance_id())
 
+    def new_game(self, seed: int, god: bool) -> None:
+        self.game.set_seed(seed)
+        self.game.new_episode()
+        if god:
+            self.game.send_game_command("god")
+
     def _write_launcher(self) -> Path:
         script = Path(__file__).with_name("launcher.py")
         command = [sys.executable, "-I", "-S", script, self._folder / janitor.NOTE, vizdoom.exe_path]

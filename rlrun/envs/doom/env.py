@@ -11,6 +11,7 @@ from vizdoom import Button, GameVariable
 from rlrun.core.errors import SimulatorCrash
 from rlrun.core.records import Array
 from rlrun.core.values import read_value
+from rlrun.envs.doom.camera import Camera
 from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, DoomConfig
 from rlrun.envs.doom.engine import ENGINE_FAULTS, Engine
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
@@ -28,8 +29,6 @@ def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
 
 
 class DoomEnv(gymnasium.Env[Any, Any]):
-    """When rendering, a second engine plays the same game at full size, so filming changes no observation."""
-
     metadata = {"render_modes": ["rgb_array"], "render_fps": 17.5, "stacked_frames": True}  # noqa: RUF012
 
     def __init__(self, config: DoomConfig, render_mode: str | None = None) -> None:
@@ -41,20 +40,17 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         self._episode_tics = config.episode_tics()
         self._resize = AreaResize((120, 160), FRAME_SHAPE)
         self._stack = FrameStack(FRAME_STACK)
-        self._engines: list[Engine] = []
+        self._camera = Camera(config) if render_mode else None
         try:
-            for camera in (False, True) if render_mode else (False,):
-                self._engines.append(Engine(config.path, config.skill, camera))
+            self._engine = Engine(config.path, config.skill, camera=False)
         except ENGINE_FAULTS as error:
-            self.close()
             raise SimulatorCrash(f"the Doom engine did not start ({error})") from error
-        self._game = self._engines[0].game
+        self._game = self._engine.game
         buttons = self._game.get_available_buttons()
         self._presses = np.eye(len(buttons)).tolist()
         self._no_press = [0.0] * len(buttons)
         self._needs_ammo = np.array([button == Button.ATTACK for button in buttons])
         self._frame = np.zeros(FRAME_SHAPE, np.uint8)
-        self._picture = np.zeros((480, 640, 3), np.uint8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -87,11 +83,15 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def render(self) -> Any:
-        return self._picture if self.render_mode else None
+        try:
+            return self._camera.picture() if self._camera else None
+        except ENGINE_FAULTS as error:
+            raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def close(self) -> None:
-        while self._engines:
-            self._engines.pop().close()
+        if self._camera:
+            self._camera.close()
+        self._engine.close()
 
     def _start_life(self, noops: int = 0) -> None:
         seed = int(self.np_random.integers(2**31))
@@ -105,15 +105,13 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         self._kills = self._game.get_game_variable(GameVariable.KILLCOUNT)
 
     def _new_game(self, seed: int) -> None:
-        for engine in self._engines:
-            engine.game.set_seed(seed)
-            engine.game.new_episode()
-            if self._config.god:
-                engine.game.send_game_command("god")
+        if self._camera:
+            self._camera.note_new_game(seed)
+        self._engine.new_game(seed, self._config.god)
 
     def _advance(self, buttons: list[float], tics: int) -> float:
-        for camera in self._engines[1:]:
-            camera.game.make_action(buttons, tics)
+        if self._camera:
+            self._camera.note_move(buttons, tics)
         return self._game.make_action(buttons, tics)
 
     def _play(self, buttons: list[float]) -> tuple[float, bool]:
@@ -143,8 +141,6 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         # A finished game has no screen, so its last frame stands.
         if (state := self._game.get_state()) is not None:
             self._frame = self._resize(state.screen_buffer)
-            for camera in self._engines[1:]:
-                self._picture = camera.game.get_state().screen_buffer
 
     def _observation(self, frames: Array) -> Any:
         if not self._config.time_feature:
