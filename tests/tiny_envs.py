@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from threadpoolctl import threadpool_info
 
 
 class Scripted(gymnasium.Env):
@@ -45,6 +46,14 @@ class Constant(Scripted):
 
     def observe(self):
         return np.zeros(1, np.float32)
+
+
+class BlasThreads(Scripted):
+    """Ends at once, and pays the number of threads that NumPy multiplies with."""
+
+    def step(self, action):
+        threads = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return self.observe(), threads, True, False, {}
 
 
 class Walk(gymnasium.Env):
@@ -153,5 +162,5 @@ class Lamp(gymnasium.Env):
         return self.deal(), reward, self.time == 10, False, {}
 
 
-for env in (Scripted, Constant, Walk, Masked, Lamp):
+for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp):
     gymnasium.register(f"{env.__name__}-v0", env)

@@ -4,6 +4,8 @@ import ctypes
 import os
 import sys
 
+from threadpoolctl import threadpool_limits
+
 from rlrun.core.errors import UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -16,6 +18,8 @@ def prepare_process() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # NumPy's own threads spin too. With one, as in the workers, `workers=0` also rounds as they do.
+    threadpool_limits(1, user_api="blas")
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # glibc hands large blocks back to the kernel at once, and each minibatch then faults them in again.
         mallopt(_M_MMAP_THRESHOLD, 1 << 30)

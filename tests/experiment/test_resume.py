@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from rlrun.cli.catalog import Catalog
+from rlrun.runs.logs import read_rows
 from tests.helpers import (
     NO_EXTRAS,
     checkpoint_steps,
@@ -213,3 +214,11 @@ def test_one_writer_at_a_time_and_no_overwriting(cli):
         assert "in use" in cli("resume", "run", status=2).err
         assert "in use" in cli(*words, "--resume", status=2).err
     assert "never overwrites" in cli(*words, status=2).err
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_env_multiplies_on_one_thread_wherever_it_runs(workers):
+    words = *tiny("BlasThreads", workers), *SMALL, *NO_EXTRAS, "steps=48", "run_dir=run"
+    result = finish(spawn("train", *words, env={"OPENBLAS_NUM_THREADS": "2"}))
+    assert result.status == 0, result.err
+    assert {row["return"] for row in read_rows(Path("run/episodes.jsonl"))} == {1}
