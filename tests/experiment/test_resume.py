@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from rlrun.cli.catalog import Catalog
-from rlrun.runs.logs import read_rows
 from tests.helpers import (
     NO_EXTRAS,
     checkpoint_steps,
@@ -221,4 +220,4 @@ def test_an_env_multiplies_on_one_thread_wherever_it_runs(workers):
     words = *tiny("BlasThreads", workers), *SMALL, *NO_EXTRAS, "steps=48", "run_dir=run"
     result = finish(spawn("train", *words, env={"OPENBLAS_NUM_THREADS": "2"}))
     assert result.status == 0, result.err
-    assert {row["return"] for row in read_rows(Path("run/episodes.jsonl"))} == {1}
+    assert {row["return"] for row in rows(Path("run/episodes.jsonl"))} == {1}
