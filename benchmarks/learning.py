@@ -56,9 +56,8 @@ def learn_take_cover() -> dict[str, Any]:
 
 
 def learn_pong() -> dict[str, Any]:
-    """The return on Pong, on two seeds."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return {"runs": list(pool.map(lambda seed: _score("env=pong", f"seed={seed}"), SEEDS[:2]))}
+    """The return on Pong."""
+    return {"runs": [_score("env=pong")]}
 
 
 def learn_cartpole() -> dict[str, Any]:

@@ -6,16 +6,16 @@ steps: 499_712
 num_envs: 8
 runner:
   optimizer: muon
-  lr: 5.0e-3
+  lr: 2.5e-3
   lr_final_fraction: 0.1
   gamma: 0.98
-  gae_lambda: 0.95
+  gae_lambda: 0.85
   rollout_steps: 128
   epochs: 3
   batch_size: 256
   clip: 0.2
   entropy_coef: 0.01
-  value_coef: 0.25
+  value_coef: 1.0
   max_grad_norm: 0.5
 network:
   channels: [16, 32]

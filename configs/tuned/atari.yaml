@@ -6,10 +6,10 @@ all:
 ppo:
   runner:
     optimizer: muon
-    lr: 5.0e-3
+    lr: 2.5e-3
     gamma: 0.98
-    gae_lambda: 0.95
+    gae_lambda: 0.85
     rollout_steps: 128
     epochs: 3
     entropy_coef: 0.01
-    value_coef: 0.25
+    value_coef: 1.0
