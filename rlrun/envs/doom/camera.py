@@ -31,7 +31,7 @@ class Camera:
         if self._engine is None:
             self._engine = Engine(self._config.path, self._config.skill, camera=True)
         if self._unplayed_seed is not None:
-            self._engine.new_game(self._unplayed_seed, self._config.god)
+            self._engine.new_game(self._unplayed_seed, bool(self._config.god))
             self._unplayed_seed = None
             self._look(self._engine)
         while self._unplayed_moves:

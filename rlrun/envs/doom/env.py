@@ -107,7 +107,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
     def _new_game(self, seed: int) -> None:
         if self._camera:
             self._camera.note_new_game(seed)
-        self._engine.new_game(seed, self._config.god)
+        self._engine.new_game(seed, bool(self._config.god))
 
     def _advance(self, buttons: list[float], tics: int) -> float:
         if self._camera:
