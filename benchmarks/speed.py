@@ -87,7 +87,7 @@ def footprint() -> dict[str, Any]:
     """On take_cover: peak memory, start-up time, and the gain from a second core (Linux)."""
     contestants = {
         "rlrun": ours("env=take_cover", "steps=8192"),
-        "peer": peer("take_cover", 4096, faster_vector_env("take_cover")),
+        **{f"peer_{kind}": peer("take_cover", 3072, kind) for kind in ("dummy", "subproc")},
     }
     result: dict[str, Any] = {}
     cores = sorted(os.sched_getaffinity(0))

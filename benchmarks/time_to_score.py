@@ -62,10 +62,9 @@ def _ours(env: str, goal: Goal, seed: int) -> dict[str, Any]:
 
 
 def _peer(env: str, goal: Goal, seed: int, *words: str, time_limit: float = 3600) -> dict[str, Any]:
-    with peer_train(
-        f"--env={env}", f"--seed={seed}", f"--vector-env={faster_vector_env(env)}", *words
-    ) as run:
-        return watch(run, goal, time_limit)
+    vector_env = faster_vector_env(env)
+    with peer_train(f"--env={env}", f"--seed={seed}", f"--vector-env={vector_env}", *words) as run:
+        return watch(run, goal, time_limit) | {"vector_env": vector_env}
 
 
 def _race_on_take_cover(*peer_words: str) -> dict[str, Any]:
