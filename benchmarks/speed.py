@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
@@ -85,32 +85,39 @@ def speed_cartpole() -> dict[str, Any]:
 
 def footprint() -> dict[str, Any]:
     """On take_cover: peak memory, start-up time, and the gain from a second core (Linux)."""
-    contestants = {
-        "rlrun": ours("env=take_cover", "steps=8192"),
-        **{f"peer_{kind}": peer("take_cover", 3072, kind) for kind in ("dummy", "subproc")},
+    # The peer's other vector env imports torch in every worker, which costs memory and start-up time.
+    contestants = {"rlrun": ours("env=take_cover", "steps=12288"), "peer": peer("take_cover", 4096, "dummy")}
+    return {name: _footprint(contestant) for name, contestant in contestants.items()}
+
+
+def _footprint(contestant: Contestant) -> dict[str, Any]:
+    one_core, two_cores, start_ups = [], [], []
+    for _ in range(REPEATS):
+        with _on_cores(1), contestant() as run:
+            one_core.append(round(run.steps_per_second()))
+        with _on_cores(2), contestant() as run:
+            two_cores.append(round(run.steps_per_second()))
+            first, second, *_ = run.rows("metrics")
+        # Until the first update is done, less the time of an update.
+        start_ups.append(round(2 * first["seconds"] - second["seconds"], 1))
+    with _on_cores(2), contestant() as run:  # apart, because reading the memory maps takes time
+        peak = _peak_bytes(run)
+    return {
+        "speed_up": round(median(two_cores) / median(one_core), 2),
+        "steps_per_second": {"one_core": one_core, "two_cores": two_cores},
+        "start_up_seconds": start_ups,
+        "peak_megabytes": round(peak / 1e6),
     }
-    result: dict[str, Any] = {}
+
+
+@contextlib.contextmanager
+def _on_cores(count: int) -> Iterator[None]:
     cores = sorted(os.sched_getaffinity(0))
-    for name, contestant in contestants.items():
-        speeds = []
-        for count in (1, 2):
-            os.sched_setaffinity(0, cores[:count])
-            try:
-                with contestant() as run:
-                    speeds.append(round(run.steps_per_second()))
-                    first, second, *_ = run.rows("metrics")
-            finally:
-                os.sched_setaffinity(0, cores)
-        with contestant() as run:  # apart, because reading the memory maps takes time
-            peak = _peak_bytes(run)
-        result[name] = {
-            "steps_per_second_on_1_and_2_cores": speeds,
-            "speed_up": round(speeds[1] / speeds[0], 2),
-            # Until the first update is done, less the time of an update.
-            "start_up_seconds": round(2 * first["seconds"] - second["seconds"], 1),
-            "peak_megabytes": round(peak / 1e6),
-        }
-    return result
+    os.sched_setaffinity(0, cores[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def _peak_bytes(run: Run) -> int:
