@@ -1,6 +1,6 @@
 """A runner for reinforcement learning experiments.
 
-Importing the package registers its Doom envs with Gymnasium, and does not import torch.
+Importing the package registers its own envs with Gymnasium, and does not import torch.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ __all__ = ["load"]
 
 for _id, _scenario in {"TakeCover-v0": "take_cover", "DefendTheLine-v0": "defend_the_line"}.items():
     gymnasium.register(_id, "rlrun.envs.doom.env:make_doom_env", kwargs={"scenario": _scenario})
+gymnasium.register("Recall-v0", "rlrun.envs.recall:Recall")
 
 
 def load(path: str | os.PathLike[str], *, checkpoint: str | int = "last", trust: bool = False) -> LoadedAgent:

@@ -9,6 +9,9 @@ from pathlib import Path
 import psutil
 import torch
 
+from rlrun.agents.random import RandomAgent
+from rlrun.core.collector import Collector
+from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.gym import GymConfig
 
 ROOT = Path(__file__).parents[1]
@@ -18,11 +21,17 @@ NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
 def tiny(name, workers=0, **kwargs):
     """The overrides that pick one of the tiny envs."""
     arguments = [f"env.kwargs.{key}={value}" for key, value in kwargs.items()]
-    return ["env=gym", f"env.id=tests.tiny_envs:{name}-v0", f"workers={workers}", *arguments]
+    return ["env=gym", f"env.id=tests.tiny_envs:{name}-v0", f"workers={workers}", "threads=1", *arguments]
 
 
 def tiny_config(name, **kwargs):
     return GymConfig(id=f"tests.tiny_envs:{name}-v0", kwargs=kwargs)
+
+
+def random_rollouts(config, num_envs, *lengths, workers=0):
+    with SimulatorBatch(config, num_envs, workers=workers) as envs:
+        collector = Collector(envs, RandomAgent(envs.spec.actions), seed=0)
+        return [collector.collect(length) for length in lengths]
 
 
 @dataclass
@@ -84,6 +93,11 @@ def alive(process):
         return False
 
 
+def last_state(run):
+    path = Path(run, f"checkpoints/step_{checkpoint_steps(Path(run))[-1]}.pt")
+    return torch.load(path, weights_only=True)["state"]
+
+
 def checkpoint_steps(run):
     return sorted(int(path.stem.removeprefix("step_")) for path in run.glob("checkpoints/step_*.pt"))
 
@@ -113,12 +127,11 @@ def outcome(run):
     def timeless(name):
         return not name.startswith(("seconds", "steps_per_second", "time/", "mean_"))
 
-    last = run / f"checkpoints/step_{checkpoint_steps(run)[-1]}.pt"
     return {
         "episodes": (run / "episodes.jsonl").read_bytes(),
         "metrics": [{key: row[key] for key in filter(timeless, row)} for row in rows(run / "metrics.jsonl")],
         "tensorboard": [scalar for scalar in tensorboard_scalars(run) if timeless(scalar[1])],
-        "state": comparable(torch.load(last, weights_only=True)["state"]),
+        "state": comparable(last_state(run)),
     }
 
 

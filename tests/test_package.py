@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import rlrun
 from rlrun.experiment.trees import flattened
-from tests.helpers import NO_EXTRAS, ROOT
+from tests.helpers import NO_EXTRAS, ROOT, differences, rows
 
 LAYERS = {
     "cli": 4,
@@ -55,10 +56,17 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
     assert list(Path("outputs").glob("*/videos/001.mp4"))
 
 
-@pytest.mark.parametrize("env", ["take_cover", "pong", "cartpole"])
-def test_the_manual_names_every_key(cli, env):
+@pytest.mark.parametrize(
+    "words",
+    [
+        "env=take_cover wrapper=rnd",
+        "env=pong wrapper=icm runner=a2c",
+        "env=cartpole wrapper=smirl runner=dqn",
+    ],
+)
+def test_the_manual_names_every_key(cli, words):
     manual = "".join(page.read_text() for page in PAGES)
-    keys = flattened(cli("train", f"env={env}", "wrapper=rnd", "--cfg", "--json").json)
+    keys = flattened(cli("train", *words.split(), "--cfg", "--json").json)
     assert [key for key in keys if f"`{key}" not in manual and not key.endswith("_target_")] == []
 
 
@@ -73,14 +81,31 @@ def test_the_manuals_links_lead_somewhere():
             ]
 
 
-def test_the_examples_of_own_configs_and_parts_run(cli, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/configuration.md").read_text())
+def example_commands(page):
+    """Saves the page's example files, and gives the words of its commands."""
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs" / page).read_text())
     for block in blocks:
         if name := re.search(r"(?m)^# (my_\S+)$", block):
             Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(name[1]).write_text(block)
-    for number, command in enumerate(block for block in blocks if block.startswith("rlrun ")):
-        cli(*shlex.split(command)[1:], "steps=1", "runner.rollout_steps=4", *NO_EXTRAS, f"run_dir={number}")
-    assert "sticky_actions: 0.25" in Path("0/config.yaml").read_text()
-    assert "gravity: 30.0" in Path("1/config.yaml").read_text()
+    return [shlex.split(block)[1:] for block in blocks if block.startswith("rlrun ")]
+
+
+def test_the_example_of_own_configs_runs(cli):
+    (words,) = example_commands("configuration.md")
+    cli(*words, "steps=1", "runner.rollout_steps=4", *NO_EXTRAS, "run_dir=run")
+    assert "sticky_actions: 0.25" in Path("run/config.yaml").read_text()
+
+
+def test_the_examples_of_own_parts_learn_and_resume(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    own_env, own_wrapper, own_runner = example_commands("extending.md")
+    cli(*own_env, "steps=1", *NO_EXTRAS, "run_dir=env")
+    assert rlrun.load("env", trust=True).make_env().unwrapped.gravity == 30
+    cli(*own_wrapper, "steps=2k", *NO_EXTRAS, "run_dir=wrapper")
+    assert 0 < rows(Path("wrapper/metrics.jsonl"))[-1]["wrapper/raw_bonus"] < 0.07
+    words = *own_runner, "steps=20k", "record.episodes=0", "eval.temps=0", "eval.episodes=4"
+    assert cli(*words, "run_dir=whole", "--json").json["runs"][0]["score"] > 100
+    cli(*words, "max_minutes=1e-9", "run_dir=cut")
+    cli("resume", "cut", "--trust")
+    assert differences(Path("whole"), Path("cut")) == []

@@ -162,5 +162,104 @@ class Lamp(gymnasium.Env):
         return self.deal(), reward, self.time == 10, False, {}
 
 
-for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp):
+ACTION_SPACES = {
+    "box": spaces.Box(np.float32([0, -30]), np.float32([4, -10])),
+    "multi_discrete": spaces.MultiDiscrete([3, 2], start=[-1, 5]),
+    "multi_binary": spaces.MultiBinary(2),
+    "discrete": spaces.Discrete(3, start=-1),
+    "dict": spaces.Dict({"a": spaces.Discrete(2)}),
+}
+WANTED_ACTIONS = {
+    "box": ([1, -15], [3, -25]),
+    "multi_discrete": ([-1, 6], [1, 5]),
+    "multi_binary": ([0, 1], [1, 0]),
+    "discrete": (-1, 1),
+}
+
+
+class Mimic(gymnasium.Env):
+    """Shows which of two actions it wants, and pays 1 less the distance from it. Raises outside its space."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    observation_space = spaces.Discrete(2)
+
+    def __init__(self, actions, masked=False, render_mode=None):
+        self.action_space, self.kind = ACTION_SPACES[actions], actions
+        self.masked, self.render_mode = masked, render_mode
+
+    def deal(self):
+        self.shown = int(self.np_random.integers(2))
+        # The middle of the first choice is never wanted.
+        mask = np.int8([1, 0, 1]), np.int8([1, 1])
+        return self.shown, {"action_mask": mask} if self.masked else {}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.deal()
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        assert not (self.masked and action[0] == 0), "illegal action"
+        miss = np.abs(np.array(WANTED_ACTIONS[self.kind][self.shown]) - action)
+        reward = 1 - float(np.mean(miss / [2, 10] if self.kind == "box" else miss > 0))
+        self.time += 1
+        observation, info = self.deal()
+        return observation, reward, self.time == 10, False, info
+
+    def render(self):
+        return np.zeros((16, 16, 3), np.uint8)
+
+
+class Reel(gymnasium.Env):
+    """Shows a new picture of noise at each step, in episodes of random length that end in either way."""
+
+    action_space = spaces.Discrete(3)
+
+    def __init__(self, shape=(16, 16), longest=12):
+        self.observation_space, self.longest = spaces.Box(0, 255, tuple(shape), np.uint8), longest
+
+    def deal(self):
+        mask = np.arange(3) != self.np_random.integers(3)
+        return self.np_random.integers(256, size=self.observation_space.shape, dtype=np.uint8), {
+            "action_mask": mask
+        }
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.left = self.np_random.integers(self.longest) + 1
+        return self.deal()
+
+    def step(self, action):
+        self.left -= 1
+        (picture, info), luck = self.deal(), self.np_random.random()
+        info["life_lost"] = luck < 0.1
+        return picture, luck, not self.left and luck < 0.5, not self.left and luck >= 0.5, info
+
+
+def stacked_reel(frames=4, padding="reset", **options):
+    return gymnasium.wrappers.FrameStackObservation(Reel(**options), frames, padding_type=padding)
+
+
+class Room(gymnasium.Env):
+    """A light that action 1 switches and action 0 leaves alone, beside noise that no action affects."""
+
+    observation_space = spaces.Dict({"light": spaces.MultiBinary(1), "noise": spaces.Box(-9, 9, (3,))})
+    action_space = spaces.Discrete(2)
+
+    def observe(self):
+        return {"light": np.int8([self.on]), "noise": self.np_random.uniform(-1, 1, 3).astype(np.float32)}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.on, self.time, self.switches = 0, 0, 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.on, self.time, self.switches = self.on ^ action, self.time + 1, self.switches + action
+        return self.observe(), 0, False, self.time == 20, {"switches": self.switches}
+
+
+gymnasium.register("StackedReel-v0", stacked_reel)
+for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp, Mimic, Reel, Room):
     gymnasium.register(f"{env.__name__}-v0", env)

@@ -1,2 +1,2 @@
-# Any Gymnasium env with discrete actions: env.id=ID env.kwargs.NAME=VALUE
+# Any Gymnasium env: env.id=ID env.kwargs.NAME=VALUE
 _target_: gym

@@ -2,6 +2,7 @@
 channels: []
 kernels: []
 strides: []
+residual_blocks: 0
 hidden: [64, 64]
 activation: tanh
 layer_norm: false

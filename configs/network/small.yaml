@@ -2,6 +2,7 @@
 channels: [16, 32]
 kernels: [4, 4]
 strides: [4, 2]
+residual_blocks: 0
 hidden: [128]
 activation: relu
 layer_norm: true

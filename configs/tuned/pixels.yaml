@@ -11,3 +11,20 @@ ppo:
     epochs: 3
     entropy_coef: 0.01
     value_coef: 1.0
+a2c:
+  num_envs: 16
+  runner:
+    optimizer: muon
+    lr: 1.5e-3
+    entropy_coef: 0.01
+    updates_per_log: 12
+dqn:
+  runner:
+    optimizer: muon
+    lr: 1.5e-3
+    gamma: 0.98
+    rollout_steps: 8
+    updates_per_log: 16
+    replay_ratio: 2.0
+    n_step: 5
+    learning_starts: 2000

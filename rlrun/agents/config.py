@@ -35,4 +35,4 @@ class RandomAgentConfig(AgentConfig):
     USES_POLICY: ClassVar[bool] = False
 
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
-        return RandomAgent()
+        return RandomAgent(spec.actions)

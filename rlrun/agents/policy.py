@@ -5,17 +5,21 @@ import torch
 
 from rlrun.core.errors import NumericError
 from rlrun.core.records import Array, Decision, Observation
-from rlrun.core.sampling import sample_actions, tempered_probabilities
+from rlrun.core.sampling import draw_actions, even_probabilities, tempered_distribution
 from rlrun.networks.policy import Policy
 
 
 class PolicyAgent:
-    """Samples from softmax(logits / temp). Temperature 0 takes the most likely legal action."""
+    """Samples at a temperature. At 0 it takes the most likely legal action, or the mean.
 
-    memory_size = 0
+    With the chance `epsilon`, each choice is drawn evenly instead.
+    """
 
-    def __init__(self, policy: Policy, temp: float = 1.0) -> None:
+    def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0) -> None:
+        self.memory_size = policy.memory_size
+        self.epsilon = epsilon
         self._policy = policy
+        self._actions = policy.spec.actions
         self._temp = temp
         self.refresh()
 
@@ -26,16 +30,24 @@ class PolicyAgent:
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
         legal = observation.action_mask
-        logits, value = self.evaluate(observation)
-        probabilities = tempered_probabilities(logits, legal, self._temp)
-        return Decision(sample_actions(probabilities, rngs), probabilities, value, memory)
+        scores, value, memory = self.evaluate(observation, memory)
+        distribution = tempered_distribution(self._actions, scores, legal, self._temp)
+        if self.epsilon:
+            distribution += self.epsilon * (even_probabilities(self._actions, legal) - distribution)
+        return Decision(draw_actions(self._actions, distribution, rngs), distribution, value, memory)
 
-    def evaluate(self, observation: Observation) -> tuple[Array, Array]:
-        """Logits [B, N, A], and values [B, N, H] on the rewards' scale."""
-        shape = observation.action_mask.shape
+    def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
+        """Scores [B, N, A or 2 A], values [B, N, H] on the rewards' scale, and the next memory [B, N, M]."""
+        policy, legal = self._policy, observation.action_mask
+        carried = torch.from_numpy(memory).flatten(0, 1).to(policy.device) if self.memory_size else None
         with torch.inference_mode():
-            logits, value = self._outputs_of(self._policy.rows(observation.arrays, leading_axes=2))
-        scores = logits.cpu().numpy().reshape(shape)
+            outputs, values, carried = self._outputs_of(
+                policy.rows(observation.arrays, leading_axes=2), carried
+            )
+        shape = *legal.shape[:2], -1
+        scores = outputs.cpu().numpy().reshape(shape)
         if not np.isfinite(scores).all():
             raise NumericError("NaN or infinity in the policy's output.")
-        return scores, value.cpu().numpy().reshape(*shape[:2], -1)
+        if carried is not None:
+            memory = carried.cpu().numpy().reshape(shape)
+        return scores, policy.state_value(scores, values.cpu().numpy().reshape(shape), legal), memory

@@ -1,7 +1,7 @@
 """Layers a config. Later layers win:
 
 1. the general defaults in the dataclasses, and the network that suits the observation;
-2. the env family's tuned defaults, from configs/tuned/;
+2. the env family's tuned defaults, from configs/tuned/, over those for every family;
 3. the YAML files that Hydra composes, the user's among them;
 4. the file given with --config;
 5. what is typed.
@@ -60,7 +60,7 @@ def compose_config(
     if "env" in whole_groups or (own_scenario and not choices.keys() & {"env", "experiment"}):
         # Not the default env, whose rules and score would silently apply to another game.
         choices["env"] = "doom"
-    composed = merged(_DEFAULT_TARGETS, catalog.compose(choices), _typed_over_experiment(choices, catalog))
+    composed = merged(_DEFAULT_TARGETS, _with_typed_options_on_top(choices, catalog))
     files = merged(
         {key: value for key, value in composed.items() if key not in whole_groups}, _escaped(start)
     )
@@ -98,12 +98,20 @@ def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], d
     return choices, implied | overrides.values
 
 
-def _typed_over_experiment(choices: dict[str, str], catalog: Catalog) -> Tree:
+def _with_typed_options_on_top(choices: dict[str, str], catalog: Catalog) -> Tree:
     """Hydra lays an experiment over the options, so a preset's layers would undo `network=nature`."""
+    composed = catalog.compose(choices)
     options = {group: option for group, option in choices.items() if group != "experiment"}
     if not options or options == choices:
-        return {}
-    return {group: values for group, values in catalog.compose(options).items() if group in options}
+        return composed
+    typed = {group: values for group, values in catalog.compose(options).items() if group in options}
+    preset = catalog.compose({"experiment": choices["experiment"]})
+    for group in typed.keys() & {"runner", "wrapper"}:
+        own = preset[group].get(TARGET)
+        if own not in ("none", typed[group].get(TARGET, own)) and len(preset[group]) > 1:
+            logger.warning(f"The experiment's {group} settings are for {own}, and are left out.")
+            del composed[group]
+    return merged(composed, typed)
 
 
 def _read_saved(path: Path, trust: bool) -> Tree:
@@ -118,9 +126,11 @@ def _read_saved(path: Path, trust: bool) -> Tree:
 
 
 def _tuned(family: str, chosen: Tree) -> list[Tree]:
-    path = BUILT_IN / "tuned" / f"{family}.yaml"
-    sections = read_yaml(path) if path.is_file() else {}
-    return [sections.get(name, {}) for name in ("all", chosen["runner"][TARGET], chosen["wrapper"][TARGET])]
+    paths = [BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", family)]
+    names = "all", chosen["runner"][TARGET], chosen["wrapper"][TARGET]
+    return [
+        sections.get(name, {}) for sections in map(read_yaml, filter(Path.is_file, paths)) for name in names
+    ]
 
 
 def _escaped(value: Any) -> Any:

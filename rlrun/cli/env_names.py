@@ -8,6 +8,8 @@ from rlrun.core.errors import UsageError
 _IDS_WITH_A_CONFIG = {
     "cartpole-v1": "cartpole",
     "mountaincar-v0": "mountain_car",
+    "pendulum-v1": "pendulum",
+    "recall-v0": "recall",
     "takecover-v0": "take_cover",
     "defendtheline-v0": "defend_the_line",
 }

@@ -22,13 +22,12 @@ class Collector:
     def collect(self, length: int) -> Rollout:
         if not self._episodes_started[0]:
             self._start_episodes(list(range(self.envs.num_envs)))
-        first_memory = self._memory.copy()
-        observations, decisions, steps = [self.envs.observation], [], []
+        observations, memories, decisions, steps = [self.envs.observation], [self._memory], [], []
         episodes: list[tuple[int, Episode]] = []
         end_times: list[int] = []
         end_envs: list[int] = []
         # The empty first entries give the arrays their shapes when no episode ends.
-        end_observations, end_memories = [observations[0].select([])], [first_memory[:0]]
+        end_observations, end_memories = [observations[0].select([])], [self._memory[:0]]
 
         self.stopwatch.restart()
         for time in range(length):
@@ -45,6 +44,7 @@ class Collector:
                 episodes += [(time, episode) for episode in step.episodes]
                 self._start_episodes(step.ended)
             observations.append(self.envs.observation)
+            memories.append(self._memory)
             decisions.append(decision)
             steps.append(step)
             self.stopwatch.lap("simulator")
@@ -53,14 +53,14 @@ class Collector:
         return Rollout(
             observation=_joined(observations, stacked=True),
             action=np.array([decision.action for decision in decisions]),
-            probabilities=np.array([decision.probabilities for decision in decisions], np.float32),
+            distribution=np.array([decision.distribution for decision in decisions], np.float32),
             value=np.array([decision.value for decision in decisions], np.float32),
             reward=reward.clip(-1, 1) if self.envs.spec.clip_rewards else reward,
+            env_bonus=np.array([step.env_bonus for step in steps]),
             terminated=np.array([step.terminated for step in steps]),
             truncated=np.array([step.truncated for step in steps]),
             life_lost=np.array([step.life_lost for step in steps]),
-            first_memory=first_memory,
-            last_memory=self._memory.copy(),
+            memory=np.array(memories),
             endings=Endings(
                 time=np.array(end_times, np.int64),
                 env=np.array(end_envs, np.int64),
@@ -76,6 +76,7 @@ class Collector:
             seed = derive_seed(self._seed, "training", index, self._episodes_started[index])
             starts[index] = EpisodeStart(seed)
             self._episodes_started[index] += 1
+        self._memory = self._memory.copy()  # the rollout may hold the same array for an earlier step
         self._memory[indices] = 0
         self.envs.start(starts)
 

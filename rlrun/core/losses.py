@@ -1,15 +1,50 @@
 """Losses as pure functions. R is the number of rows in a minibatch."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from rlrun.core.records import ActionSpec
+
 # Finite, so that an illegal action's 0 × log 0 is 0 and not NaN.
 ILLEGAL_LOGIT = -1e9
+_LOG_SQRT_TAU = math.log(math.tau) / 2
 
 
-def masked_log_softmax(logits: Tensor, legal: Tensor) -> Tensor:
-    """[R, A] log-probabilities that give illegal actions no weight and no gradient."""
-    return torch.where(legal, logits, ILLEGAL_LOGIT).log_softmax(-1)
+def log_probability_and_entropy(
+    actions: ActionSpec, scores: Tensor, legal: Tensor, columns: Tensor
+) -> tuple[Tensor, Tensor]:
+    """[R] log π(a | s) of the actions in `columns`, and the mean entropy. An action's parts are independent.
+
+    Illegal options get no weight and no gradient.
+    """
+    if actions.continuous:
+        mean, log_deviation = scores.chunk(2, 1)
+        entropy = (log_deviation + _LOG_SQRT_TAU + 0.5).sum(1).mean()
+        return _gaussian_log_density(columns, mean, log_deviation), entropy
+    log_probabilities = log_softmax_by_choice(actions, torch.where(legal, scores, ILLEGAL_LOGIT))
+    return log_probabilities.gather(1, columns).sum(1), mean_entropy(log_probabilities)
+
+
+def recorded_log_probability(actions: ActionSpec, distribution: Tensor, columns: Tensor) -> Tensor:
+    """[R] log π(a | s) under the distribution that the actions were drawn from."""
+    if actions.continuous:
+        mean, deviation = distribution.chunk(2, 1)
+        return _gaussian_log_density(columns, mean, deviation.log())
+    return distribution.gather(1, columns).log().sum(1)
+
+
+def log_softmax_by_choice(actions: ActionSpec, logits: Tensor) -> Tensor:
+    """[R, A] log-probabilities, each among the options of its own choice."""
+    if not actions.choices:
+        return logits.log_softmax(-1)
+    return torch.cat([logits[:, group].log_softmax(-1) for group in actions.groups], 1)
+
+
+def _gaussian_log_density(amounts: Tensor, mean: Tensor, log_deviation: Tensor) -> Tensor:
+    standardised = (amounts - mean) / log_deviation.exp()
+    return -(standardised.square() / 2 + log_deviation + _LOG_SQRT_TAU).sum(1)
 
 
 def mean_entropy(log_probabilities: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """The interfaces that let any env, agent, runner and wrapper work with any other."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from rlrun.core.moves import Moves
 from rlrun.core.records import (
     Array,
     Decision,
@@ -16,6 +17,7 @@ from rlrun.core.records import (
     State,
     Step,
 )
+from rlrun.core.rings import Ring
 
 
 class Stateful(Protocol):
@@ -24,6 +26,13 @@ class Stateful(Protocol):
     def state_dict(self) -> State: ...
 
     def load_state_dict(self, state: State) -> None: ...
+
+
+@runtime_checkable
+class KeepsRings(Protocol):
+    """A runner or wrapper with bulk data. Its rings are saved beside the checkpoints, not in its state."""
+
+    rings: dict[str, Ring]
 
 
 class EnvBatch(Protocol):
@@ -36,7 +45,7 @@ class EnvBatch(Protocol):
     def start(self, starts: Mapping[int, EpisodeStart]) -> None: ...
 
     def step(self, action: Array) -> Step:
-        """Move each env that is in an episode. `action` is [B, N]."""
+        """Move each env that is in an episode. `action` is [B, N, ...]."""
 
     def state_dict(self) -> State: ...
 
@@ -58,8 +67,11 @@ class Wrapper(Stateful, Protocol):
     bonus_weight: float
     gamma: float  # the bonus's own discount
 
-    def score_then_learn(self, rollout: Rollout) -> tuple[Array, Metrics]:
-        """The scaled bonus [T, B, N] of each move, from before it was learned, and figures to log."""
+    def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
+        """The bonus [R] of a new rollout's moves, from before they were learned, and figures to log."""
+
+    def score(self, moves: Moves) -> Array:
+        """The bonus [R] that any moves would get now. It changes nothing."""
 
 
 class Runner(Stateful, Protocol):

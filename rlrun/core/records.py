@@ -1,14 +1,16 @@
 """What envs, agents and runners hand to one another.
 
-Axes: T time, B envs, N agents (a single agent is a team of one), A actions, H value heads,
-M memory cells, E episode ends. Images are uint8 [height, width, channels]; all else that is
-observed is a flat float32 vector.
+Axes: T time, B envs, N agents (a single agent is a team of one), A an action's options or amounts,
+H value heads, M memory cells, E episode ends. Images are uint8 [height, width, channels]; all else
+that is observed is a flat float32 vector.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ class ArraySpec:
 
     shape: tuple[int, ...]
     frames: int = 1  # how many frames an image's channels hold, oldest first
+    binary: bool = False  # holds nothing but 0 and 1
 
     @property
     def is_image(self) -> bool:
@@ -49,12 +52,48 @@ class ArraySpec:
         return self.size * self.dtype.itemsize
 
 
+@dataclass(frozen=True)
+class ActionSpec:
+    """One choice among A options, several choices at once, or A continuous amounts.
+
+    A choice is the int64 index of an option, from 0. An amount is a float32 whose bounds are −1 and 1.
+    A distribution is the options' probabilities [A], or the amounts' means and then deviations [2 A].
+    """
+
+    names: tuple[str, ...]  # [A]; the options of several choices stand in a row
+    choices: tuple[int, ...] = ()  # with several choices, how many options each has
+    continuous: bool = False
+    bounded: bool = True  # otherwise an amount beyond ±1 may reach the env as it is
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.continuous:
+            return (len(self.names),)
+        return (len(self.choices),) if self.choices else ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.continuous else np.int64)
+
+    @cached_property
+    def groups(self) -> list[slice]:
+        """Where the options of each of the G choices stand among the A."""
+        edges = itertools.accumulate(self.choices or [len(self.names)], initial=0)
+        return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+
+    def columns(self, action: Array) -> Array:
+        """Actions as rows: the [R, G] places of the chosen options, or the [R, A] amounts."""
+        if self.continuous:
+            return action.reshape(-1, len(self.names))
+        return action.reshape(-1, len(self.groups)) + np.array([group.start for group in self.groups])
+
+
 @dataclass(frozen=True, kw_only=True)
 class EnvSpec:
     """What is known about an env before it is played."""
 
     observation: dict[str, ArraySpec]
-    action_names: tuple[str, ...]
+    actions: ActionSpec
     num_agents: int = 1
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
@@ -67,7 +106,7 @@ class EnvSpec:
 
     @property
     def num_actions(self) -> int:
-        return len(self.action_names)
+        return len(self.actions.names)
 
     @property
     def image_keys(self) -> list[str]:
@@ -108,6 +147,7 @@ class Step:
     """The outcome of one joint move. Envs that ended keep their last observation until restarted."""
 
     reward: Array  # [B, N] float64, unclipped
+    env_bonus: Array  # [B, N] float32, from a wrapper that sits on the env; otherwise 0
     terminated: Array  # [B, N] bool
     truncated: Array  # [B, N] bool
     life_lost: Array  # [B, N] bool: an end for learning only; the game goes on
@@ -117,8 +157,8 @@ class Step:
 
 @dataclass(slots=True)
 class Decision:
-    action: Array  # [B, N] int64
-    probabilities: Array  # [B, N, A]
+    action: Array  # [B, N, ...]
+    distribution: Array  # [B, N, A or 2 A]
     value: Array  # [B, N, H]; head 0 is the task's
     memory: Array  # [B, N, M], for the next step
 
@@ -138,15 +178,15 @@ class Rollout:
     """T moves in each of B envs. After an ending, the next observation opens a new episode."""
 
     observation: Observation  # [T + 1, B, N, ...]
-    action: Array  # [T, B, N] int64
-    probabilities: Array  # [T, B, N, A] float32, of the agent that acted
+    action: Array  # [T, B, N, ...]
+    distribution: Array  # [T, B, N, A or 2 A] float32, of the agent that acted
     value: Array  # [T, B, N, H] float32
     reward: Array  # [T, B, N] float32, the task's, clipped if the env asks for that
+    env_bonus: Array  # [T, B, N] float32
     terminated: Array  # [T, B, N] bool
     truncated: Array  # [T, B, N] bool
     life_lost: Array  # [T, B, N] bool
-    first_memory: Array  # [B, N, M], going into step 0
-    last_memory: Array  # [B, N, M], going into step T
+    memory: Array  # [T + 1, B, N, M], going into each step
     endings: Endings
     episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last move
 

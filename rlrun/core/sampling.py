@@ -1,10 +1,37 @@
-"""From logits to actions."""
+"""From a network's scores to a distribution, and from that to actions."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from rlrun.core.records import Array
+from rlrun.core.records import ActionSpec, Array
+
+
+def tempered_distribution(actions: ActionSpec, scores: Array, legal: Array, temp: float) -> Array:
+    """`scores` are logits, which the temperature divides, or means and log deviations, which it scales."""
+    if actions.continuous:
+        mean, log_deviation = np.split(scores.astype(np.float64), 2, -1)
+        return np.concatenate([mean, temp * np.exp(log_deviation)], -1)
+    if not actions.choices:
+        return tempered_probabilities(scores, legal, temp)
+    parts = [tempered_probabilities(scores[..., group], legal[..., group], temp) for group in actions.groups]
+    return np.concatenate(parts, -1)
+
+
+def even_probabilities(actions: ActionSpec, legal: Array) -> Array:
+    parts = [legal[..., group] / legal[..., group].sum(-1, keepdims=True) for group in actions.groups]
+    return np.concatenate(parts, -1)
+
+
+def draw_actions(actions: ActionSpec, distribution: Array, rngs: Sequence[np.random.Generator]) -> Array:
+    """[B, N, ...]. Row b draws from `rngs[b]` alone."""
+    if actions.continuous:
+        mean, deviation = np.split(distribution, 2, -1)
+        noise = np.array([rng.standard_normal(mean.shape[1:]) for rng in rngs])
+        return (mean + deviation * noise).astype(np.float32)
+    if not actions.choices:
+        return sample_actions(distribution, rngs)
+    return np.stack([sample_actions(distribution[..., group], rngs) for group in actions.groups], -1)
 
 
 def tempered_probabilities(logits: Array, legal: Array, temp: float) -> Array:

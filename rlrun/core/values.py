@@ -5,7 +5,7 @@ import re
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds
@@ -36,6 +36,12 @@ def read_value(kind: Any, value: Any, key: str) -> Any:
     except _Refused as refusal:
         shown = "null" if value is None else str(value)
         raise UsageError(f"{key}={shown} is not allowed.{refusal.hint}\nAllowed: {describe(kind)}.") from None
+
+
+def read_keywords(cls: type, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Keyword arguments for a config dataclass, checked as if they had been typed."""
+    kinds = get_type_hints(cls, include_extras=True)
+    return {name: read_value(kinds.get(name, Any), value, name) for name, value in keywords.items()}
 
 
 def describe(kind: Any) -> str:

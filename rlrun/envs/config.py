@@ -15,6 +15,8 @@ from rlrun.core.records import EnvSpec
 from rlrun.envs.spaces import describe_env
 
 AnyEnv = gymnasium.Env[Any, Any]
+# The key of `info` under which a wrapper on the env's side hands over its bonus.
+ENV_BONUS = "wrapper_bonus"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from rlrun.envs.spaces import describe_env
 _REGISTERING_MODULES = ("rlrun", "gymnasium", "ale_py", "vizdoom.gymnasium_wrapper")
 _KNOWN_PACKAGES = {module.partition(".")[0] for module in _REGISTERING_MODULES}
 _NO_LIMIT = -1  # as `gymnasium.make` spells it
-_CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
+_CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "rlrun.envs.recall")
 # Arguments through which a known env can be pointed at another program.
 _LAUNCHING_KWARGS = {
     "config_file",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
@@ -12,6 +12,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
+from rlrun.envs.actions import action_codec
 
 # Anything smaller is a grid of codes rather than a picture, and is read as a vector.
 MIN_IMAGE_SIDE = 16
@@ -30,11 +31,17 @@ class ObservationCodec:
     """Writes an env's observations into arrays. With `stacked`, an image's first axis counts frames."""
 
     def __init__(self, space: spaces.Space[Any], stacked: bool = False) -> None:
-        self._parts = {
-            ".".join(map(str, path)) or "obs": _Part(path, leaf, *_spec_and_layout(leaf, stacked))
-            for path, leaf in _leaves(space, ())
-        }
+        self._parts: dict[str, _Part] = {}
+        for path, leaf in _leaves(space, ()):
+            spec, layout = _spec_and_layout(leaf, stacked)
+            key = ".".join(map(str, path)) or "obs"
+            self._parts[key] = _Part(path, leaf, replace(spec, binary=_is_binary(leaf)), layout)
         self.specs = {key: part.spec for key, part in self._parts.items()}
+
+    def read(self, observation: Any) -> Arrays:
+        arrays = {key: np.empty(spec.shape, spec.dtype) for key, spec in self.specs.items()}
+        self.write(observation, arrays)
+        return arrays
 
     def write(self, observation: Any, out: Arrays) -> None:
         """Copy, so that an env may reuse its own buffer."""
@@ -96,23 +103,27 @@ def _spec_and_layout(space: spaces.Space[Any], stacked: bool) -> tuple[ArraySpec
     return ArraySpec((spaces.flatdim(space),)), "vector"
 
 
+def _is_binary(space: spaces.Space[Any]) -> bool:
+    if not isinstance(space, spaces.Box):
+        return True  # switches, or one-hot once flattened
+    whole = not np.issubdtype(space.dtype, np.floating)
+    return bool(whole and space.low.min() >= 0 and space.high.max() <= 1)
+
+
 def codec_for(env: gymnasium.Env[Any, Any]) -> ObservationCodec:
-    return ObservationCodec(env.observation_space, stacked=env.metadata.get("stacked_frames", False))
+    return ObservationCodec(env.observation_space, _stacks_frames(env))
+
+
+def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
+    if env.metadata.get("stacked_frames") or isinstance(env, gymnasium.wrappers.FrameStackObservation):
+        return True
+    return isinstance(env, gymnasium.Wrapper) and _stacks_frames(env.env)
 
 
 def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
-    actions = env.action_space
-    if not isinstance(actions, spaces.Discrete):
-        raise UsageError(f"This env's actions are {actions}. rlrun needs an env with Discrete actions.")
     return EnvSpec(
         observation=codec_for(env).specs,
-        action_names=tuple(str(actions.start + index) for index in range(actions.n)),
+        actions=action_codec(env.action_space).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
     )
-
-
-def check_action(action: Any, count: int) -> None:
-    """A negative index would silently pick another action."""
-    if not 0 <= action < count:
-        raise ValueError(f"The action {action} is not one of 0 to {count - 1}.")

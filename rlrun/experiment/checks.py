@@ -28,8 +28,10 @@ def completed(config: Config) -> Config:
         if not getattr(config.eval, name):
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
     _check_score_metric(config)
-    config.network.check(spec)
     config.wrapper.check(spec)
+    config.network.check(config.played_env.spec)
+    if config.agent.USES_POLICY:
+        config.runner.check(spec, config.network)
 
     score = config.score
     threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
@@ -60,7 +62,7 @@ def warn_about_env(config: Config) -> None:
 
 
 def check_memory(config: Config, training: bool) -> None:
-    spec = config.env.spec
+    spec = config.played_env.spec
     observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
     weights, activations = config.network.estimate_floats(spec) if config.agent.USES_POLICY else (0, 0)
     eval_envs = min(config.eval.num_envs, config.eval.episodes)
@@ -81,6 +83,9 @@ def check_memory(config: Config, training: bool) -> None:
         needs["a minibatch (runner.batch_size)"] = (
             8 * activations * config.runner.rows_per_batch(config.num_envs)
         )
+        needs["the wrapper's history (wrapper.history)"] = config.wrapper.history_bytes(spec)
+        if config.agent.USES_POLICY:
+            needs["the replay (runner.replay_size)"] = config.runner.replay_bytes(spec)
     total, available = _PROCESS_BYTES + sum(needs.values()), usable_memory()
     if total > available:
         largest = max(needs, key=needs.__getitem__)

@@ -26,7 +26,7 @@ Evaluation = dict[str, Any]  # as docs/runs.md describes it
 
 def evaluation_envs(config: Config) -> SimulatorBatch:
     return SimulatorBatch(
-        config.env,
+        config.played_env,
         min(config.eval.num_envs, config.eval.episodes),
         workers=config.workers,
         timeout=config.env_timeout,
@@ -59,7 +59,7 @@ def evaluate(
         game(temp, limit): config.agent.build(spec, policy, temp) for temp, limit in grid
     }
     if with_random:
-        agents.setdefault((None, score_cell[1]), RandomAgent())
+        agents.setdefault((None, score_cell[1]), RandomAgent(spec.actions))
     progress.begin("Evaluating", len(agents) * count)
     played: dict[tuple[float | None, int | None], list[Episode]] = {}
     for key, agent in agents.items():

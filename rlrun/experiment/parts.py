@@ -29,8 +29,17 @@ BUILT_IN = {
         "atari": "rlrun.envs.atari.config.AtariConfig",
         "gym": "rlrun.envs.gym.GymConfig",
     },
-    "wrapper": {"none": "rlrun.wrappers.config.NoWrapperConfig", "rnd": "rlrun.wrappers.config.RNDConfig"},
-    "runner": {"ppo": "rlrun.runners.config.PPOConfig"},
+    "wrapper": {
+        "none": "rlrun.wrappers.config.NoWrapperConfig",
+        "rnd": "rlrun.wrappers.config.RNDConfig",
+        "icm": "rlrun.wrappers.config.ICMConfig",
+        "smirl": "rlrun.wrappers.config.SMiRLConfig",
+    },
+    "runner": {
+        "ppo": "rlrun.runners.config.PPOConfig",
+        "a2c": "rlrun.runners.config.A2CConfig",
+        "dqn": "rlrun.runners.config.DQNConfig",
+    },
     "agent": {
         "policy": "rlrun.agents.config.PolicyAgentConfig",
         "random": "rlrun.agents.config.RandomAgentConfig",

@@ -50,7 +50,7 @@ class Player:
                 self._rngs[rows[lane]] if lane in envs_by_lane else self._spare_rng for lane in range(LANES)
             ]
             part = self._agent.act(self._envs.observation.select(rows), self._memory[rows], rngs)
-            arrays = part.action, part.probabilities, part.value, part.memory
+            arrays = part.action, part.distribution, part.value, part.memory
             whole = whole or [np.zeros((self._envs.num_envs, *each.shape[1:]), each.dtype) for each in arrays]
             for target, array in zip(whole, arrays, strict=True):
                 target[indices] = array[lanes]

@@ -40,13 +40,13 @@ def record(
     progress: Progress,
 ) -> list[dict[str, Any]]:
     """Film each of the numbered episodes into the sink opened for it."""
-    spec, options = config.env.spec, config.record
+    spec, options = config.played_env.spec, config.record
     temp = config.score.temp if options.temp is None else options.temp
     noops = config.score.noops if options.noops is None else options.noops
     agent = config.agent.build(spec, policy, temp or 0.0)
     videos = []
     with SimulatorBatch(
-        config.env,
+        config.played_env,
         1,
         workers=0 if config.workers == 0 else 1,  # keeps an env's pygame apart from --watch's
         timeout=config.env_timeout,
@@ -75,7 +75,7 @@ def record(
 def _frames(config: Config, envs: SimulatorBatch, player: Player) -> Iterator[tuple[Array, Episode | None]]:
     """A frame for the start and one after each step. The last comes with the finished episode."""
     spec = envs.spec
-    overlay = Overlay(spec.action_names)
+    overlay = Overlay(spec.actions)
     image_key = next(iter(spec.image_keys), None)
     total = reward = 0.0
     steps, episode = 0, None
@@ -91,9 +91,9 @@ def _frames(config: Config, envs: SimulatorBatch, player: Player) -> Iterator[tu
             vectors = [
                 array[0, 0] for key, array in envs.observation.arrays.items() if key not in spec.image_keys
             ]
-            action = None if episode else int(decision.action[0, 0])
+            action = None if episode else decision.action[0, 0]
             thoughts = Thoughts(
-                seen, vectors, decision.probabilities[0, 0], action, float(decision.value[0, 0, 0])
+                seen, vectors, decision.distribution[0, 0], action, float(decision.value[0, 0, 0])
             )
         yield (
             overlay.draw(envs.render(0) if spec.can_render else seen[-1], total, reward, steps, thoughts),

@@ -1,6 +1,7 @@
 """Every config key, with its type, its bounds and its general default."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -77,6 +78,7 @@ class Config(Options):
     workers: CountOrZero | None = None
     env_timeout: Positive = 30.0
     run_dir: Path | None = None
+    init_from: Path | None = None
     name: str | None = None
     tags: list[str] = field(default_factory=list)
     checkpoint_every: Count = 50_000
@@ -92,9 +94,18 @@ class Config(Options):
     eval: EvalConfig = field(default_factory=EvalConfig)
     record: RecordConfig = field(default_factory=RecordConfig)
 
+    @cached_property
+    def played_env(self) -> EnvConfig:
+        """The env with whatever the wrapper puts on it, which may add to the observation."""
+        return self.wrapper.wrap_env(self.env)
+
     @property
     def steps_per_update(self) -> int:
         return self.num_envs * self.runner.rollout_steps
+
+    @property
+    def steps_per_log(self) -> int:
+        return self.steps_per_update * self.runner.updates_per_log
 
     @property
     def final_step(self) -> int:

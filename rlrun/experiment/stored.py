@@ -82,23 +82,28 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     if config.agent.USES_POLICY:
         if "policy" not in checkpoint.state:
             raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
-        if (needed := checkpoint.spaces) != (offered := spaces_of(config.env.spec)):
+        if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
             raise UsageError(
-                f"The policy was trained on {_in_words(needed)}, but with "
-                f"{' '.join(changes.typed) or 'this version'} the env has {_in_words(offered)}.\n"
+                f"The policy was trained on {spaces_in_words(needed)}, but with "
+                f"{' '.join(changes.typed) or 'this version'} the env has {spaces_in_words(offered)}.\n"
                 "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
             )
     return completed(config)
 
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:
+    actions: int | str = spec.num_actions
+    if spec.actions.continuous:
+        actions = f"{spec.num_actions} continuous"
+    elif spec.actions.choices:
+        actions = "×".join(map(str, spec.actions.choices))
     return {
         "observation": {key: list(part.shape) for key, part in spec.observation.items()},
-        "actions": spec.num_actions,
+        "actions": actions,
     }
 
 
-def _in_words(spaces: dict[str, Any]) -> str:
+def spaces_in_words(spaces: dict[str, Any]) -> str:
     parts = (f"{key} of {'×'.join(map(str, shape))}" for key, shape in spaces["observation"].items())
     return f"{', '.join(parts)} and {spaces['actions']} actions"
 
@@ -109,10 +114,9 @@ def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = No
         return None
     import torch
 
-    from rlrun.networks.policy import Policy
-
-    heads = 2 if config.wrapper.HAS_BONUS else 1
-    policy = Policy(config.network, config.env.spec, heads, derive_seed(config.seed, "policy"))
+    policy = config.runner.build_policy(
+        config.network, config.played_env.spec, config.wrapper.HAS_BONUS, derive_seed(config.seed, "policy")
+    )
     if checkpoint:
         policy.load_state_dict(checkpoint.state["policy"])
     return policy.move_to(torch.device(device))

@@ -20,6 +20,7 @@ from rlrun.experiment.stored import (
 from rlrun.experiment.torch_setup import check_device
 from rlrun.experiment.training import Outcome, Training
 from rlrun.experiment.trees import Changes, read_config, to_tree, with_changes
+from rlrun.experiment.warm_start import open_source
 from rlrun.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,8 @@ def train(config: Config, context: Context, resume: bool) -> Outcome:
                 wanted = replace(wanted, schedule_steps=stored.schedule_steps)
             problem = f"{run.path} holds a different run"
             return _run_training(_continued(stored, wanted, problem), run, context)
+    if ready.init_from:
+        open_source(ready)  # refused before there is a folder
     with RunFolder.created(
         config.run_dir, _folder_name(ready), to_tree(ready), context.command, "train"
     ) as run:

@@ -17,15 +17,16 @@ from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
 from rlrun.experiment.recording import can_record, record
+from rlrun.experiment.resuming import checkpoint_to_resume
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stopping import StoppableProgress
-from rlrun.experiment.stored import RESUMABLE_KEYS, check_trust, refused_changes, spaces_of
+from rlrun.experiment.stored import spaces_of
 from rlrun.experiment.torch_setup import set_up_torch
-from rlrun.experiment.trees import read_config, to_tree
+from rlrun.experiment.trees import to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.curves import plot_curves
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.logs import METRICS, TrainingLogs
+from rlrun.runs.logs import TrainingLogs
 from rlrun.runs.video import open_film
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Training:
         self._signals.defer()
         try:
             with SimulatorBatch(
-                config.env, config.num_envs, workers=config.workers, timeout=config.env_timeout
+                config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
             ) as envs:
                 self._train(envs)
             if outcome.status == "running":
@@ -98,8 +99,8 @@ class Training:
 
         config = self._config
         self._device = set_up_torch(config.device, config.threads or 1)
-        checkpoint = self._checkpoint_to_resume()
-        self._learning: Learning = Learning(config, envs, self._device)
+        checkpoint = checkpoint_to_resume(config, self._run, self._trust)
+        self._learning: Learning = Learning(config, envs, self._device, resuming=checkpoint is not None)
         self._run.begin_sitting(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
         with TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {}) as logs:
             try:
@@ -107,6 +108,7 @@ class Training:
                     self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
                     if checkpoint.step < config.final_step:
                         self._progress.begin("Replaying the episodes that were in play", 0)
+                        self._run.replay.load(checkpoint.replay, self._learning.rings)
                         self._learning.load_state_dict(checkpoint.state)
                     elif self._learning.policy:
                         self._learning.policy.load_state_dict(checkpoint.state["policy"])
@@ -115,26 +117,6 @@ class Training:
                 raise type(error)(
                     f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}"
                 ) from error
-
-    def _checkpoint_to_resume(self) -> Checkpoint | None:
-        checkpoint = self._run.checkpoints.newest_good()
-        if checkpoint is None:
-            if self._run.checkpoints.steps() or (self._run.path / METRICS).exists():
-                logger.info("There is no good checkpoint, so the run starts over.")
-            return None
-        check_trust(checkpoint.config, self._run.path, self._trust)
-        if refused := refused_changes(
-            read_config(checkpoint.config), self._config, (*RESUMABLE_KEYS, "schedule_steps")
-        ):
-            raise UsageError(
-                f"{self._run.config_path} no longer matches the checkpoint: {'; '.join(refused)}."
-            )
-        if self._config.final_step < checkpoint.step:
-            raise UsageError(
-                f"steps={self._config.steps} is behind the run, which is at step {checkpoint.step}."
-            )
-        logger.info(f"Resuming from step {checkpoint.step:,}.")
-        return checkpoint
 
     def _loop(self, envs: SimulatorBatch, logs: TrainingLogs) -> None:
         config, outcome = self._config, self._outcome
@@ -176,9 +158,9 @@ class Training:
         return limit is not None and time.monotonic() - self._started_at >= 60 * limit
 
     def _is_due(self, every: int | None) -> bool:
-        """Whether the last rollout crossed a multiple of `every`."""
-        step = self._outcome.step
-        return bool(every and step and step // every > (step - self._config.steps_per_update) // every)
+        """Whether the steps of the last log row crossed a multiple of `every`."""
+        step, per_log = self._outcome.step, self._config.steps_per_log
+        return bool(every and step and step // every > (step - 1) // per_log * per_log // every)
 
     def _save(self, logs: TrainingLogs, exact: bool) -> None:
         config, run, step = self._config, self._run, self._outcome.step
@@ -187,13 +169,15 @@ class Training:
                 step=step,
                 seconds=self._seconds(),
                 config=to_tree(config) | {"run_dir": None},
-                spaces=spaces_of(config.env.spec),
+                spaces=spaces_of(config.played_env.spec),
                 log_sizes=logs.sync(),
+                replay=run.replay.save(step, self._learning.rings),
                 state=self._learning.state_dict(),
             )
         )
         run.update_record(step=step, **({} if exact else {"exact": False}))
         run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
+        run.replay.prune(config.checkpoint_keep)
 
     def _what_is_kept(self) -> str:
         steps = self._run.checkpoints.steps()

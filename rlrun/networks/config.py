@@ -1,10 +1,11 @@
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, Options
+from rlrun.core.options import Count, CountOrZero, Options
 from rlrun.core.records import ArraySpec, EnvSpec
 
 
@@ -15,10 +16,13 @@ class NetworkConfig(Options):
     channels: list[Count] = field(default_factory=list)
     kernels: list[Count] = field(default_factory=list)
     strides: list[Count] = field(default_factory=list)
+    residual_blocks: CountOrZero = 0  # after each convolution, whose stride then goes to a max-pool
     hidden: list[Count] = field(default_factory=list)
     activation: Literal["relu", "tanh"] = "relu"
     layer_norm: bool = False
     shared: bool = True  # otherwise the critic has an encoder of its own
+    memory: Literal["lstm"] | None = None
+    memory_size: Count = 64
 
     def __post_init__(self) -> None:
         if not len(self.channels) == len(self.kernels) == len(self.strides):
@@ -29,7 +33,8 @@ class NetworkConfig(Options):
         shapes = [image.shape]
         for channels, kernel, stride in zip(self.channels, self.kernels, self.strides, strict=True):
             height, width, _ = shapes[-1]
-            shapes.append(((height - kernel) // stride + 1, (width - kernel) // stride + 1, channels))
+            lost = 1 if self.residual_blocks else kernel  # residual stages pad their input
+            shapes.append(((height - lost) // stride + 1, (width - lost) // stride + 1, channels))
         return shapes
 
     def check(self, spec: EnvSpec) -> None:
@@ -48,14 +53,19 @@ class NetworkConfig(Options):
         weights = activations = width = 0
         for part in spec.observation.values():
             shapes = self.feature_shapes(part) if part.is_image else [part.shape]
-            sizes = [ArraySpec(shape).size for shape in shapes]
             for before, after, kernel in zip(shapes, shapes[1:], self.kernels, strict=False):
-                weights += before[-1] * after[-1] * kernel**2
-            activations += sum(sizes)
-            width += sizes[-1]
+                weights += (before[-1] + 2 * self.residual_blocks * after[-1]) * after[-1] * kernel**2
+                if self.residual_blocks:
+                    unpooled = before[0] * before[1] * after[-1]
+                    activations += unpooled + 4 * self.residual_blocks * math.prod(after)
+            activations += sum(map(math.prod, shapes))
+            width += math.prod(shapes[-1])
         for size in self.hidden:
             weights += width * size
             activations += size
             width = size
+        if self.memory:
+            weights += 4 * self.memory_size * (width + self.memory_size)
+            activations += 10 * self.memory_size
         towers = 1 if self.shared else 2
         return towers * weights, towers * activations

@@ -1,6 +1,6 @@
 """From an observation to one feature vector. R is the number of rows.
 
-A module here has no `forward`. Its `bind` works out all that depends only on the weights, and returns
+An encoder has no `forward`. Its `bind` works out all that depends only on the weights, and returns
 the rest as a function. Training binds anew for each minibatch. Acting binds once for a whole rollout,
 which matters because a batch of a few envs spends more time on calls than on arithmetic.
 """
@@ -23,6 +23,12 @@ def initialized(layer: Layer, generator: torch.Generator) -> Layer:
     nn.init.orthogonal_(layer.weight, math.sqrt(2), generator=generator)
     assert layer.bias is not None
     nn.init.zeros_(layer.bias)
+    return layer
+
+
+def zeroed(layer: Layer) -> Layer:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
     return layer
 
 
@@ -56,10 +62,46 @@ class ConvStack(nn.Module):
         return features_of if layers else lambda images: images.flatten(1) * scale
 
 
+class _ResidualBlock(nn.Module):
+    def __init__(self, channels: int, kernel: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.first = initialized(nn.Conv2d(channels, channels, kernel, padding="same"), generator)
+        # A block starts as the identity, so that depth does not blow up the features' scale.
+        self.second = zeroed(nn.Conv2d(channels, channels, kernel, padding="same"))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(self.first(features.relu()).relu_())
+
+
+class ResidualStack(nn.Module):
+    """IMPALA's stages (Espeholt et al., 2018): a convolution, a max-pool, then residual blocks."""
+
+    def __init__(self, config: NetworkConfig, image: ArraySpec, generator: torch.Generator) -> None:
+        super().__init__()
+        shapes = config.feature_shapes(image)
+        self.size = math.prod(shapes[-1])
+        self.layers = nn.Sequential()
+        stages = zip(shapes, config.channels, config.kernels, config.strides, strict=False)
+        for before, channels, kernel, stride in stages:
+            self.layers += nn.Sequential(
+                initialized(nn.Conv2d(before[-1], channels, kernel, padding="same"), generator),
+                nn.MaxPool2d(3, stride, padding=1),
+                *(_ResidualBlock(channels, kernel, generator) for _ in range(config.residual_blocks)),
+            )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def bind(self, scale: Tensor | float) -> Callable[[Tensor], Tensor]:
+        def features_of(images: Tensor) -> Tensor:
+            return self.layers((images * scale).permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1).flatten(1)
+
+        return features_of
+
+
 class Encoder(nn.Module):
     def __init__(self, config: NetworkConfig, parts: list[ArraySpec], generator: torch.Generator) -> None:
         super().__init__()
-        self._stacks = [ConvStack(config, part, generator) if part.is_image else None for part in parts]
+        stack_kind = ResidualStack if config.residual_blocks and config.channels else ConvStack
+        self._stacks = [stack_kind(config, part, generator) if part.is_image else None for part in parts]
         self.stacks = nn.ModuleList(filter(None, self._stacks))
         self.size = sum((stack or part).size for stack, part in zip(self._stacks, parts, strict=True))
         self._activation = torch.relu_ if config.activation == "relu" else torch.tanh_

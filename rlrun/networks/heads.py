@@ -1,14 +1,8 @@
 import torch
 from torch import Tensor, nn
 
+from rlrun.networks.encoders import zeroed
 from rlrun.networks.normalizers import RunningMoments
-
-
-def zeroed_linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class ValueHead(nn.Module):
@@ -19,7 +13,7 @@ class ValueHead(nn.Module):
 
     def __init__(self, inputs: int, heads: int) -> None:
         super().__init__()
-        self.linear = zeroed_linear(inputs, heads)
+        self.linear = zeroed(nn.Linear(inputs, heads))
         self.moments = RunningMoments((heads,), self._WINDOW)
 
     def weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
@@ -27,10 +21,10 @@ class ValueHead(nn.Module):
         weight, bias = self.linear.weight, self.linear.bias
         if not reward_scale:
             return weight, bias
-        return weight * self._deviation()[:, None], self.moments.mean + bias * self._deviation()
+        return weight * self.deviation()[:, None], self.moments.mean + bias * self.deviation()
 
     def to_unit_scale(self, values: Tensor) -> Tensor:
-        return (values - self.moments.mean) / self._deviation()
+        return (values - self.moments.mean) / self.deviation()
 
     @torch.no_grad()
     def rescale(self, returns: Tensor, predicted: Tensor) -> None:
@@ -40,8 +34,8 @@ class ValueHead(nn.Module):
         """
         weight, bias = self.weights(reward_scale=True)
         self.moments.update(returns)
-        self.linear.weight.copy_(weight / self._deviation()[:, None])
+        self.linear.weight.copy_(weight / self.deviation()[:, None])
         self.linear.bias.copy_(self.to_unit_scale(bias + (returns - predicted).mean(0)))
 
-    def _deviation(self) -> Tensor:
+    def deviation(self) -> Tensor:
         return self.moments.variance.sqrt().clamp_(min=self._MIN_DEVIATION)

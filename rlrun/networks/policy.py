@@ -1,16 +1,31 @@
 """The actor and its critic. R is the number of rows."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlrun.core.records import Arrays, EnvSpec
+from rlrun.core.records import Array, Arrays, EnvSpec, State
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.encoders import Encoder
-from rlrun.networks.heads import ValueHead, zeroed_linear
+from rlrun.networks.encoders import Encoder, zeroed
+from rlrun.networks.heads import ValueHead
+from rlrun.networks.memory import LSTM
 from rlrun.networks.normalizers import Normalizer
+
+# A deviation of 0.6, where the bounds are −1 and 1: most draws are within them, and some reach them.
+_FIRST_LOG_DEVIATION = -0.5
+
+
+class BoundPolicy(Protocol):
+    def __call__(
+        self, parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """From `Policy.rows` to scores, values [R, H] and the next memory.
+
+        Scores are logits [R, A], or means and log deviations [R, 2 A]. With memory [S, M], the rows are
+        L steps of S sequences, and `fresh` [L, S] marks the steps that open an episode.
+        """
 
 
 class Policy(nn.Module):
@@ -20,6 +35,7 @@ class Policy(nn.Module):
 
     def __init__(self, config: NetworkConfig, spec: EnvSpec, value_heads: int, seed: int) -> None:
         super().__init__()
+        self.spec = spec
         generator = torch.Generator().manual_seed(seed)
         parts = list(spec.observation.values())
         self._keys = list(spec.observation)
@@ -27,8 +43,15 @@ class Policy(nn.Module):
         self.normalizers = nn.ModuleList(self._normalizers)
         self.encoder = Encoder(config, parts, generator)
         self.critic_encoder = None if config.shared else Encoder(config, parts, generator)
-        self.action_head = zeroed_linear(self.encoder.size, spec.num_actions)
-        self.value_head = ValueHead(self.encoder.size, value_heads)
+        width, cells = self.encoder.size, config.memory_size if config.memory else 0
+        self.lstm = LSTM(width, cells, generator) if cells else None
+        self.critic_lstm = LSTM(width, cells, generator) if cells and not config.shared else None
+        self.memory_size = 2 * cells * (1 if config.shared else 2)
+        self.action_head = zeroed(nn.Linear(width + cells, spec.num_actions))
+        self.value_head = ValueHead(width + cells, value_heads)
+        self.log_deviation = None
+        if spec.actions.continuous:
+            self.log_deviation = nn.Parameter(torch.full((spec.num_actions,), _FIRST_LOG_DEVIATION))
         self.device = torch.device("cpu")
 
     def move_to(self, device: torch.device) -> "Policy":
@@ -42,25 +65,52 @@ class Policy(nn.Module):
             for key in self._keys
         ]
 
-    def bind(self, reward_scale: bool) -> Callable[[list[Tensor]], tuple[Tensor, Tensor]]:
-        """From `rows` to logits [R, A] and values [R, H]. Good until the weights or normalisers change."""
+    def bind(self, reward_scale: bool) -> BoundPolicy:
+        """The network as a function. Good until the weights or normalisers change."""
         normalizers, scales = zip(*(normalizer.bind() for normalizer in self._normalizers), strict=True)
         encode = self.encoder.bind(list(scales))
         encode_for_critic = self.critic_encoder.bind(list(scales)) if self.critic_encoder else None
-        action_head = self.action_head.weight, self.action_head.bias
+        action_head = self._action_weights(reward_scale)
         value_head = self.value_head.weights(reward_scale)
+        log_deviation = self.log_deviation
 
-        def outputs_of(parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+        def outputs_of(
+            parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
+        ) -> tuple[Tensor, Tensor, Tensor | None]:
             inputs = [normalize(part) for normalize, part in zip(normalizers, parts, strict=True)]
             features = encode(inputs)
             critic_features = encode_for_critic(inputs) if encode_for_critic else features
-            return functional.linear(features, *action_head), functional.linear(critic_features, *value_head)
+            if memory is not None:
+                features, critic_features, memory = self._remember(features, critic_features, memory, fresh)
+            scores = functional.linear(features, *action_head)
+            if log_deviation is not None:
+                scores = torch.cat([scores, log_deviation.expand_as(scores)], 1)
+            return scores, functional.linear(critic_features, *value_head), memory
 
         return outputs_of
 
+    def _action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
+        return self.action_head.weight, self.action_head.bias
+
+    def _remember(
+        self, features: Tensor, critic_features: Tensor, memory: Tensor, fresh: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        assert self.lstm is not None
+        if self.critic_lstm is None:
+            features, memory = self.lstm(features, memory, fresh)
+            return features, features, memory
+        actors, critics = memory.chunk(2, 1)
+        features, actors = self.lstm(features, actors, fresh)
+        critic_features, critics = self.critic_lstm(critic_features, critics, fresh)
+        return features, critic_features, torch.cat([actors, critics], 1)
+
+    def state_value(self, scores: Array, value: Array, legal: Array) -> Array:
+        """[..., H]: what a state is worth, from the outputs on the rewards' scale."""
+        return value
+
     def hidden_matrices(self) -> list[nn.Parameter]:
-        encoders = filter(None, (self.encoder, self.critic_encoder))
-        return [weight for encoder in encoders for weight in encoder.parameters() if weight.ndim > 1]
+        bodies = filter(None, (self.encoder, self.critic_encoder, self.lstm, self.critic_lstm))
+        return [weight for body in bodies for weight in body.parameters() if weight.ndim > 1]
 
     @property
     def normalizers_fitted(self) -> bool:
@@ -69,3 +119,14 @@ class Policy(nn.Module):
     def update_normalizers(self, parts: list[Tensor]) -> None:
         for normalizer, part in zip(self._normalizers, parts, strict=True):
             normalizer.update(part)
+
+    def take_over(self, weights: State, same_actions: bool) -> list[str]:
+        """Load the weights of another policy with the same body. Returns the heads that had to start anew."""
+        own = self.state_dict()
+        anew = []
+        if not same_actions or ("centring" in weights) != ("centring" in own):  # logits are not Q-values
+            anew += ["action_head", "log_deviation", "centring"]
+        if weights["value_head.linear.bias"].shape != self.value_head.linear.bias.shape:
+            anew += ["value_head"]
+        self.load_state_dict({key: own[key] if key.startswith(tuple(anew)) else weights[key] for key in own})
+        return [name for name in anew if name.endswith("_head")]

@@ -2,45 +2,148 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
+from rlrun.core.errors import UsageError
+from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Runner, Wrapper
+from rlrun.core.records import EnvSpec
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.replay import Replay
 
 if TYPE_CHECKING:
+    from rlrun.networks.optimizer import Optimizer
     from rlrun.networks.policy import Policy
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerConfig(Options, ABC):
+    TRAINS_MEMORY: ClassVar[bool] = False
+
     gamma: Fraction = 0.99
     lr: Positive = 3e-4
     rollout_steps: Count = 128  # in each env, between updates
+    updates_per_log: Count = 1
 
     @abstractmethod
-    def build(self, policy: Policy, wrapper: Wrapper | None, seed: int) -> Runner: ...
+    def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner: ...
+
+    def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
+        from rlrun.networks.policy import Policy
+
+        return Policy(network, spec, value_heads=2 if has_bonus else 1, seed=seed)
+
+    def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
+        """Raise `UsageError` if this runner cannot train the network on the env."""
+        if network.memory and not self.TRAINS_MEMORY:
+            raise UsageError(
+                f"network.memory={network.memory} needs a runner that trains on sequences, and this one "
+                "trains on single moves. Use runner=ppo or runner=a2c."
+            )
 
     def rows_per_batch(self, num_envs: int) -> int:
         """How many samples go through the network at once, for the memory estimate."""
         return num_envs * self.rollout_steps
 
+    def replay_bytes(self, spec: EnvSpec) -> int:
+        return 0
+
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(RunnerConfig):
+class OptimizingConfig(RunnerConfig):
     optimizer: Literal["adam", "muon"] = "adam"
-    epochs: Count = 4
-    batch_size: Count = 256
+    lr_final_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.1
+    max_grad_norm: Positive | None = 0.5
+
+    def build_optimizer(self, policy: Policy, name: str) -> Optimizer:
+        from rlrun.networks.optimizer import Optimizer
+
+        matrices = policy.hidden_matrices() if self.optimizer == "muon" else []
+        return Optimizer(policy.parameters(), name, muon=matrices, max_grad_norm=self.max_grad_norm, eps=1e-5)
+
+    def lr_at(self, progress: float) -> float:
+        return self.lr * (self.lr_final_fraction + (1 - self.lr_final_fraction) * (1 - progress))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorCriticConfig(OptimizingConfig):
+    TRAINS_MEMORY: ClassVar[bool] = True
+
     gae_lambda: Fraction = 0.95
-    clip: Positive = 0.2
     entropy_coef: NonNegative = 0.01
     value_coef: NonNegative = 0.5
-    max_grad_norm: Positive | None = 0.5
-    lr_final_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.1
 
-    def build(self, policy: Policy, wrapper: Wrapper | None, seed: int) -> Runner:
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig(ActorCriticConfig):
+    epochs: Count = 4
+    batch_size: Count = 256
+    clip: Positive = 0.2
+    sequence_length: Count = 32  # with memory, how far back gradients reach
+
+    def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
         from rlrun.runners.ppo import PPO
 
         return PPO(self, policy, wrapper, seed)
 
     def rows_per_batch(self, num_envs: int) -> int:
         return min(self.batch_size, super().rows_per_batch(num_envs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class A2CConfig(ActorCriticConfig):
+    lr: Positive = 7e-4
+    rollout_steps: Count = 5
+    updates_per_log: Count = 25
+    gae_lambda: Fraction = 1.0
+
+    def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
+        from rlrun.runners.a2c import A2C
+
+        return A2C(self, policy, wrapper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNConfig(OptimizingConfig):
+    rollout_steps: Count = 4
+    updates_per_log: Count = 32
+    max_grad_norm: Positive | None = 10.0
+    replay_size: Count = 100_000
+    replay_ratio: Positive = 4.0  # samples learned from, for each step played
+    batch_size: Count = 128
+    n_step: Count = 3
+    learning_starts: CountOrZero = 1000
+    target_every: Count = 1000
+    epsilon_start: Fraction = 1.0
+    epsilon_final: Fraction = 0.02
+    epsilon_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.2  # of the schedule, spent falling
+
+    def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
+        from rlrun.networks.q_policy import QPolicy
+        from rlrun.runners.dqn import DQN
+
+        assert isinstance(policy, QPolicy)
+        return DQN(self, policy, wrapper, num_envs, seed)
+
+    def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
+        from rlrun.networks.q_policy import QPolicy
+
+        return QPolicy(network, spec, seed)
+
+    def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
+        super().check(spec, network)
+        if spec.actions.continuous:
+            raise UsageError(
+                "runner=dqn picks the best of a list of actions, and this env's are continuous (Box). "
+                "Use runner=ppo or runner=a2c."
+            )
+
+    def rows_per_batch(self, num_envs: int) -> int:
+        return self.batch_size
+
+    def replay_bytes(self, spec: EnvSpec) -> int:
+        return self.replay_size * spec.num_agents * Replay.bytes_per_move(spec)
+
+    def epsilon_at(self, progress: float) -> float:
+        left = max(1 - progress / self.epsilon_fraction, 0)
+        return self.epsilon_final + left * (self.epsilon_start - self.epsilon_final)

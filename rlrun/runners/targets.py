@@ -10,16 +10,17 @@ from rlrun.core.returns import generalized_advantages
 TASK, BONUS = 0, 1
 
 
-def following_values(rollout: Rollout, value_of: Callable[[Observation], Array]) -> Array:
-    """[T, B, N, H]: the value that each move bootstraps from.
+def following_values(rollout: Rollout, value_of: Callable[[Observation, Array], Array]) -> Array:
+    """[T, B, N, H]: the value that each move bootstraps from. `value_of` takes an observation and a memory.
 
     At an ending the task's head reads the episode's last observation. The bonus does not stop at
     endings, so its head reads the first observation of the next episode.
     """
-    values = np.concatenate([rollout.value[1:], value_of(rollout.observation.select(-1))[None]])
+    last = value_of(rollout.observation.select(-1), rollout.memory[-1])
+    values = np.concatenate([rollout.value[1:], last[None]])
     endings = rollout.endings
     if rollout.truncated.any():
-        values[endings.time, endings.env, :, TASK] = value_of(endings.observation)[..., TASK]
+        values[endings.time, endings.env, :, TASK] = value_of(endings.observation, endings.memory)[..., TASK]
     return values
 
 

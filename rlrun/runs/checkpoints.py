@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from rlrun.core.errors import RlrunError, StorageError, UsageError
 from rlrun.core.records import State
 from rlrun.runs.files import FORMAT, check_format, remove, write_whole
+from rlrun.runs.replay_files import Index
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +24,9 @@ class Checkpoint:
     step: int
     seconds: float
     config: dict[str, Any]
-    spaces: dict[str, Any]  # what the policy observes, and how many actions it has
+    spaces: dict[str, Any]  # what the policy observes, and what its actions are
     log_sizes: dict[str, int]  # the bytes of each log that belong to this step
+    replay: Index  # the files that hold the bulk data
     state: State
 
 
@@ -44,9 +47,17 @@ def load_checkpoint(path: Path) -> Checkpoint:
     except Exception as error:
         raise StorageError(f"{path} is damaged, or is not an rlrun checkpoint.") from error
     check_format(content.get("format") if isinstance(content, dict) else None, path)
+    _migrate(content)
     if missing := [each.name for each in fields(Checkpoint) if each.name not in content]:
         raise StorageError(f"{path} is damaged: it lacks {', '.join(missing)}.")
     return Checkpoint(**{each.name: content[each.name] for each in fields(Checkpoint)})
+
+
+def _migrate(content: dict[str, Any]) -> None:
+    if content["format"] < 2:
+        content["replay"] = []
+        if "novelty" in (wrapper := content.get("state", {}).get("wrapper", {})):
+            wrapper["model"] = wrapper.pop("novelty")
 
 
 class Checkpoints:
@@ -74,11 +85,14 @@ class Checkpoints:
             logger.warning(f"{error} Skipping it.")
             return None
 
-    def newest_good(self) -> Checkpoint | None:
-        return next(filter(None, map(self.load_if_good, reversed(self.steps()))), None)
+    def good_newest_first(self) -> Iterator[Checkpoint]:
+        return filter(None, map(self.load_if_good, reversed(self.steps())))
 
     def set_aside_after(self, step: int) -> None:
-        """Checkpoints past the newest good one are damaged. They keep their bytes under another name."""
+        """Checkpoints past the one that a run goes on from are damaged, or their replay is.
+
+        They keep their bytes under another name.
+        """
         for later in self.steps():
             if later > step:
                 self.path(later).replace(self.path(later).with_suffix(".damaged"))

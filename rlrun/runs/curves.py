@@ -16,6 +16,10 @@ from rlrun.runs.logs import EPISODES, METRICS, read_rows
 _METRIC_PANELS = {
     "loss/entropy": "policy entropy",
     "loss/explained_variance": "explained variance of the critic",
+    "loss/mean_q": "mean Q-value",
+    "loss/td": "temporal-difference loss",
+    "epsilon": "share of random actions",
+    "wrapper/inverse_loss": "loss of the inverse model",
     "wrapper/bonus": "bonus",
     "wrapper/advantage_share": "the bonus's share of the advantage",
     "steps_per_second": "steps per second",

@@ -13,7 +13,7 @@ from typing import Any
 
 from rlrun.core.errors import StorageError, UsageError
 
-FORMAT = 1
+FORMAT = 2
 PARTIAL_PREFIX = ".partial-"
 
 

@@ -29,6 +29,7 @@ from rlrun.runs.files import (
     write_whole,
     writing,
 )
+from rlrun.runs.replay_files import ReplayFiles
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ _OWN_NAMES = (
     "metrics.jsonl",
     "episodes.jsonl",
     "checkpoints",
+    "replay",
     "eval",
     "videos",
     "tensorboard",
@@ -53,6 +55,7 @@ class RunFolder:
         self.path = path.absolute()
         self.config_path = self.path / "config.yaml"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.replay = ReplayFiles(self.path / "replay")
         self.evaluations = Evaluations(self.path)
         self._videos = self.path / "videos"
 
@@ -181,6 +184,7 @@ class RunFolder:
         for folder in (
             self.path,
             self.checkpoints.folder,
+            self.replay.folder,
             self.path / "eval",
             self.path / "tensorboard",
             self._videos,
@@ -192,9 +196,11 @@ class RunFolder:
                 remove(video)
         self.evaluations.forget_training_after(step)
         self.checkpoints.set_aside_after(step)
+        self.replay.forget_after(step)
         self._write_config(config)
         hardware = environment.hardware() | {"device": device}
         self.update_record(
+            format=FORMAT,
             status="running",
             step=step,
             score=None,

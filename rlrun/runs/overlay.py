@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rlrun.core.records import Array, ArraySpec
+from rlrun.core.records import ActionSpec, Array, ArraySpec
 
 HEADER_HEIGHT = 32
 PANEL_WIDTH = 288
@@ -23,9 +23,17 @@ _GAIN, _LOSS, _BAR, _CHOSEN = (110, 220, 130), (255, 110, 100), (62, 78, 110), (
 class Thoughts:
     frames: list[Array]  # what the agent sees, oldest first, each [height, width, 3]
     vectors: list[Array]
-    probabilities: Array  # [A]
-    action: int | None  # None once the episode is over
+    distribution: Array  # [A or 2 A]
+    action: Array | None  # None once the episode is over
     value: float
+
+
+@dataclass(frozen=True)
+class _Bar:
+    start: float  # as shares of the panel's width
+    end: float
+    text: str
+    chosen: bool
 
 
 def unstacked(image: Array, spec: ArraySpec) -> list[Array]:
@@ -36,8 +44,8 @@ def unstacked(image: Array, spec: ArraySpec) -> list[Array]:
 
 
 class Overlay:
-    def __init__(self, action_names: tuple[str, ...]) -> None:
-        self._action_names = action_names
+    def __init__(self, actions: ActionSpec) -> None:
+        self._actions = actions
         self._large = ImageFont.load_default(size=18)
         self._small = ImageFont.load_default(size=13)
         self._size: tuple[int, int] | None = None
@@ -93,18 +101,42 @@ class Overlay:
     def _draw_actions(
         self, pen: ImageDraw.ImageDraw, thoughts: Thoughts, left: int, top: int, bottom: int
     ) -> None:
-        pen.text((left, top), "action probabilities", _DIM, self._small)
+        continuous = self._actions.continuous
+        pen.text(
+            (left, top), "actions, from -1 to 1" if continuous else "action probabilities", _DIM, self._small
+        )
         top += _LINE
-        width, count = PANEL_WIDTH - 2 * _MARGIN, len(thoughts.probabilities)
-        line = max(14, min(_LINE, (bottom - top) // count))
-        # When not all fit, show the likeliest.
-        shown = sorted(np.argsort(-thoughts.probabilities, kind="stable")[: max(1, (bottom - top) // line)])
-        for row, action in enumerate(shown):
-            probability, y = thoughts.probabilities[action], top + row * line
-            colour = _CHOSEN if action == thoughts.action else _BAR
-            pen.rectangle((left, y, left + round(probability * width), y + line - 3), colour)
-            pen.text((left + 4, y + line / 2 - 1), self._action_names[action], _TEXT, self._small, "lm")
-            pen.text((left + width - 4, y + line / 2 - 1), f"{probability:.2f}", _TEXT, self._small, "rm")
+        width, bars = PANEL_WIDTH - 2 * _MARGIN, (self._amounts if continuous else self._options)(thoughts)
+        line = max(14, min(_LINE, (bottom - top) // len(bars)))
+        # When not all fit, show the longest.
+        longest = np.argsort([bar.start - bar.end for bar in bars], kind="stable")
+        for row, place in enumerate(sorted(longest[: max(1, (bottom - top) // line)])):
+            bar, y = bars[place], top + row * line
+            box = left + round(bar.start * width), y, left + round(bar.end * width), y + line - 3
+            pen.rectangle(box, _CHOSEN if bar.chosen else _BAR)
+            pen.text((left + 4, y + line / 2 - 1), self._actions.names[place], _TEXT, self._small, "lm")
+            pen.text((left + width - 4, y + line / 2 - 1), bar.text, _TEXT, self._small, "rm")
+
+    def _options(self, thoughts: Thoughts) -> list[_Bar]:
+        chosen = [] if thoughts.action is None else self._actions.columns(thoughts.action)[0].tolist()
+        return [
+            _Bar(0, probability, f"{probability:.2f}", place in chosen)
+            for place, probability in enumerate(thoughts.distribution)
+        ]
+
+    def _amounts(self, thoughts: Thoughts) -> list[_Bar]:
+        """From the middle to the amount that was drawn."""
+        means, deviations = np.split(thoughts.distribution, 2)
+        ends = ((means if thoughts.action is None else thoughts.action).clip(-1, 1) + 1) / 2
+        return [
+            _Bar(
+                min(end, 0.5),
+                max(end, 0.5),
+                f"mean {mean:.2f}, sd {deviation:.2f}",
+                thoughts.action is not None,
+            )
+            for end, mean, deviation in zip(ends, means, deviations, strict=True)
+        ]
 
 
 def _even(side: int) -> int:

@@ -1,1 +1,1 @@
-"""Reward bonuses that learn beside the policy."""
+"""Reward bonuses."""

@@ -8,6 +8,7 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import EnvSpec
+from rlrun.envs.config import EnvConfig
 
 if TYPE_CHECKING:
     import torch
@@ -15,13 +16,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class WrapperConfig(Options, ABC):
-    HAS_BONUS: ClassVar[bool] = True  # the policy then has a second value head
+    HAS_BONUS: ClassVar[bool] = True  # an actor-critic then has a second value head
 
     @abstractmethod
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper | None: ...
 
     def check(self, spec: EnvSpec) -> None:
         """Raise `UsageError` if this wrapper cannot work on the env."""
+
+    def wrap_env(self, env: EnvConfig) -> EnvConfig:
+        """The env as it is played, in training and after."""
+        return env
+
+    def history_bytes(self, spec: EnvSpec) -> int:
+        return 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,20 +41,12 @@ class NoWrapperConfig(WrapperConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RNDConfig(WrapperConfig):
+class BonusConfig(WrapperConfig):
     mode: Literal["add", "replace"] = "add"
     coef: NonNegative = 0.5
     gamma: Fraction = 0.99
     obs_key: str | None = None  # by default the first image, or else every vector
-    features: Count = 64
-    lr: Positive = 1e-3
-    batch_size: Count = 128
-    train_fraction: Fraction = 0.25  # of each rollout, drawn at random
-
-    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        from rlrun.wrappers.rnd import RND
-
-        return RND(self, spec, num_envs, seed, device)
+    normalize_bonus: bool = True
 
     def check(self, spec: EnvSpec) -> None:
         if self.obs_key is not None and self.obs_key not in spec.observation:
@@ -57,3 +57,56 @@ class RNDConfig(WrapperConfig):
 
     def observed_keys(self, spec: EnvSpec) -> list[str]:
         return [self.obs_key] if self.obs_key else spec.image_keys[:1] or list(spec.observation)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedBonusConfig(BonusConfig):
+    features: Count = 64
+    lr: Positive = 1e-3
+    batch_size: Count = 128
+    normalize_obs: bool = True
+    train_fraction: Fraction = 0.25  # of each rollout, drawn at random
+    history: Count | None = None  # train on this many past moves instead
+    update_every: Count = 16  # steps, with a history
+
+    def history_bytes(self, spec: EnvSpec) -> int:
+        """At most: each move's observation before and after."""
+        return 2 * (self.history or 0) * sum(spec.observation[key].nbytes for key in self.observed_keys(spec))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RNDConfig(LearnedBonusConfig):
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.learned import LearnedBonus
+        from rlrun.wrappers.rnd import RND
+
+        return LearnedBonus(self, RND, spec, num_envs, seed, device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ICMConfig(LearnedBonusConfig):
+    features: Count = 32
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.icm import ICM
+        from rlrun.wrappers.learned import LearnedBonus
+
+        return LearnedBonus(self, ICM, spec, num_envs, seed, device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SMiRLConfig(BonusConfig):
+    density: Literal["auto", "gaussian", "bernoulli"] = "auto"
+    min_deviation: Positive = 0.01
+    clip: Positive = 10.0
+    augment_obs: bool = False
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.bonus import BonusFromEnv
+
+        return BonusFromEnv(self, spec, num_envs)
+
+    def wrap_env(self, env: EnvConfig) -> EnvConfig:
+        from rlrun.wrappers.smirl import SMiRLEnvConfig
+
+        return SMiRLEnvConfig(env=env, smirl=self)

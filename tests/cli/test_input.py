@@ -88,7 +88,12 @@ def test_accepted(cli, words, expected):
         ("train env=gym env.id=CartPol-v1", ["Did you mean CartPole-v1?"]),
         ("train env=gym env.id=nowhere:Env-v0", ["nowhere"]),
         ("train env=cartpole env.kwargs.colour=red", ["colour"]),
-        ("train env=Pendulum-v1", ["Discrete"]),
+        ("train env=Pendulum-v1 runner=dqn", ["continuous", "runner=ppo"]),
+        ("train runner=dqn network.memory=lstm", ["network.memory=lstm", "runner=ppo"]),
+        ("train network.memory=gru", ["network.memory=gru", "lstm"]),
+        ("train runner=dqn runner.replay_size=1B", ["GB of memory", "runner.replay_size"]),
+        ("train wrapper=icm wrapper.history=1B", ["GB of memory", "wrapper.history"]),
+        ("train runner.replay_size=5", ["needs runner=dqn"]),
         ("train env=cartpole network=nature", ["network=mlp"]),
         ("train env=pong env.frame_size=20 network=nature", ["too small"]),
         ("train wrapper.coef=1", ["wrapper.coef", "needs wrapper=rnd"]),
@@ -167,7 +172,7 @@ def test_help_and_mistakes_do_not_import_torch(words):
     assert result.stdout or result.stderr
 
 
-@pytest.mark.parametrize("preset", ["take_cover", "take_cover_rnd", "pong", "cartpole"])
+@pytest.mark.parametrize("preset", [name for name in Catalog().options("experiment") if name != "none"])
 def test_a_preset_does_not_move_with_the_tuned_defaults(cli, monkeypatch, preset):
     pinned = cli("train", "--cfg", "--json", f"experiment={preset}").json
     assert pinned["runner"]["optimizer"] == "muon"
@@ -178,3 +183,10 @@ def test_a_preset_does_not_move_with_the_tuned_defaults(cli, monkeypatch, preset
 def test_a_typed_option_beats_a_preset(cli):
     config = cli("train", "--cfg", "--json", "experiment=take_cover_rnd", "network=nature").json
     assert (config["network"]["hidden"], config["wrapper"]["_target_"]) == ([512], "rnd")
+
+
+def test_a_presets_settings_are_not_forced_on_another_runner_or_wrapper(cli):
+    words = "train", "--cfg", "--json", "runner=dqn", "wrapper=smirl"
+    result, plain = cli(*words, "experiment=take_cover_rnd"), cli(*words, "env=take_cover").json
+    assert (result.json["runner"], result.json["wrapper"]) == (plain["runner"], plain["wrapper"])
+    assert "runner settings are for ppo" in result.err

@@ -7,7 +7,7 @@ from rlrun.agents.random import RandomAgent
 from rlrun.core.collector import Collector
 from rlrun.core.seeding import derive_seed
 from rlrun.envs.batch.simulators import SimulatorBatch
-from tests.helpers import tiny_config
+from tests.helpers import random_rollouts, tiny_config
 
 
 class CountingAgent(RandomAgent):
@@ -22,13 +22,11 @@ class CountingAgent(RandomAgent):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_rollouts_match_plain_loops_over_each_env(workers):
     config = tiny_config("Walk")
-    with SimulatorBatch(config, 3, workers=workers) as envs:
-        collector = Collector(envs, RandomAgent(), seed=7)
-        rollouts = [collector.collect(length) for length in (1, 40, 23)]
+    rollouts = random_rollouts(config, 3, 1, 40, 23, workers=workers)
 
     for index in range(3):
         env, episode, total = config.make(), 0, 0
-        observation, _ = env.reset(seed=derive_seed(7, "training", index, episode))
+        observation, _ = env.reset(seed=derive_seed(0, "training", index, episode))
         for rollout in rollouts:
             following = rollout.next_observation("obs")
             returns = {time: each.total_return for time, each in rollout.episodes if each.env_index == index}
@@ -45,15 +43,14 @@ def test_rollouts_match_plain_loops_over_each_env(workers):
                 assert returns.get(time) == (total if terminated or truncated else None)
                 if terminated or truncated:
                     episode, total = episode + 1, 0
-                    observation, _ = env.reset(seed=derive_seed(7, "training", index, episode))
+                    observation, _ = env.reset(seed=derive_seed(0, "training", index, episode))
         assert episode >= 2
 
 
 def test_memory_crosses_calls_and_is_cleared_at_endings():
     with SimulatorBatch(tiny_config("Scripted"), 2, workers=0) as envs:
-        collector = Collector(envs, CountingAgent(), seed=0)
+        collector = Collector(envs, CountingAgent(envs.spec.actions), seed=0)
         collector.collect(3)
         rollout = collector.collect(4)
-    assert rollout.first_memory.ravel().tolist() == [3, 3]
+    assert rollout.memory[:, 0].ravel().tolist() == [3, 4, 0, 1, 2]
     assert rollout.endings.memory.ravel().tolist() == [5, 5]
-    assert rollout.last_memory.ravel().tolist() == [2, 2]

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.core.losses import clipped_surrogate_loss, masked_log_softmax, mean_entropy
+from rlrun.core.losses import clipped_surrogate_loss, log_probability_and_entropy, recorded_log_probability
+from rlrun.core.records import ActionSpec
 from rlrun.core.returns import discounted_history, generalized_advantages
-from rlrun.core.sampling import sample_actions, tempered_probabilities
+from rlrun.core.sampling import draw_actions, sample_actions, tempered_distribution, tempered_probabilities
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.statistics import mean_interval95, student_t975
 
@@ -35,7 +36,8 @@ def test_clipping_stops_the_gradient_only_where_the_move_went_far_enough():
 
 def test_an_illegal_action_has_no_entropy_and_no_gradient():
     logits = torch.tensor([[0.0, 0, 50]], requires_grad=True)
-    entropy = mean_entropy(masked_log_softmax(logits, torch.tensor([[True, True, False]])))
+    legal = torch.tensor([[True, True, False]])
+    _, entropy = log_probability_and_entropy(ActionSpec(("a", "b", "c")), logits, legal, torch.tensor([[0]]))
     entropy.backward()
     assert entropy.item() == pytest.approx(np.log(2))
     assert logits.grad[0, 2] == 0
@@ -54,6 +56,36 @@ def test_samples_follow_their_probabilities():
     counts = np.bincount(sample_actions(probabilities, [derive_rng(0)])[0], minlength=5)
     assert counts[[0, 2, 4]].tolist() == [0, 0, 0]
     assert counts[1] / 5000 == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("continuous", [True, False])
+def test_actions_of_several_parts_match_torchs_distributions(continuous):
+    actions = ActionSpec(tuple("abcde"), () if continuous else (3, 2), continuous)
+    scores = torch.randn(7, 10 if continuous else 5, generator=torch.Generator().manual_seed(0))
+    legal = torch.ones(7, 5, dtype=torch.bool)
+    distribution = tempered_distribution(actions, scores.numpy()[None], legal.numpy()[None], 1)
+    action = draw_actions(actions, distribution, [derive_rng(0)])
+    drawn, columns = torch.from_numpy(action[0]), torch.from_numpy(actions.columns(action))
+    if continuous:
+        parts = [
+            torch.distributions.Normal(scores[:, place], scores[:, 5 + place].exp()) for place in range(5)
+        ]
+    else:
+        parts = [torch.distributions.Categorical(logits=logits) for logits in scores.split([3, 2], 1)]
+    expected = sum(part.log_prob(drawn[:, place]) for place, part in enumerate(parts))
+    torch.testing.assert_close(
+        log_probability_and_entropy(actions, scores, legal, columns),
+        (expected, sum(part.entropy() for part in parts).mean()),
+    )
+    recorded = recorded_log_probability(actions, torch.from_numpy(distribution[0]).float(), columns)
+    torch.testing.assert_close(recorded, expected)
+
+
+@pytest.mark.parametrize("temp", [0, 0.5, 2])
+def test_temperature_scales_the_deviation_of_an_amount(temp):
+    actions, scores = ActionSpec(("a",), continuous=True), np.tile([0.3, np.log(0.2)], (1, 5000, 1))
+    drawn = draw_actions(actions, tempered_distribution(actions, scores, None, temp), [derive_rng(0)])
+    assert (drawn.mean(), drawn.std()) == pytest.approx((0.3, 0.2 * temp), abs=0.015)
 
 
 def test_seeds_are_stable_and_distinct():

@@ -65,7 +65,7 @@ def test_noops_and_sticky_actions_are_the_only_randomness(options, seeds_differ)
 def test_clipping_and_lives_touch_learning_but_not_the_score(for_learning):
     config = AtariConfig(game="space_invaders", clip_rewards=for_learning, episodic_life=for_learning)
     with SimulatorBatch(config, 1, workers=0) as envs:
-        rollout = Collector(envs, RandomAgent(), seed=0).collect(1200)
+        rollout = Collector(envs, RandomAgent(envs.spec.actions), seed=0).collect(1200)
     end, episode = rollout.episodes[0]
     game = slice(end + 1)
     assert episode.total_return >= 5 * episode.clipped_return > 0

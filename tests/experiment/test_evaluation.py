@@ -41,7 +41,10 @@ def test_scores_of_known_rewards(cli, rewards, score, clipped):
 
 @pytest.mark.parametrize(
     ("env", "count"),
-    [([*tiny("Walk"), "steps=1k"], 21), (["env=take_cover", "env.episode_length=150", "steps=1"], 3)],
+    [
+        ([*tiny("Walk"), "steps=1k"], 21),
+        (["env=take_cover", "env.episode_length=150", "steps=1", "threads=1"], 3),
+    ],
 )
 def test_episodes_are_exact_and_do_not_depend_on_the_number_of_envs(cli, env, count):
     cli("train", *env, *NO_EXTRAS)

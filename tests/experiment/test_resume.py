@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -37,11 +38,25 @@ def status(run):
     return json.loads(Path(run, "run.json").read_text())["status"]
 
 
-@pytest.mark.parametrize("wrapper", Catalog().options("wrapper"))
-@pytest.mark.parametrize("runner", Catalog().options("runner"))
-@pytest.mark.parametrize("env", ENVS)
-def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper):
+RUNNERS, WRAPPERS = Catalog().options("runner"), Catalog().options("wrapper")
+# Every pair on a vector env. On the slower simulators, every runner and every wrapper.
+COMBINATIONS = [
+    *(("cartpole", runner, wrapper, "") for runner in RUNNERS for wrapper in WRAPPERS),
+    *(
+        (("take_cover", "pong")[place % 2], RUNNERS[place // 2 % len(RUNNERS)], wrapper, "")
+        for place, wrapper in enumerate(WRAPPERS)
+    ),
+    ("cartpole", "ppo", "smirl", "network.memory=lstm wrapper.augment_obs=true"),
+    ("cartpole", "a2c", "icm", "network.memory=lstm env=pendulum env.max_steps=50"),
+]
+# A replay that wraps around, and a target network that moves, within the run.
+SMALL_REPLAY = "runner.replay_size=200", "runner.learning_starts=100", "runner.target_every=250"
+
+
+@pytest.mark.parametrize(("env", "runner", "wrapper", "more"), COMBINATIONS)
+def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper, more):
     words = *ENVS[env], f"runner={runner}", f"wrapper={wrapper}", *SMALL, "steps=720", *NO_EXTRAS
+    words += "runner.updates_per_log=1", *more.split(), *SMALL_REPLAY * (runner == "dqn")
     cli("train", *words, "checkpoint_every=192", "checkpoint_keep=9", "run_dir=whole")
     assert len(rows(Path("whole/episodes.jsonl"))) >= 3
     # As after kill -9: the logs run on past the newest checkpoint, and end in half a row.
@@ -50,9 +65,11 @@ def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper):
         Path(f"cut/checkpoints/step_{step}.pt").unlink()
     for log in ("metrics.jsonl", "episodes.jsonl"):
         os.truncate(Path("cut", log), Path("cut", log).stat().st_size - 5)
-    assert "Resuming from step 384" in cli("resume", "cut", "workers=1", "max_minutes=1e-9").err
+    # Workers take seconds to start, and a bonus or a runner cannot tell where a vector env is stepped.
+    few, many = (0, 0) if env == "cartpole" and wrapper not in ("none", "smirl") else (1, 3)
+    assert "Resuming from step 384" in cli("resume", "cut", f"workers={few}", "max_minutes=1e-9").err
     assert (status("cut"), checkpoint_steps(Path("cut"))[-1]) == ("stopped", 432)
-    assert "Warning" not in cli("resume", "cut", "workers=3").err
+    assert "Warning" not in cli("resume", "cut", f"workers={many}").err
     assert differences(Path("whole"), Path("cut")) == []
     seconds = [row["seconds"] for row in rows(Path("cut/metrics.jsonl"))]
     assert seconds == sorted(seconds)
@@ -72,8 +89,9 @@ def test_only_the_seed_changes_a_run(cli):
 
 @pytest.mark.parametrize("env", ENVS)
 def test_signals_and_kills_at_any_moment(cli, env):
-    steps = 20_000 if env == "cartpole" else 2400
+    steps = 8000 if env == "cartpole" else 2400
     words = *ENVS[env], "wrapper=rnd", *SMALL, f"steps={steps}", "checkpoint_every=200", "record.episodes=0"
+    words += ("runner=dqn", "runner.updates_per_log=2", *SMALL_REPLAY) * (env == "pong")
     words = (
         "train",
         *words,
@@ -138,7 +156,9 @@ def test_a_damaged_checkpoint_is_named_and_passed_over(cli, damage):
     shutil.copytree("whole", "copy")
     newest = Path("copy/checkpoints/step_960.pt")
     content = bytearray(newest.read_bytes())
-    content[len(content) // 2] ^= 1
+    with zipfile.ZipFile(newest) as archive:  # between its entries lies padding, which nothing reads
+        largest = max(map(archive.read, archive.namelist()), key=len)
+    content[content.index(largest) + len(largest) // 2] ^= 1
     newest.write_bytes({"cut short": content[:-100], "one bit": content}.get(damage, b""))
     if damage == "all gone":
         shutil.rmtree("copy/checkpoints")

@@ -4,13 +4,15 @@ import pytest
 import torch
 from torch import nn
 
-from rlrun.core.records import ArraySpec, EnvSpec
+from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.heads import ValueHead
+from rlrun.networks.memory import LSTM
 from rlrun.networks.muon import orthogonalized
 from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import Optimizer
 from rlrun.networks.policy import Policy
+from rlrun.networks.q_policy import QPolicy
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +83,7 @@ def test_rescaling_the_value_head_only_takes_off_its_mean_error():
 
 def test_the_policy_equals_the_same_network_written_plainly():
     spec = EnvSpec(
-        observation={"time": ArraySpec((1,)), "image": ArraySpec((16, 20, 2))}, action_names=("a", "b")
+        observation={"time": ArraySpec((1,)), "image": ArraySpec((16, 20, 2))}, actions=ActionSpec(("a", "b"))
     )
     config = NetworkConfig(channels=[3, 4], kernels=[4, 2], strides=[4, 1], hidden=[8], layer_norm=True)
     policy = Policy(config, spec, value_heads=1, seed=0)
@@ -99,7 +101,9 @@ def test_the_policy_equals_the_same_network_written_plainly():
     )
     hidden = nn.Sequential(*policy.encoder.dense)(joined).relu()
     expected = policy.action_head(hidden), policy.value_head.linear(hidden)
-    torch.testing.assert_close(policy.bind(reward_scale=False)([time, image]), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        policy.bind(reward_scale=False)([time, image])[:2], expected, atol=1e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("num_envs", [3, 5, 8, 9])
@@ -108,3 +112,42 @@ def test_the_mean_image_is_drawn_from_every_env(num_envs):
         normalizer = Normalizer(ArraySpec((1, 1, num_envs)))
         normalizer.update(torch.eye(num_envs).repeat(steps, 1)[:, None, None])
         assert normalizer.moments.mean.min() > 0.5 / num_envs
+
+
+def test_the_lstm_equals_torchs_on_each_episode_alone():
+    ours, reference = LSTM(3, 4, torch.Generator().manual_seed(0)), nn.LSTM(3, 4)
+    reference.load_state_dict({f"{name}_l0": value for name, value in ours.cell.state_dict().items()})
+    inputs, memory, fresh = torch.randn(6, 2, 3), torch.randn(2, 8), torch.zeros(6, 2, dtype=torch.bool)
+    fresh[4, 1] = True
+    outputs = ours(inputs.flatten(0, 1), memory, fresh)[0].view(6, 2, 7)
+    expected = reference(inputs, tuple(half.contiguous() for half in memory[None].chunk(2, 2)))[0].clone()
+    expected[4:, 1] = reference(inputs[4:, 1])[0]
+    torch.testing.assert_close(outputs, torch.cat([inputs, expected], 2))
+
+
+@pytest.mark.parametrize("shape", [(48, 64, 4), (84, 84, 4), (17, 21, 3)])
+def test_impala_has_15_convolutions_and_fits_any_image(shape):
+    config = NetworkConfig(
+        channels=[16, 32, 32], kernels=[3] * 3, strides=[2] * 3, residual_blocks=2, hidden=[8]
+    )
+    spec = EnvSpec(observation={"obs": ArraySpec(shape)}, actions=ActionSpec(("a", "b")))
+    policy = Policy(config, spec, value_heads=1, seed=0)
+    assert sum(isinstance(module, nn.Conv2d) for module in policy.modules()) == 15
+    assert policy.bind(False)([torch.zeros(5, *shape, dtype=torch.uint8)])[0].shape == (5, 2)
+    assert config.estimate_floats(spec)[0] == sum(weight.numel() for weight in policy.hidden_matrices())
+
+
+def test_q_values_are_dueling_and_survive_a_change_of_scale():
+    spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcde"), (3, 2)))
+    policy, inputs = QPolicy(NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
+    for parameter in policy.parameters():
+        nn.init.normal_(parameter)
+    scores, value, _ = policy.bind(reward_scale=True)(inputs)
+    for choice in scores.split([3, 2], 1):
+        torch.testing.assert_close(choice.mean(1), torch.zeros(4))
+    targets = 50 + 20 * torch.randn(30)
+    policy.rescale(targets, predicted=targets)
+    assert policy.value_head.deviation() > 10
+    torch.testing.assert_close(
+        policy.bind(reward_scale=True)(inputs)[:2], (scores, value), atol=1e-4, rtol=1e-4
+    )

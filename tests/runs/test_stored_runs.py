@@ -43,6 +43,7 @@ def test_a_run_of_each_format_opens_whole(cli, version):
         == 3
     )
     assert "no longer exact" not in cli("resume", run, f"steps={2 * stored['step']}").err
+    assert RunFolder(run).read_record()["format"] == FORMAT
     assert (run / "episodes.jsonl").read_bytes().startswith(episodes)
     assert rows(run / "metrics.jsonl")[-1]["step"] == 2 * stored["step"]
 

@@ -7,7 +7,7 @@ from ale_py import roms
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
-from rlrun.core.records import EnvSpec
+from rlrun.core.records import ActionSpec, EnvSpec
 from rlrun.envs.atari.env import AtariEnv
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.spaces import MIN_IMAGE_SIDE, describe_env
@@ -70,7 +70,7 @@ class AtariConfig(EnvConfig):
         env = self.make()
         return replace(
             describe_env(env),
-            action_names=tuple(env.get_action_meanings()),
+            actions=ActionSpec(tuple(env.get_action_meanings())),
             has_noop=True,
             clip_rewards=self.clip_rewards,
             counters=("lives",),

@@ -9,8 +9,8 @@ import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
 
 from rlrun.core.records import Array
+from rlrun.envs.actions import check_action
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
-from rlrun.envs.spaces import check_action
 
 if TYPE_CHECKING:
     from rlrun.envs.atari.config import AtariConfig

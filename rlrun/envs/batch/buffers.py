@@ -24,8 +24,9 @@ class Buffers:
         layout: dict[str, tuple[tuple[int, ...], Any]] = {
             **{f"obs/{key}": ((*agents, *part.shape), part.dtype) for key, part in spec.observation.items()},
             "action_mask": ((*agents, spec.num_actions), bool),
-            "action": (agents, np.int64),
+            "action": ((*agents, *spec.actions.shape), spec.actions.dtype),
             "reward": (agents, np.float64),
+            "env_bonus": (agents, np.float32),
             "flags": ((3, *agents), bool),
             "heartbeats": ((num_envs,), np.int64),
         }
@@ -40,8 +41,9 @@ class Buffers:
         }
         self.observation = {key: arrays[f"obs/{key}"] for key in spec.observation}  # each [B, N, ...]
         self.action_mask = arrays["action_mask"]  # [B, N, A]
-        self.action = arrays["action"]  # [B, N]
+        self.action = arrays["action"]  # [B, N, ...]
         self.reward = arrays["reward"]  # [B, N]
+        self.env_bonus = arrays["env_bonus"]  # [B, N]
         self.flags = arrays["flags"]  # [3, B, N]: terminated, truncated, life lost
         self.heartbeats = arrays["heartbeats"]  # [B]: they rise while a long request is making progress
 

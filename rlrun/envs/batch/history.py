@@ -22,7 +22,8 @@ class EpisodeHistory:
         self.clipped_returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
         self.playing = np.zeros(num_envs, bool)  # [B]
         self._rows = np.arange(num_envs)
-        self._actions = np.zeros((num_envs, 256, spec.num_agents), np.min_scalar_type(-spec.num_actions))
+        dtype = spec.actions.dtype if spec.actions.continuous else np.min_scalar_type(-spec.num_actions)
+        self._actions = np.zeros((num_envs, 256, spec.num_agents, *spec.actions.shape), dtype)
 
     def begin(self, index: int, start: EpisodeStart) -> None:
         self.starts[index] = start
@@ -34,7 +35,7 @@ class EpisodeHistory:
         self.playing[index] = False
 
     def append(self, action: Array, reward: Array) -> None:
-        """Add a [B, N] move. Envs between episodes must have a reward of 0."""
+        """Add a [B, N, ...] move. Envs between episodes must have a reward of 0."""
         try:
             self._actions[self._rows, self.lengths] = action
         except IndexError:
@@ -45,12 +46,12 @@ class EpisodeHistory:
         self.clipped_returns += np.minimum(np.maximum(reward, -1), 1)
 
     def actions(self, index: int) -> Array:
-        """[steps, N]"""
+        """[steps, N, ...]"""
         return self._actions[index, : self.lengths[index]].copy()
 
     def _reserve(self, steps: int) -> None:
         missing = max(steps - self._actions.shape[1], 0)
-        self._actions = np.pad(self._actions, ((0, 0), (0, missing), (0, 0)))
+        self._actions = np.pad(self._actions, [(0, 0), (0, missing), *[(0, 0)] * (self._actions.ndim - 2)])
 
     def state_dict(self) -> State:
         return {

@@ -9,12 +9,13 @@ import numpy as np
 
 from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
+from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.config import EnvConfig
+from rlrun.envs.config import ENV_BONUS, EnvConfig
 from rlrun.envs.spaces import codec_for
 
 # Keys of an env's info that steer learning and are not counters.
-_CONTROL_KEYS = ("action_mask", "life_lost")
+_CONTROL_KEYS = ("action_mask", "life_lost", ENV_BONUS)
 
 
 class _Slot:
@@ -24,7 +25,7 @@ class _Slot:
         self.env = config.make(render)
         self.info: dict[str, Any] = {}
         self._codec = codec_for(self.env)
-        self._first_action = int(self.env.action_space.start)  # type: ignore[attr-defined]
+        self._actions = action_codec(self.env.action_space)
         self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
         self._action_mask = buffers.action_mask[index, 0]
         self._action_mask[:] = True
@@ -37,8 +38,8 @@ class _Slot:
         observation, self.info = self.env.reset(seed=start.seed, options=options)
         self._publish(observation, ended=False)
 
-    def step(self, action: int) -> tuple[Any, bool, bool]:
-        observation, reward, terminated, truncated, self.info = self.env.step(action + self._first_action)
+    def step(self, action: Any) -> tuple[Any, bool, bool]:
+        observation, reward, terminated, truncated, self.info = self.env.step(self._actions.for_env(action))
         self._publish(observation, terminated or truncated)
         return reward, terminated, truncated
 
@@ -47,8 +48,8 @@ class _Slot:
         mask = self._action_masks() if self._action_masks else self.info.get("action_mask")
         if mask is not None or self._masked:
             self._masked = mask is not None
-            self._action_mask[:] = True if mask is None else mask
-            if not self._action_mask.any():
+            self._action_mask[:] = True if mask is None else self._actions.read_mask(mask)
+            if not self._actions.leaves_a_move(self._action_mask):
                 if not ended:
                     raise ValueError("The action mask allows no action, but the episode has not ended.")
                 self._action_mask[:] = True
@@ -76,7 +77,7 @@ class Host:
         self._buffers.heartbeats[index] += 1
 
     def start(self, episodes: dict[int, tuple[EpisodeStart, Array]]) -> list[int]:
-        """Begin episodes and replay their [steps, N] actions. Returns the envs that ended on the way."""
+        """Begin episodes and replay their [steps, N, ...] actions. Returns the envs that ended on the way."""
         ended_early = []
         for index, (start, actions) in episodes.items():
             slot = self._slots[index]
@@ -103,6 +104,8 @@ class Host:
         for index in indices:
             slot = self._slots[index]
             buffers.reward[index, 0], terminated, truncated = slot.step(actions[index])
+            if ENV_BONUS in slot.info:
+                buffers.env_bonus[index, 0] = slot.info[ENV_BONUS]
             life_lost = slot.info.get("life_lost", False)
             if terminated or truncated or life_lost:
                 buffers.flags[:, index, 0] = terminated, truncated, life_lost

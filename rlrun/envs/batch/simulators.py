@@ -87,6 +87,7 @@ class SimulatorBatch:
         buffers, history = self._buffers, self._history
         buffers.action[:] = action
         buffers.reward.fill(0)
+        buffers.env_bonus.fill(0)
         buffers.flags.fill(False)
         finished: dict[int, Info] = {}
         for answer in self._ask("step", dict.fromkeys(history.playing.nonzero()[0].tolist())):
@@ -111,7 +112,7 @@ class SimulatorBatch:
             flags[1, lost] = True
             ended += lost
         episodes.sort(key=lambda episode: episode.env_index)
-        return Step(reward, flags[0], flags[1], flags[2], sorted(ended), episodes)
+        return Step(reward, buffers.env_bonus.copy(), flags[0], flags[1], flags[2], sorted(ended), episodes)
 
     def render(self, index: int) -> Array:
         """[height, width, 3] uint8"""
@@ -183,7 +184,7 @@ class SimulatorBatch:
         digests = {index: observation_digest(self.observation, index) for index in link.indices}
         self._lost.update(self._strayed(link.indices, digests, ended_early))
         rows = slice(link.indices.start, link.indices.stop)
-        self._buffers.reward[rows] = 0
+        self._buffers.reward[rows] = self._buffers.env_bonus[rows] = 0
         self._buffers.flags[:, rows] = False
         for key, array in self.observation.arrays.items():
             self._buffers.observation[key][rows] = array[rows]

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count
-from rlrun.core.records import EnvSpec
+from rlrun.core.records import ActionSpec, EnvSpec
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.scenario import load_scenario
 from rlrun.envs.spaces import ObservationCodec
@@ -125,9 +125,10 @@ class DoomConfig(EnvConfig):
                 f"env.config_path={self.path} is not a file. It takes a ViZDoom .cfg file."
                 f"{nearest_match(str(self.path), neighbours)}"
             )
+        buttons = load_scenario(self.path).get_available_buttons()
         return EnvSpec(
             observation=ObservationCodec(self.observation_space, stacked=True).specs,
-            action_names=tuple(button.name for button in load_scenario(self.path).get_available_buttons()),
+            actions=ActionSpec(tuple(button.name for button in buttons)),
             has_noop=True,
             counters=self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,

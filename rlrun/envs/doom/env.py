@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, get_type_hints
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -10,12 +10,12 @@ from vizdoom import Button, GameVariable
 
 from rlrun.core.errors import SimulatorCrash
 from rlrun.core.records import Array
-from rlrun.core.values import read_value
+from rlrun.core.values import read_keywords
+from rlrun.envs.actions import check_action
 from rlrun.envs.doom.camera import Camera
 from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, DoomConfig
 from rlrun.envs.doom.engine import ENGINE_FAULTS, Engine
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
-from rlrun.envs.spaces import check_action
 
 # The mean grey level above which a frame counts as showing a fireball.
 FIREBALL_BRIGHTNESS = 120
@@ -23,9 +23,7 @@ FIREBALL_BRIGHTNESS = 120
 
 def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
     """The entry point of the registered Gymnasium ids."""
-    kinds = get_type_hints(DoomConfig, include_extras=True)
-    checked = {name: read_value(kinds.get(name, Any), value, name) for name, value in options.items()}
-    return DoomEnv(DoomConfig(**checked), render_mode)
+    return DoomEnv(DoomConfig(**read_keywords(DoomConfig, options)), render_mode)
 
 
 class DoomEnv(gymnasium.Env[Any, Any]):

@@ -1,0 +1,3 @@
+# Swing a pendulum up with a continuous torque.
+_target_: gym
+id: Pendulum-v1

@@ -1,0 +1,2 @@
+# Advantage actor-critic, on 5-step returns. Its defaults for each env family are in ../tuned/.
+_target_: a2c

@@ -1,0 +1,43 @@
+"""Moves as a reward bonus reads them, whether they are new or drawn from a replay."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rlrun.core.records import Array, Rollout
+
+# From a key, and how many of its last channels are wanted (0 for all), to [R, ...].
+Reader = Callable[[str, int], Array]
+
+
+@dataclass(frozen=True)
+class Moves:
+    """R moves. Observations are large, so they are gathered only when asked for."""
+
+    action: Array  # [R, ...]
+    reward: Array  # [R], the task's
+    env_bonus: Array  # [R]
+    read_before: Reader
+    read_after: Reader
+
+    def before(self, key: str, last_channels: int = 0) -> Array:
+        """[R, ...]: one part of the observation in which each move was made."""
+        return self.read_before(key, last_channels)
+
+    def after(self, key: str, last_channels: int = 0) -> Array:
+        """[R, ...]: one part of the observation that each move led to, within its own episode."""
+        return self.read_after(key, last_channels)
+
+
+def moves_of(rollout: Rollout) -> Moves:
+    """All T × B × N moves, in that order."""
+
+    def rows(array: Array) -> Array:
+        return array.reshape(-1, *array.shape[3:])
+
+    return Moves(
+        rows(rollout.action),
+        rows(rollout.reward),
+        rows(rollout.env_bonus),
+        lambda key, channels: rows(rollout.observation.arrays[key][:-1, ..., -channels:]),
+        lambda key, channels: rows(rollout.next_observation(key, slice(-channels, None))),
+    )

@@ -1,0 +1,56 @@
+"""`init_from`: a new run that starts from another's weights. None of that run's code is imported."""
+
+from __future__ import annotations
+
+import json
+import logging
+from typing import TYPE_CHECKING
+
+from rlrun.core.errors import UsageError
+from rlrun.experiment.schema import Config
+from rlrun.experiment.stored import spaces_in_words, spaces_of
+from rlrun.experiment.trees import read_part, to_tree
+from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.finding import open_checkpoints
+
+if TYPE_CHECKING:
+    from rlrun.networks.policy import Policy
+
+logger = logging.getLogger(__name__)
+
+
+def open_source(config: Config) -> Checkpoint:
+    """The checkpoint that `init_from` names, if its network fits this run."""
+    assert config.init_from is not None
+    named = f"init_from={config.init_from}"
+    if not config.agent.USES_POLICY:
+        raise UsageError(f"{named} gives weights, and this agent has none. Use agent=policy.")
+    (source,) = open_checkpoints(config.init_from, "last")
+    if "policy" not in source.state:
+        raise UsageError(f"{named} holds no policy, because its agent learned none.")
+    spaces = spaces_of(config.played_env.spec)
+    # Weights follow the order of the observation's parts.
+    if list(source.spaces["observation"].items()) != list(spaces["observation"].items()):
+        raise UsageError(
+            f"{named} was trained on {spaces_in_words(source.spaces)}, but this run has "
+            f"{spaces_in_words(spaces)}.\nThe observations must be alike; the actions may differ."
+        )
+    theirs, ours = to_tree(read_part("network", source.config)), to_tree(config.network)
+    if differing := [key for key in theirs if theirs[key] != ours[key]]:
+        words = (f"network.{key}={_as_typed(theirs[key])}" for key in differing)
+        raise UsageError(f"{named} has another network. To use it, add:\n  {' '.join(words)}")
+    return source
+
+
+def start_from_source(policy: Policy, config: Config) -> None:
+    source = open_source(config)
+    same_actions = source.spaces["actions"] == spaces_of(policy.spec)["actions"]
+    anew = policy.take_over(source.state["policy"], same_actions)
+    left_out = f" These do not fit, and start anew: {', '.join(anew).replace('_', ' ')}." if anew else ""
+    logger.info(f"Starting from the weights of {config.init_from} at step {source.step:,}.{left_out}")
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value)) or "'[]'"
+    return json.dumps(value).strip('"')

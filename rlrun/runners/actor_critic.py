@@ -1,0 +1,104 @@
+"""What PPO and A2C share: advantages from a critic, and gradient steps on the latest rollout."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlrun.agents.policy import PolicyAgent
+from rlrun.core.losses import log_probability_and_entropy
+from rlrun.core.moves import moves_of
+from rlrun.core.protocols import Agent, Wrapper
+from rlrun.core.records import Array, Metrics, Rollout, State
+from rlrun.networks.policy import Policy
+from rlrun.runners.config import ActorCriticConfig
+from rlrun.runners.samples import Batch, as_rows, whole_rollout
+from rlrun.runners.targets import BONUS, TASK, bonus_advantages, following_values, task_advantages
+
+_LOSSES = "loss/policy", "loss/value", "loss/entropy"
+
+
+class ActorCritic(ABC):
+    def __init__(self, config: ActorCriticConfig, policy: Policy, wrapper: Wrapper | None) -> None:
+        self._config = config
+        self._policy = policy
+        self._wrapper = wrapper
+        # With the bonus alone, the task must not reach the encoder through its value head either.
+        self._value_heads = slice(BONUS, None) if wrapper and not wrapper.task_weight else slice(None)
+        self._optimizer = config.build_optimizer(policy, type(self).__name__)
+        self._actor = PolicyAgent(policy)
+        self.agent: Agent = self._actor
+
+    @abstractmethod
+    def scaled(self, advantage: Array) -> Array:
+        """[T, B, N] advantages, free of the rewards' units."""
+
+    @abstractmethod
+    def batches(self, whole: Batch, rollout: Rollout) -> Iterable[Batch]:
+        """One for each gradient step."""
+
+    @abstractmethod
+    def policy_loss(self, log_probability: Tensor, batch: Batch) -> Tensor: ...
+
+    def update(self, rollout: Rollout, progress: float) -> Metrics:
+        config, policy = self._config, self._policy
+        advantage, returns, metrics = self._estimate(rollout)
+        policy.value_head.rescale(as_rows(returns, policy), as_rows(rollout.value, policy))
+        whole = whole_rollout(rollout, self.scaled(advantage), returns, policy)
+        lr = config.lr_at(progress)
+
+        # Normalisers normally move after the update, so that it starts from exactly the policy that acted.
+        fitted = policy.normalizers_fitted
+        if not fitted:
+            policy.update_normalizers(whole.parts)
+        logged, norms = [], []
+        for batch in self.batches(whole, rollout):
+            policy_loss, value_loss, entropy = self._losses(batch)
+            loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(
+                entropy, alpha=config.entropy_coef
+            )
+            norms.append(self._optimizer.minimize(loss, lr))
+            logged.append((policy_loss.detach(), value_loss.detach(), entropy.detach()))
+        if fitted:
+            policy.update_normalizers(whole.parts)
+        self._actor.refresh()
+        for name, losses in zip(_LOSSES, zip(*logged, strict=True), strict=True):
+            metrics[name] = torch.stack(losses).mean().item()
+        return metrics | {"loss/grad_norm": float(np.mean(norms)), "lr": lr}
+
+    def _estimate(self, rollout: Rollout) -> tuple[Array, Array, Metrics]:
+        """The advantage [T, B, N] that the policy follows, and each value head's returns [T, B, N, H]."""
+        config, wrapper = self._config, self._wrapper
+        next_value = following_values(rollout, lambda *state: self._actor.evaluate(*state)[1])
+        task = task_advantages(rollout, next_value, config.gamma, config.gae_lambda)
+        variance = (task + rollout.value[..., TASK]).var()
+        metrics = {"loss/explained_variance": float(1 - task.var() / variance) if variance else 0.0}
+        if wrapper is None:
+            return task, task[..., None] + rollout.value, metrics
+
+        bonus, wrapper_metrics = wrapper.score_then_learn(moves_of(rollout))
+        novelty = bonus_advantages(
+            rollout, bonus.reshape(task.shape), next_value, wrapper.gamma, config.gae_lambda
+        )
+        from_task, from_bonus = wrapper.task_weight * task, wrapper.bonus_weight * novelty
+        spread = from_task.std() + from_bonus.std()
+        metrics |= wrapper_metrics
+        metrics["wrapper/advantage_share"] = float(from_bonus.std() / spread) if spread else 0.0
+        return from_task + from_bonus, np.stack([task, novelty], -1) + rollout.value, metrics
+
+    def _losses(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        scores, value, _ = self._policy.bind(reward_scale=False)(batch.parts, batch.memory, batch.fresh)
+        actions, heads = self._policy.spec.actions, self._value_heads
+        log_probability, entropy = log_probability_and_entropy(actions, scores, batch.legal, batch.columns)
+        value_loss = functional.mse_loss(value[:, heads], batch.target[:, heads])
+        return self.policy_loss(log_probability, batch), value_loss, entropy
+
+    def state_dict(self) -> State:
+        return {"optimizer": self._optimizer.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._actor.refresh()

@@ -1,0 +1,73 @@
+"""What every bonus shares: its weight beside the task, and its scale. R is the number of moves."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+
+from rlrun.core.errors import NumericError
+from rlrun.core.moves import Moves
+from rlrun.core.records import Array, EnvSpec, Metrics, State
+from rlrun.core.returns import discounted_history
+from rlrun.networks.normalizers import RunningMoments
+from rlrun.wrappers.config import BonusConfig
+
+
+class Bonus(ABC):
+    """Divides a raw bonus by the running deviation of its discounted return."""
+
+    name = "wrapper's"
+
+    def __init__(self, config: BonusConfig, spec: EnvSpec, num_envs: int) -> None:
+        self.task_weight, self.bonus_weight = (1.0, config.coef) if config.mode == "add" else (0.0, 1.0)
+        self.gamma = config.gamma
+        self._normalize = config.normalize_bonus
+        self._return_moments = RunningMoments(())
+        self._running_return = np.zeros((num_envs, spec.num_agents))  # [B, N]; endings do not clear it
+
+    @abstractmethod
+    def raw_bonus(self, moves: Moves) -> Array:
+        """[R]. It must change nothing: a replay asks about the same move many times."""
+
+    def raw_bonus_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
+        """Called once for each new move. A bonus that learns does so here, and returns figures to log."""
+        return self.raw_bonus(moves), {}
+
+    def score(self, moves: Moves) -> Array:
+        return self._scaled(self._checked(self.raw_bonus(moves)))
+
+    def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
+        raw, metrics = self.raw_bonus_then_learn(moves)
+        by_step = self._checked(raw).reshape(-1, *self._running_return.shape)
+        returns = discounted_history(by_step, self.gamma, self._running_return)
+        self._running_return = returns[-1].copy()
+        self._return_moments.update(torch.from_numpy(returns).flatten())
+        bonus = self._scaled(raw)
+        means = {"task_reward": moves.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
+        return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics
+
+    def _checked(self, raw: Array) -> Array:
+        if not np.isfinite(raw).all():
+            raise NumericError(f"NaN or infinity in the {self.name} bonus.")
+        return raw
+
+    def _scaled(self, raw: Array) -> Array:
+        if not self._normalize:
+            return raw
+        # One sample has no spread yet; its own size stands in for it.
+        return raw / (math.sqrt(self._return_moments.variance.item()) or float(np.abs(raw).max()) or 1.0)
+
+    def state_dict(self) -> State:
+        return {"return_moments": self._return_moments.state_dict(), "running_return": self._running_return}
+
+    def load_state_dict(self, state: State) -> None:
+        self._return_moments.load_state_dict(state["return_moments"])
+        self._running_return = np.asarray(state["running_return"]).copy()
+
+
+class BonusFromEnv(Bonus):
+    """For a wrapper that sits on the env, and has worked its bonus out there."""
+
+    def raw_bonus(self, moves: Moves) -> Array:
+        return moves.env_bonus

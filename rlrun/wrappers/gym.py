@@ -1,0 +1,88 @@
+"""RND and ICM as ordinary Gymnasium wrappers, for training with another library."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+import torch
+
+from rlrun.core.moves import Moves, Reader
+from rlrun.core.records import Arrays, Metrics
+from rlrun.core.values import read_keywords
+from rlrun.envs.actions import action_codec
+from rlrun.envs.config import AnyEnv
+from rlrun.envs.spaces import codec_for, describe_env
+from rlrun.wrappers.config import ICMConfig, LearnedBonusConfig, RNDConfig
+
+_ON_HISTORY = {"update_every": 16, "batch_size": 64, "lr": 1e-4}
+
+
+class _BonusReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """`options` are the `wrapper.` keys. Set `learning` to False to freeze the bonus.
+
+    The info gains `task_reward`, the env's own, and `bonus`.
+    """
+
+    CONFIG: ClassVar[type[LearnedBonusConfig]]
+    HISTORY: ClassVar[int]
+
+    def __init__(self, env: AnyEnv, *, seed: int = 0, device: str = "cpu", **options: Any) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, seed=seed, device=device, **options)
+        super().__init__(env)
+        config = self.CONFIG(
+            **read_keywords(self.CONFIG, {"history": self.HISTORY, **_ON_HISTORY, **options})
+        )
+        spec = describe_env(env)
+        config.check(spec)
+        bonus = config.build(spec, 1, seed, torch.device(device))
+        assert bonus is not None
+        self.bonus = bonus
+        self.learning = True
+        self.metrics: Metrics = {}  # the latest value of each logged figure
+        self._observations, self._actions = codec_for(env), action_codec(env.action_space)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._seen = self._observations.read(observation)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        before, self._seen = self._seen, self._observations.read(observation)
+        move = Moves(
+            action=self._actions.from_env(action)[None],
+            reward=np.array([reward], np.float32),
+            env_bonus=np.zeros(1, np.float32),
+            read_before=_reader(before),
+            read_after=_reader(self._seen),
+        )
+        # Other libraries often step their envs with gradients turned off.
+        with torch.inference_mode(False), torch.enable_grad():
+            bonus, metrics = (
+                self.bonus.score_then_learn(move) if self.learning else (self.bonus.score(move), {})
+            )
+        self.metrics |= metrics
+        total = self.bonus.task_weight * float(reward) + self.bonus.bonus_weight * bonus.item()
+        return (
+            observation,
+            total,
+            terminated,
+            truncated,
+            {**info, "task_reward": reward, "bonus": bonus.item()},
+        )
+
+
+class RNDReward(_BonusReward):
+    CONFIG = RNDConfig
+    HISTORY = 5000
+
+
+class ICMReward(_BonusReward):
+    CONFIG = ICMConfig
+    HISTORY = 3000
+
+
+def _reader(arrays: Arrays) -> Reader:
+    return lambda key, channels: arrays[key][None, ..., -channels:]

@@ -1,0 +1,78 @@
+"""The intrinsic curiosity module (Pathak et al., 2017). R is the number of rows, F of features."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlrun.core.losses import log_softmax_by_choice
+from rlrun.core.moves import Moves
+from rlrun.core.records import Array, ArraySpec, EnvSpec
+from rlrun.networks.normalizers import Normalizer
+from rlrun.wrappers.config import LearnedBonusConfig
+from rlrun.wrappers.embedding import Embedding, observation_embedding, plain_scale
+from rlrun.wrappers.learned import BonusModel
+from rlrun.wrappers.view import View
+
+_HIDDEN = [128]
+
+
+class ICM(BonusModel):
+    """How badly a forward model foresees the next features. Only the inverse model, which names the action,
+    trains the encoder, so the features keep what the agent can affect and leave out the rest.
+    """
+
+    NAME = "ICM"
+
+    def __init__(self, config: LearnedBonusConfig, spec: EnvSpec, generator: torch.Generator) -> None:
+        super().__init__(config, spec, generator)
+        # The whole stack: what comes next depends on motion.
+        self._view = View(config.observed_keys(spec), spec, newest_frame=False)
+        self._actions = spec.actions
+        part, features, actions = self._view.part, config.features, spec.num_actions
+        self.input_specs = [part, part, ArraySpec((actions,))]
+        self.normalizer = Normalizer(part) if config.normalize_obs else None
+        self.encoder = observation_embedding(part, [] if part.is_image else _HIDDEN, features, generator)
+        self.inverse_model = Embedding(ArraySpec((2 * features,)), _HIDDEN, actions, generator)
+        self.forward_model = Embedding(ArraySpec((features + actions,)), _HIDDEN, features, generator)
+
+    def inputs(self, moves: Moves) -> list[Array]:
+        """Before, after, and the action as [R, A]: one-hot, or its amounts."""
+        columns = self._actions.columns(moves.action)
+        if self._actions.continuous:
+            action = columns.clip(-1, 1) if self._actions.bounded else columns
+        else:
+            action = np.zeros((len(columns), len(self._actions.names)), np.float32)
+            np.put_along_axis(action, columns, 1, axis=1)
+        return [self._view.of(moves.before), self._view.of(moves.after), action]
+
+    def update_normalizer(self, *inputs: Tensor) -> None:
+        assert self.normalizer is not None
+        self.normalizer.update(inputs[1])
+
+    def forward(self, before: Tensor, after: Tensor, action: Tensor) -> Tensor:
+        return self._forward_errors(self._features(before), self._features(after), action)
+
+    def losses(self, *inputs: Tensor) -> dict[str, Tensor]:
+        before, after, action = self._features(inputs[0]), self._features(inputs[1]), inputs[2]
+        guess = self.inverse_model(torch.cat([before, after], 1))
+        if self._actions.continuous:
+            inverse = functional.mse_loss(guess, action)
+        else:
+            inverse = -(log_softmax_by_choice(self._actions, guess) * action).sum() / action.sum()
+        forward = self._forward_errors(before.detach(), after.detach(), action).mean()
+        return {"inverse_loss": inverse, "forward_loss": forward}
+
+    def _features(self, rows: Tensor) -> Tensor:
+        """[R, F], of a fixed length, so that the bonus cannot grow or fade with the encoder's weights."""
+        normalize, scale = (
+            self.normalizer.bind() if self.normalizer else (Tensor.float, plain_scale(self._view.part))
+        )
+        features = self.encoder(normalize(rows), scale)
+        return features * (features.square().mean(1, keepdim=True) + 1e-5).rsqrt()
+
+    def _forward_errors(self, before: Tensor, after: Tensor, action: Tensor) -> Tensor:
+        """[R]: the mean squared error of the foreseen change in the features."""
+        # As long as the feature vector, or the model is slow to heed it.
+        change = self.forward_model(torch.cat([before, action * before.shape[1] ** 0.5], 1))
+        return functional.mse_loss(before + change, after, reduction="none").mean(1)

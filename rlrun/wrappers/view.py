@@ -1,0 +1,23 @@
+import numpy as np
+
+from rlrun.core.moves import Reader
+from rlrun.core.records import Array, ArraySpec, EnvSpec
+
+
+class View:
+    """What a bonus reads of an observation, as one array: an image, or vectors side by side."""
+
+    def __init__(self, keys: list[str], spec: EnvSpec, newest_frame: bool) -> None:
+        self._keys = keys
+        parts = [spec.observation[key] for key in keys]
+        binary = all(part.binary for part in parts)
+        self._channels = 0
+        if parts[0].is_image:
+            self._channels = parts[0].frame_channels if newest_frame else parts[0].shape[-1]
+            self.part = ArraySpec((*parts[0].shape[:2], self._channels), binary=binary)
+        else:
+            self.part = ArraySpec((sum(part.size for part in parts),), binary=binary)
+
+    def of(self, read: Reader) -> Array:
+        arrays = [read(key, self._channels) for key in self._keys]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, -1)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from rlrun.envs.actions import action_codec
+from tests.helpers import tiny
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Discrete(4, start=-2),
+        spaces.MultiDiscrete([[2, 3], [4, 5]], start=[[1, 0], [-3, 2]], dtype=np.int32),
+        spaces.MultiBinary([2, 3]),
+        spaces.Box(-2, 6, (2, 2)),
+        spaces.Box(0, 1, ()),
+        spaces.Box(-3, 9, (2,), np.int16),
+        spaces.Box(np.float32([0, -np.inf, 1]), np.float32([np.inf, np.inf, 1])),
+    ],
+)
+def test_an_action_comes_back_as_it_went_in(space):
+    codec = action_codec(space)
+    space.seed(0)
+    for _ in range(20):
+        inner = codec.from_env(action := space.sample())
+        assert (inner.shape, inner.dtype) == (codec.spec.shape, codec.spec.dtype)
+        assert space.contains(codec.for_env(inner.tolist()))
+        assert np.allclose(codec.for_env(inner.tolist()), action, atol=1e-5)
+
+
+def test_amounts_span_the_bounds_and_are_clipped_to_them():
+    assert action_codec(spaces.Box(2, 6, (4,))).for_env([-1, 0, 1, 9]).tolist() == [2, 4, 6, 6]
+    half_open = action_codec(spaces.Box(np.float32([10, -np.inf, -np.inf]), np.float32([np.inf, -5, np.inf])))
+    assert half_open.for_env([0, 0, 0]).tolist() == [11, -6, 0]
+    assert half_open.for_env([7, 7, 7]).tolist() == [18, -5, 7]
+
+
+@pytest.mark.parametrize(
+    ("space", "mask", "legal"),
+    [
+        (spaces.MultiDiscrete([3, 2]), ([1, 0, 1], [0, 1]), [1, 0, 1, 0, 1]),
+        (spaces.MultiDiscrete([3, 2]), [1, 0, 1, 0, 1], [1, 0, 1, 0, 1]),
+        (spaces.MultiBinary(3), np.int8([0, 1, 2]), [1, 0, 0, 1, 1, 1]),
+        (spaces.MultiBinary(2), [True, False], [1, 1, 1, 0]),
+        (spaces.MultiBinary(2), [1, 0, 0, 1], [1, 0, 0, 1]),
+    ],
+)
+def test_masks_in_each_form(space, mask, legal):
+    assert action_codec(space).read_mask(mask).tolist() == legal
+
+
+def test_a_mask_must_fit_and_leave_an_option_in_every_choice():
+    codec = action_codec(spaces.MultiDiscrete([3, 2]))
+    assert not codec.leaves_a_move(codec.read_mask([1, 1, 1, 0, 0]))
+    with pytest.raises(ValueError, match="1 entries, not 5"):
+        codec.read_mask([1])
+
+
+@pytest.mark.parametrize(
+    "env", [tiny("Mimic", actions="box"), tiny("Mimic", actions="multi_discrete", masked=True)]
+)
+@pytest.mark.parametrize("agent", ["policy", "random"])
+def test_every_kind_is_evaluated_and_filmed(cli, env, agent):
+    words = f"agent={agent}", "steps=1", "eval.episodes=2", "record.details=true", "workers=1", "run_dir=run"
+    assert 0 < cli("train", *env, *words, "--json").json["runs"][0]["score"] < 10
+
+
+def test_other_action_spaces_are_refused(cli):
+    assert "ActionWrapper" in cli("train", *tiny("Mimic", actions="dict"), status=2).err
