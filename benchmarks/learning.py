@@ -1,14 +1,18 @@
-"""Evaluation scores after training on the defaults. These rows time nothing, so they may share the cores."""
+"""Evaluation scores after training. These rows time nothing, so they may share the cores."""
 
 import json
 import os
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from benchmarks.processes import final_evaluation, rlrun_command
+from rlrun.cli.catalog import Catalog
+from rlrun.cli.composing import compose_config
+from rlrun.cli.overrides import parse_words
 from rlrun.core.machine import usable_cores
 from rlrun.runs.logs import read_rows
 
@@ -16,14 +20,21 @@ SEEDS = (0, 1, 2)
 # None of these was used to tune the defaults.
 OTHER_GAMES = ("breakout", "boxing", "qbert", "seaquest", "defend_the_center", "health_gathering")
 _EARLY_STEPS = 20_000
-# The score is the default grid's first cell. Leaving out the other cells and the video does not change it.
-_SCORE_ALONE = "eval.temps=0.5", "eval.noops=8", "record.episodes=0"
+_ON_ONE_CORE = "threads=1", "workers=0"
+_HYDRA = threading.Lock()  # it composes through global state
+
+
+def _score_alone(words: tuple[str, ...]) -> list[str]:
+    """The score is the grid's first cell. Leaving out the other cells and the video does not change it."""
+    with _HYDRA:
+        grid = compose_config(parse_words(list(words), [], takes_run=False), Catalog()).eval
+    return [f"eval.temps={grid.temps[0]}", f"eval.noops={grid.noops[0]}", "record.episodes=0"]
 
 
 def _score(*words: str) -> dict[str, Any]:
     """The run stays in outputs/, to be looked at."""
     answer = subprocess.run(
-        rlrun_command("train", "--json", *words, *_SCORE_ALONE),
+        rlrun_command("train", "--json", *words, *_score_alone(words)),
         stdout=subprocess.PIPE,
         check=True,
         env={**os.environ, "GOMP_SPINCOUNT": "300"},  # runs share the cores; this changes no result
@@ -40,6 +51,9 @@ def _score(*words: str) -> dict[str, Any]:
         "ci95": score["ci95"] and [round(bound, 2) for bound in score["ci95"]],
         "random": round(evaluation["random_score"]["mean"], 2),
     }
+    if evaluation["env"] == "MountainCar-v0":
+        lengths = [episode["length"] for episode in evaluation["cells"][0]["episodes"]]
+        result["reached_the_flag"] = f"{sum(length < 200 for length in lengths)} of {len(lengths)}"
     if "wrapper/advantage_share" in metrics[0]:
         early = [row["wrapper/advantage_share"] for row in metrics if row["step"] <= _EARLY_STEPS]
         result["early_bonus_share"] = round(fmean(early), 2)
@@ -67,9 +81,48 @@ def learn_cartpole() -> dict[str, Any]:
 
 def learn_other_games() -> dict[str, Any]:
     """Six games that the defaults were not tuned on, at 500,000 steps, one to a core."""
-    words = "steps=500k", "threads=1", "workers=0"
+    words = "steps=500k", *_ON_ONE_CORE
     with ThreadPoolExecutor(usable_cores()) as pool:
         return {"runs": list(pool.map(lambda game: _score(f"env={game}", *words), OTHER_GAMES))}
 
 
-ROWS = {row.__name__: row for row in (learn_take_cover, learn_pong, learn_cartpole, learn_other_games)}
+def _presets(*names: str) -> dict[str, Any]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {
+            name: [pool.submit(_score, f"experiment={name}", f"seed={seed}", *_ON_ONE_CORE) for seed in SEEDS]
+            for name in names
+        }
+    return {name: [run.result() for run in each] for name, each in runs.items()}
+
+
+def learn_classic_control() -> dict[str, Any]:
+    """CartPole with A2C and with DQN, and Pendulum with PPO."""
+    return _presets("cartpole_a2c", "cartpole_dqn", "pendulum")
+
+
+def learn_recall() -> dict[str, Any]:
+    """A task that needs memory, with the LSTM and without."""
+    return _presets("recall_lstm", "recall")
+
+
+def learn_mountain_car() -> dict[str, Any]:
+    """MountainCar, with RND and without."""
+    return _presets("mountain_car_rnd", "mountain_car")
+
+
+def learn_doom() -> dict[str, Any]:
+    """take_cover with DQN and with A2C, and defend_the_line without god mode."""
+    return _presets("take_cover_dqn", "take_cover_a2c", "defend_the_line")
+
+
+def learn_smirl_alone() -> dict[str, Any]:
+    """take_cover on SMiRL's bonus alone."""
+    return _presets("take_cover_smirl_alone")
+
+
+def learn_curiosity_alone() -> dict[str, Any]:
+    """take_cover on ICM's bonus alone, and on RND's."""
+    return _presets("take_cover_icm_alone", "take_cover_rnd_alone")
+
+
+ROWS = {name: row for name, row in globals().items() if name.startswith("learn_")}

@@ -70,6 +70,17 @@ def speed_take_cover() -> dict[str, Any]:
     return result | {"rnd_over_none": round(median(speeds["rnd"]) / median(speeds["defaults"]), 2)}
 
 
+def speed_icm() -> dict[str, Any]:
+    """Steps per second on take_cover with ICM, against no wrapper."""
+    speeds = race(
+        {name: ours("env=take_cover", "steps=12288", f"wrapper={name}") for name in ("none", "icm")}
+    )
+    return {
+        "icm_over_none": round(median(speeds["icm"]) / median(speeds["none"]), 2),
+        "steps_per_second": speeds,
+    }
+
+
 def speed_pong() -> dict[str, Any]:
     """Steps per second on Pong at 84×84, for equal work."""
     equal_work = ours("env=pong", "env.protocol=nature", "network=nature", "steps=3072", *EQUAL_WORK)
@@ -133,4 +144,4 @@ def _peak_bytes(run: Run) -> int:
     return peak
 
 
-ROWS = {row.__name__: row for row in (speed_take_cover, speed_pong, speed_cartpole, footprint)}
+ROWS = {row.__name__: row for row in (speed_take_cover, speed_icm, speed_pong, speed_cartpole, footprint)}
