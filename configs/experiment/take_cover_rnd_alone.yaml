@@ -1,0 +1,16 @@
+# @package _global_
+# PPO on take_cover with RND's bonus as the only reward, as in docs/results.md.
+defaults:
+  - take_cover
+  - override /wrapper: rnd_history
+steps: 81_920
+wrapper:
+  mode: replace
+  gamma: 0.99
+  normalize_bonus: true
+  features: 64
+  lr: 1.0e-4
+  batch_size: 64
+  normalize_obs: true
+  history: 5000
+  update_every: 8
