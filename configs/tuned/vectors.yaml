@@ -10,9 +10,10 @@ ppo:
 a2c:
   num_envs: 16
   runner:
-    optimizer: muon
+    optimizer: adam
     lr: 1.0e-3
-    entropy_coef: 0.003
+    lr_final_fraction: 0.01
+    entropy_coef: 0.02
     updates_per_log: 12
 dqn:
   runner:

@@ -27,15 +27,15 @@ class ValueHead(nn.Module):
         return (values - self.moments.mean) / self.deviation()
 
     @torch.no_grad()
-    def rescale(self, returns: Tensor, predicted: Tensor) -> None:
-        """Follow the scale of [R, H] returns. On the rewards' scale, only the mean error is taken off.
+    def rescale(self, returns: Tensor, predicted: Tensor, share: float = 1.0) -> None:
+        """Follow the scale of [R, H] returns. On the rewards' scale, only a `share` of the mean error goes.
 
         Gradient steps are sized to the returns' spread, and would crawl to a mean that is far beyond it.
         """
         weight, bias = self.weights(reward_scale=True)
         self.moments.update(returns)
         self.linear.weight.copy_(weight / self.deviation()[:, None])
-        self.linear.bias.copy_(self.to_unit_scale(bias + (returns - predicted).mean(0)))
+        self.linear.bias.copy_(self.to_unit_scale(bias + share * (returns - predicted).mean(0)))
 
     def deviation(self) -> Tensor:
         return self.moments.variance.sqrt().clamp_(min=self._MIN_DEVIATION)

@@ -16,6 +16,10 @@ _SCALE_WINDOW = 100  # updates
 
 
 class A2C(ActorCritic):
+    # A short rollout's mean error is mostly noise. And under a cost for each step, values that fall only
+    # where the agent has been are what draws it elsewhere.
+    MEAN_ERROR_SHARE = 0.02
+
     def __init__(self, config: A2CConfig, policy: Policy, wrapper: Wrapper | None) -> None:
         super().__init__(config, policy, wrapper)
         self._advantage_moments = RunningMoments((), _SCALE_WINDOW)

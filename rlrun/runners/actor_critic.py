@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ _LOSSES = "loss/policy", "loss/value", "loss/entropy"
 
 
 class ActorCritic(ABC):
+    MEAN_ERROR_SHARE: ClassVar[float] = 1.0  # of the critic's, taken off its bias at each update
+
     def __init__(self, config: ActorCriticConfig, policy: Policy, wrapper: Wrapper | None) -> None:
         self._config = config
         self._policy = policy
@@ -46,7 +49,9 @@ class ActorCritic(ABC):
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         config, policy = self._config, self._policy
         advantage, returns, metrics = self._estimate(rollout)
-        policy.value_head.rescale(as_rows(returns, policy), as_rows(rollout.value, policy))
+        policy.value_head.rescale(
+            as_rows(returns, policy), as_rows(rollout.value, policy), self.MEAN_ERROR_SHARE
+        )
         whole = whole_rollout(rollout, self.scaled(advantage), returns, policy)
         lr = config.lr_at(progress)
 
