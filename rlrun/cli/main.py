@@ -76,7 +76,7 @@ def train(
 ) -> int:
     """Train, evaluate, record a video and plot the curves, all into one run folder.
 
-    Choose with env= (take_cover, defend_the_line, pong, cartpole, a Gymnasium id, ...), wrapper= (none, rnd), agent= (policy, random) and network= (auto, mlp, small, nature).
+    Choose with env= (take_cover, defend_the_line, pong, cartpole, a Gymnasium id, ...), runner= (ppo, a2c, dqn), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random) and network= (auto, mlp, small, nature, impala).
     """  # noqa: E501
     return _run("train", context, config_dir=config_dir, saved=config, resume=resume, only_print=cfg)
 

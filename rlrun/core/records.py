@@ -103,6 +103,7 @@ class EnvSpec:
     steps_per_second: float = 30.0  # the game's real speed
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
+    warnings: tuple[str, ...] = ()  # about how its spaces are read
 
     @property
     def num_actions(self) -> int:

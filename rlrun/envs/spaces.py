@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -26,6 +27,10 @@ class _Part:
     spec: ArraySpec
     layout: str  # "vector", or the image's axes: frames, height, width, channels
 
+    @cached_property
+    def sides(self) -> list[int]:
+        return _sides(self.space.shape or ())
+
 
 class ObservationCodec:
     """Writes an env's observations into arrays. With `stacked`, an image's first axis counts frames."""
@@ -38,23 +43,53 @@ class ObservationCodec:
             self._parts[key] = _Part(path, leaf, replace(spec, binary=_is_binary(leaf)), layout)
         self.specs = {key: part.spec for key, part in self._parts.items()}
 
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(
+            f"The observation '{key}' ({'×'.join(map(str, part.sides))}, {part.space.dtype}) is read as a "
+            "flat vector. If it is an image, give it as uint8."
+            for key, part in self._parts.items()
+            if part.layout == "vector" and sum(side >= MIN_IMAGE_SIDE for side in part.sides) >= 2
+        )
+
     def read(self, observation: Any) -> Arrays:
         arrays = {key: np.empty(spec.shape, spec.dtype) for key, spec in self.specs.items()}
         self.write(observation, arrays)
         return arrays
 
     def write(self, observation: Any, out: Arrays) -> None:
-        """Copy, so that an env may reuse its own buffer."""
+        """Copy, so that an env may reuse its own buffer. Raises `ValueError` for what would be misread."""
         for key, part in self._parts.items():
             value, target = observation, out[key]
             for step in part.path:
                 value = value[step]
             if part.layout != "vector":
-                _write_image(np.asarray(value), part.layout, target)
+                image = np.asarray(value)
+                if image.dtype.kind == "f" or _sides(image.shape) != part.sides:
+                    raise _outside(key, f"{image.dtype} of shape {image.shape}", part.space)
+                _write_image(image, part.layout, target)
             elif isinstance(part.space, spaces.Box):
                 target[:] = np.asarray(value).reshape(target.shape)
-            else:
+            elif _is_an_option(value, part.space):
                 target[:] = spaces.flatten(part.space, value)
+            else:
+                raise _outside(key, str(value), part.space)
+
+
+def _sides(shape: tuple[int, ...]) -> list[int]:
+    """An axis of length 1 may come or go without moving a pixel."""
+    return [side for side in shape if side != 1]
+
+
+def _is_an_option(value: Any, space: spaces.Space[Any]) -> bool:
+    """Laxer than `contains`, which refuses a right number of another type."""
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return True
+    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return bool(np.all((space.start <= value) & (value < space.start + count)))
+
+
+def _outside(key: str, found: str, space: spaces.Space[Any]) -> ValueError:
+    return ValueError(f"The observation '{key}' is {found}, but its space is {space}.")
 
 
 def _write_image(image: Array, layout: str, target: Array) -> None:
@@ -121,8 +156,10 @@ def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
 
 
 def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
+    codec = codec_for(env)
     return EnvSpec(
-        observation=codec_for(env).specs,
+        observation=codec.specs,
+        warnings=codec.warnings(),
         actions=action_codec(env.action_space).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         steps_per_second=float(env.metadata.get("render_fps") or 30),

@@ -57,8 +57,15 @@ def _check_score_metric(config: Config) -> None:
 
 
 def warn_about_env(config: Config) -> None:
-    for warning in config.env.warnings():
+    for warning in (*config.env.warnings(), *config.env.spec.warnings):
         logger.warning(warning)
+
+
+def warn_about_training(config: Config) -> None:
+    warn_about_env(config)
+    if config.agent.USES_POLICY:
+        for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
+            logger.warning(warning)
 
 
 def check_memory(config: Config, training: bool) -> None:

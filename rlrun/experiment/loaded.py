@@ -10,6 +10,7 @@ from rlrun.core.records import Decision, Observation
 from rlrun.core.seeding import derive_rng
 from rlrun.envs.actions import action_codec
 from rlrun.envs.config import AnyEnv
+from rlrun.envs.masks import with_mask_in_info
 from rlrun.envs.spaces import codec_for
 from rlrun.experiment.stored import build_policy, config_for_playing
 from rlrun.experiment.trees import Changes
@@ -34,10 +35,13 @@ class LoadedAgent:
         self.reset(seed=0)
 
     def make_env(self, render_mode: Literal["rgb_array"] | None = None) -> AnyEnv:
-        """A Gymnasium env, preprocessed as in training. Its rewards are the task's own."""
+        """A Gymnasium env, preprocessed as in training. Its rewards are the task's own.
+
+        Any action mask is in `info["action_mask"]`.
+        """
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f'render_mode is None or "rgb_array", not {render_mode!r}.')
-        return self.config.played_env.make(render=bool(render_mode))
+        return with_mask_in_info(self.config.played_env.make(render=bool(render_mode)))
 
     def reset(self, seed: int | None = None) -> None:
         """Call between episodes, to clear the memory. A seed restarts the sampling's random numbers."""

@@ -104,7 +104,7 @@ def spaces_of(spec: EnvSpec) -> dict[str, Any]:
 
 
 def spaces_in_words(spaces: dict[str, Any]) -> str:
-    parts = (f"{key} of {'×'.join(map(str, shape))}" for key, shape in spaces["observation"].items())
+    parts = (f"'{key}' of {'×'.join(map(str, shape))}" for key, shape in spaces["observation"].items())
     return f"{', '.join(parts)} and {spaces['actions']} actions"
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlrun.core.errors import UsageError
-from rlrun.experiment.checks import check_memory, completed, warn_about_env
+from rlrun.experiment.checks import check_memory, completed, warn_about_training
 from rlrun.experiment.context import Context
 from rlrun.experiment.parts import target_of, targets_in
 from rlrun.experiment.schema import Config
@@ -100,7 +100,7 @@ def _ready_to_train(config: Config) -> Config:
 
 
 def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
-    warn_about_env(config)
+    warn_about_training(config)
     logger.info(f"Run folder: {run}")
     return Training(config, run, context).run()
 

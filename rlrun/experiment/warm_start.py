@@ -12,6 +12,7 @@ from rlrun.experiment.stored import spaces_in_words, spaces_of
 from rlrun.experiment.trees import read_part, to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints
+from rlrun.wrappers.smirl import AUGMENTED_KEY
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
@@ -31,9 +32,13 @@ def open_source(config: Config) -> Checkpoint:
     spaces = spaces_of(config.played_env.spec)
     # Weights follow the order of the observation's parts.
     if list(source.spaces["observation"].items()) != list(spaces["observation"].items()):
+        remedy = "The observations must be alike; the actions may differ."
+        if source.spaces["observation"].keys() - spaces["observation"].keys() == {AUGMENTED_KEY}:
+            remedy = "To keep its input without its bonus, add:\n  wrapper=smirl wrapper.augment_obs=true "
+            remedy += "wrapper.coef=0"
         raise UsageError(
             f"{named} was trained on {spaces_in_words(source.spaces)}, but this run has "
-            f"{spaces_in_words(spaces)}.\nThe observations must be alike; the actions may differ."
+            f"{spaces_in_words(spaces)}.\n{remedy}"
         )
     theirs, ours = to_tree(read_part("network", source.config)), to_tree(config.network)
     if differing := [key for key in theirs if theirs[key] != ours[key]]:

@@ -39,7 +39,10 @@ class NetworkConfig(Options):
 
     def check(self, spec: EnvSpec) -> None:
         if self.channels and not spec.image_keys:
-            raise UsageError("This network is convolutional, but the env shows no image. Use network=mlp.")
+            raise UsageError(
+                "This network is convolutional, but the env shows no image (a uint8 Box of at least 16×16). "
+                "Use network=mlp."
+            )
         for key in spec.image_keys:
             if min(map(min, self.feature_shapes(spec.observation[key]))) < 1:
                 height, width, _ = spec.observation[key].shape

@@ -41,6 +41,9 @@ class RunnerConfig(Options, ABC):
                 "trains on single moves. Use runner=ppo or runner=a2c."
             )
 
+    def warnings(self, steps: int) -> list[str]:
+        return []
+
     def rows_per_batch(self, num_envs: int) -> int:
         """How many samples go through the network at once, for the memory estimate."""
         return num_envs * self.rollout_steps
@@ -137,6 +140,11 @@ class DQNConfig(OptimizingConfig):
                 "runner=dqn picks the best of a list of actions, and this env's are continuous (Box). "
                 "Use runner=ppo or runner=a2c."
             )
+
+    def warnings(self, steps: int) -> list[str]:
+        if steps >= self.learning_starts:
+            return []
+        return [f"This run ends before runner.learning_starts={self.learning_starts}, and learns nothing."]
 
     def rows_per_batch(self, num_envs: int) -> int:
         return self.batch_size

@@ -20,6 +20,8 @@ _METRIC_PANELS = {
     "loss/td": "temporal-difference loss",
     "epsilon": "share of random actions",
     "wrapper/inverse_loss": "loss of the inverse model",
+    "wrapper/forward_loss": "loss of the forward model",
+    "wrapper/predictor_loss": "loss of the predictor",
     "wrapper/bonus": "bonus",
     "wrapper/advantage_share": "the bonus's share of the advantage",
     "steps_per_second": "steps per second",
@@ -102,6 +104,6 @@ def _gather(rows: Iterable[dict[str, Any]], keys: Iterable[str]) -> dict[str, _S
 
 def _binned(steps: Array, values: Array) -> tuple[Array, Array]:
     """Means over up to 30 runs of neighbouring points."""
-    count = min(30, -(-len(steps) // 8))
+    count = min(30, max(-(-len(steps) // 8), min(len(steps), 4)))
     bins = np.array_split(np.arange(len(steps)), count) if count else []
     return np.array([steps[each].mean() for each in bins]), np.array([values[each].mean() for each in bins])

@@ -127,15 +127,15 @@ class Overlay:
     def _amounts(self, thoughts: Thoughts) -> list[_Bar]:
         """From the middle to the amount that was drawn."""
         means, deviations = np.split(thoughts.distribution, 2)
-        ends = ((means if thoughts.action is None else thoughts.action).clip(-1, 1) + 1) / 2
+        amounts = (means if thoughts.action is None else thoughts.action).clip(-1, 1)
         return [
             _Bar(
-                min(end, 0.5),
-                max(end, 0.5),
-                f"mean {mean:.2f}, sd {deviation:.2f}",
+                (1 + min(amount, 0)) / 2,
+                (1 + max(amount, 0)) / 2,
+                f"{amount:+.2f} (mean {mean:+.2f}, sd {deviation:.2f})",
                 thoughts.action is not None,
             )
-            for end, mean, deviation in zip(ends, means, deviations, strict=True)
+            for amount, mean, deviation in zip(amounts, means, deviations, strict=True)
         ]
 
 

@@ -24,6 +24,9 @@ class WrapperConfig(Options, ABC):
     def check(self, spec: EnvSpec) -> None:
         """Raise `UsageError` if this wrapper cannot work on the env."""
 
+    def warnings(self) -> list[str]:
+        return []
+
     def wrap_env(self, env: EnvConfig) -> EnvConfig:
         """The env as it is played, in training and after."""
         return env
@@ -54,6 +57,11 @@ class BonusConfig(WrapperConfig):
                 f"wrapper.obs_key={self.obs_key} is not part of the observation."
                 f"{nearest_match(self.obs_key, spec.observation)}\nAllowed: {', '.join(spec.observation)}."
             )
+
+    def warnings(self) -> list[str]:
+        if self.mode == "add" or self.coef == BonusConfig.coef:
+            return []
+        return ["wrapper.coef has no effect with wrapper.mode=replace, where the bonus is the only reward."]
 
     def observed_keys(self, spec: EnvSpec) -> list[str]:
         return [self.obs_key] if self.obs_key else spec.image_keys[:1] or list(spec.observation)

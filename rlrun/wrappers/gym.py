@@ -1,11 +1,13 @@
 """RND and ICM as ordinary Gymnasium wrappers, for training with another library."""
 
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 import torch
 
+from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.moves import Moves, Reader
 from rlrun.core.records import Arrays, Metrics
 from rlrun.core.values import read_keywords
@@ -29,6 +31,9 @@ class _BonusReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
     def __init__(self, env: AnyEnv, *, seed: int = 0, device: str = "cpu", **options: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, seed=seed, device=device, **options)
         super().__init__(env)
+        known = [each.name for each in fields(self.CONFIG)]
+        for name in options.keys() - known:
+            raise UsageError(f"{type(self).__name__} has no option {name}.{nearest_match(name, known)}")
         config = self.CONFIG(
             **read_keywords(self.CONFIG, {"history": self.HISTORY, **_ON_HISTORY, **options})
         )

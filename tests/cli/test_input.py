@@ -1,5 +1,6 @@
 """Input as people type it."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -190,3 +191,8 @@ def test_a_presets_settings_are_not_forced_on_another_runner_or_wrapper(cli):
     result, plain = cli(*words, "experiment=take_cover_rnd"), cli(*words, "env=take_cover").json
     assert (result.json["runner"], result.json["wrapper"]) == (plain["runner"], plain["wrapper"])
     assert "runner settings are for ppo" in result.err
+
+
+@pytest.mark.parametrize("group", ["runner", "wrapper", "agent", "network"])
+def test_help_names_every_option(cli, group):
+    assert set(Catalog().options(group)) <= set(re.findall(r"\w+", cli("train", "--help").out))

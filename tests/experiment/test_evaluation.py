@@ -191,5 +191,5 @@ def test_a_runs_env_can_change_only_while_the_policy_fits(cli):
     cli("train", "env=pong", "env.protocol=nature", "steps=1", "num_envs=1", *NO_EXTRAS)
     words = "eval", "eval.episodes=1", "eval.max_steps=2"
     assert cli(*words, "env.protocol=sticky", "--json").json["evaluations"][0]["protocol"] == "sticky"
-    assert "trained on obs of 84×84×4" in cli(*words, "env.protocol=fast", status=2).err
+    assert "trained on 'obs' of 84×84×4" in cli(*words, "env.protocol=fast", status=2).err
     assert "runner.lr" in cli(*words, "runner.lr=1", status=2).err

@@ -68,3 +68,10 @@ def test_a_source_that_does_not_fit_is_refused_before_there_is_a_folder(cli, sou
     assert not Path("outputs").exists()
     assert shlex.split(advice) == ["network.hidden=24", "network.memory=null"]
     cli(*same_env, *shlex.split(advice))
+
+
+def test_the_keys_that_keep_smirls_input_are_given(cli):
+    words = "train", "env=cartpole", *TINY_STEP, *NO_EXTRAS
+    cli(*words, "wrapper=smirl", "wrapper.augment_obs=true", "wrapper.mode=replace", "run_dir=calm")
+    remedy = cli(*words, "init_from=calm", status=2).err.splitlines()[-1].split()
+    assert "Starting from the weights" in cli(*words, "init_from=calm", *remedy).err

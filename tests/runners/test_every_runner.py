@@ -10,7 +10,7 @@ from tests.helpers import NO_EXTRAS, rows, tiny
 
 RUNNERS = {
     "ppo": ("runner.rollout_steps=20",),
-    "a2c": ("runner=a2c", "num_envs=8", "runner.lr=3e-3"),
+    "a2c": ("runner=a2c", "num_envs=4", "runner.lr=3e-3"),
     "dqn": ("runner=dqn", "runner.learning_starts=200", "runner.target_every=128", "runner.replay_ratio=2"),
 }
 
@@ -20,6 +20,7 @@ RUNNERS = {
 def test_a_time_limit_is_not_the_end_of_the_world(cli, runner, ending, low, high):
     """Reward 1 for ever at γ = 0.9 is worth 10. The same five steps ending for real are worth far less."""
     words = *RUNNERS[runner], "runner.gamma=0.9", "steps=6k"
+    words += ("num_envs=1",) * (runner == "a2c")  # its value moves a little at each update
     cli("train", *tiny("Constant", ending=ending), *words, *NO_EXTRAS, "run_dir=run")
     assert low < rlrun.load("run", trust=True).value(np.zeros(1)) < high
 
@@ -77,3 +78,21 @@ def test_short_rollouts_share_a_log_row_and_the_run_still_ends_on_its_own_step(c
         "step_300",
         "step_340",
     ]
+
+
+def test_a_loaded_agents_env_puts_a_methods_mask_in_the_info(cli):
+    cli("train", *tiny("Masked", by_method=True), "steps=1", *NO_EXTRAS, "run_dir=run")
+    agent = rlrun.load("run", trust=True)
+    env = agent.make_env()
+    observation, info = env.reset(seed=0)
+    for _ in range(10):  # the env raises on an illegal action
+        assert not info["action_mask"].all()
+        observation, _, _, _, info = env.step(agent.act(observation, temp=9, action_mask=info["action_mask"]))
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [(["runner=dqn"], "learns nothing"), (["wrapper=rnd_history", "wrapper.coef=0"], "coef has no effect")],
+)
+def test_settings_that_come_to_nothing_are_warned_of(cli, words, warning):
+    assert warning in cli("train", "env=cartpole", *words, "steps=1", *NO_EXTRAS).err

@@ -56,3 +56,5 @@ def test_a_frozen_wrapper_passes_gymnasiums_checks_and_bad_options_are_named(wra
     check_env(env, skip_render_check=True)
     with pytest.raises(UsageError, match="Did you mean replace"):
         wrapper(gymnasium.make("CartPole-v1"), mode="replaec")
+    with pytest.raises(UsageError, match="Did you mean coef"):
+        wrapper(gymnasium.make("CartPole-v1"), coeff=1)

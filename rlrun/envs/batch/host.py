@@ -12,6 +12,7 @@ from rlrun.core.records import Array, EpisodeStart, Info
 from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.config import ENV_BONUS, EnvConfig
+from rlrun.envs.masks import with_mask_in_info
 from rlrun.envs.spaces import codec_for
 
 # Keys of an env's info that steer learning and are not counters.
@@ -22,7 +23,8 @@ class _Slot:
     """One Gymnasium env and its rows of the buffers."""
 
     def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, index: int) -> None:
-        self.env = config.make(render)
+        self.env = with_mask_in_info(config.make(render))
+        self._label = config.label
         self.info: dict[str, Any] = {}
         self._codec = codec_for(self.env)
         self._actions = action_codec(self.env.action_space)
@@ -30,8 +32,6 @@ class _Slot:
         self._action_mask = buffers.action_mask[index, 0]
         self._action_mask[:] = True
         self._masked = False
-        has_method = self.env.has_wrapper_attr("action_masks")
-        self._action_masks = self.env.get_wrapper_attr("action_masks") if has_method else None
 
     def reset(self, start: EpisodeStart) -> None:
         options = None if start.max_noops is None else {"max_noops": start.max_noops}
@@ -44,15 +44,21 @@ class _Slot:
         return reward, terminated, truncated
 
     def _publish(self, observation: Any, ended: bool) -> None:
-        self._codec.write(observation, self._observation)
-        mask = self._action_masks() if self._action_masks else self.info.get("action_mask")
-        if mask is not None or self._masked:
-            self._masked = mask is not None
-            self._action_mask[:] = True if mask is None else self._actions.read_mask(mask)
-            if not self._actions.leaves_a_move(self._action_mask):
-                if not ended:
-                    raise ValueError("The action mask allows no action, but the episode has not ended.")
-                self._action_mask[:] = True
+        mask = self.info.get("action_mask")
+        try:
+            self._codec.write(observation, self._observation)
+            if mask is not None or self._masked:
+                self._publish_mask(mask, ended)
+        except ValueError as error:
+            raise EnvError(f"The env {self._label} gave something that cannot be used. {error}") from error
+
+    def _publish_mask(self, mask: Any, ended: bool) -> None:
+        self._masked = mask is not None
+        self._action_mask[:] = True if mask is None else self._actions.read_mask(mask)
+        if not self._actions.leaves_a_move(self._action_mask):
+            if not ended:
+                raise ValueError("The action mask allows no action, but the episode has not ended.")
+            self._action_mask[:] = True
 
 
 class Host:
