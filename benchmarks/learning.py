@@ -112,12 +112,17 @@ def learn_mountain_car() -> dict[str, Any]:
 
 def learn_doom() -> dict[str, Any]:
     """take_cover with DQN and with A2C, and defend_the_line without god mode."""
-    return _presets("take_cover_dqn", "take_cover_a2c", "defend_the_line")
+    return _presets("take_cover_a2c", "defend_the_line", "take_cover_dqn")
 
 
 def learn_smirl_alone() -> dict[str, Any]:
     """take_cover on SMiRL's bonus alone."""
     return _presets("take_cover_smirl_alone")
+
+
+def learn_smirl_alone_long() -> dict[str, Any]:
+    """The same, for twice the steps."""
+    return _presets("take_cover_smirl_alone_long")
 
 
 def learn_curiosity_alone() -> dict[str, Any]:

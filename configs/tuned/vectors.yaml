@@ -8,6 +8,7 @@ ppo:
     batch_size: 128
     entropy_coef: 0.003
 a2c:
+  steps: 200_000
   num_envs: 16
   runner:
     optimizer: adam

@@ -1,7 +1,7 @@
 """Layers a config. Later layers win:
 
 1. the general defaults in the dataclasses, and the network that suits the observation;
-2. the env family's tuned defaults, from configs/tuned/, over those for every family;
+2. the tuned defaults in configs/tuned/: for every family, for the env's family, and for the env itself;
 3. the YAML files that Hydra composes, the user's among them;
 4. the file given with --config;
 5. what is typed.
@@ -71,7 +71,7 @@ def compose_config(
     network = {
         "network": read_yaml(BUILT_IN / "network" / ("small.yaml" if env.spec.image_keys else "mlp.yaml"))
     }
-    config = read_config(_interpolated(merged(general, network, *_tuned(env.family, chosen), chosen)))
+    config = read_config(_interpolated(merged(general, network, *_tuned(env, chosen), chosen)))
     # The first env object has already been described, which can be slow.
     return replace(config, env=env) if config.env == env else config
 
@@ -125,8 +125,10 @@ def _read_saved(path: Path, trust: bool) -> Tree:
     return tree
 
 
-def _tuned(family: str, chosen: Tree) -> list[Tree]:
-    paths = [BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", family)]
+def _tuned(env: EnvConfig, chosen: Tree) -> list[Tree]:
+    paths = [
+        BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")
+    ]
     names = "all", chosen["runner"][TARGET], chosen["wrapper"][TARGET]
     return [
         sections.get(name, {}) for sections in map(read_yaml, filter(Path.is_file, paths)) for name in names

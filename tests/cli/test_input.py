@@ -176,8 +176,9 @@ def test_help_and_mistakes_do_not_import_torch(words):
 @pytest.mark.parametrize("preset", [name for name in Catalog().options("experiment") if name != "none"])
 def test_a_preset_does_not_move_with_the_tuned_defaults(cli, monkeypatch, preset):
     pinned = cli("train", "--cfg", "--json", f"experiment={preset}").json
-    assert pinned["runner"]["optimizer"] == "muon"
+    plain = cli("train", "--cfg", "--json").json
     monkeypatch.setattr("rlrun.cli.composing._tuned", lambda *_: [])
+    assert cli("train", "--cfg", "--json").json != plain
     assert cli("train", "--cfg", "--json", f"experiment={preset}").json == pinned
 
 
