@@ -6,10 +6,10 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import faults, learning, speed, stepping, time_to_score
+from benchmarks import faults, learning, planning, speed, stepping, time_to_score
 from rlrun.runs.environment import hardware, versions
 
-ROWS = {**speed.ROWS, **stepping.ROWS, **time_to_score.ROWS, **learning.ROWS, **faults.ROWS}
+ROWS = {**speed.ROWS, **stepping.ROWS, **time_to_score.ROWS, **learning.ROWS, **planning.ROWS, **faults.ROWS}
 RESULTS = Path(__file__).parent / "results"
 
 

@@ -59,8 +59,8 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
 @pytest.mark.parametrize(
     "words",
     [
-        "env=take_cover wrapper=rnd",
-        "env=pong wrapper=icm runner=a2c",
+        "env=take_cover wrapper=rnd agent=planner",
+        "env=pong wrapper=icm runner=a2c agent=mcts",
         "env=cartpole wrapper=smirl runner=dqn",
     ],
 )

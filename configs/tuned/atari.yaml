@@ -30,3 +30,16 @@ dqn:
     replay_ratio: 2.0
     n_step: 5
     learning_starts: 2000
+planner:
+  agent:
+    rollouts: 36
+    horizon: 12
+    replan_every: 3
+    discount: 0.95
+    batch_size: 12
+mcts:
+  agent:
+    rollouts: 36
+    horizon: 12
+    replan_every: 3
+    discount: 0.95

@@ -28,3 +28,17 @@ dqn:
     replay_ratio: 2.0
     n_step: 5
     learning_starts: 2000
+planner:
+  agent:
+    rollouts: 12
+    horizon: 20
+    replan_every: 4
+    discount: 0.98
+    batch_size: 12
+mcts:
+  agent:
+    rollouts: 12
+    horizon: 20
+    policy_horizon: 8
+    replan_every: 4
+    batch_size: 4

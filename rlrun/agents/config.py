@@ -2,10 +2,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from rlrun.agents.imagination import Rules
+from rlrun.agents.planner import Planner
 from rlrun.agents.random import RandomAgent
-from rlrun.core.options import Options
+from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Options
+from rlrun.core.planning import Model
 from rlrun.core.protocols import Agent
 from rlrun.core.records import EnvSpec
 
@@ -15,7 +20,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig(Options, ABC):
-    USES_POLICY: ClassVar[bool] = True  # if not, nothing is learned and the temperature has no effect
+    @property
+    def uses_policy(self) -> bool:
+        """If not, nothing is learned and the temperature has no effect."""
+        return True
 
     @abstractmethod
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent: ...
@@ -32,7 +40,69 @@ class PolicyAgentConfig(AgentConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class RandomAgentConfig(AgentConfig):
-    USES_POLICY: ClassVar[bool] = False
+    @property
+    def uses_policy(self) -> bool:
+        return False
 
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
         return RandomAgent(spec.actions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanningConfig(AgentConfig):
+    """A search on top of another agent. `build` gives that other agent."""
+
+    base: Literal["policy", "random"] = "policy"
+    model: Literal["real"] = "real"
+    copy_by: Literal["auto", "snapshot", "replay"] = "auto"
+    reseed: bool = False
+    rollouts: Count = 64
+    horizon: CountOrZero = 16
+    discount: Fraction = 1.0
+    replan_every: Count = 1
+    candidates: Count = 8  # where the actions are not one Discrete
+    batch_size: Count = 16
+
+    @property
+    def uses_policy(self) -> bool:
+        return self.base == "policy"
+
+    @property
+    def copies(self) -> int:
+        return min(self.batch_size, self.rollouts)
+
+    def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
+        return (PolicyAgentConfig() if self.uses_policy else RandomAgentConfig()).build(spec, policy, temp)
+
+    @abstractmethod
+    def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
+        """For one episode."""
+
+    def rules(self, model: Model, base: Agent) -> Rules:
+        clip_rewards = self.uses_policy and model.spec.clip_rewards
+        return Rules(model, base, self.discount, self.replan_every, clip_rewards)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutPlannerConfig(PlanningConfig):
+    uniform_first_action: bool = True
+    uct_const: NonNegative = 0.0
+
+    def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
+        from rlrun.agents.rollouts import RolloutPlanner
+
+        return RolloutPlanner(self, self.rules(model, base), rng)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSearchConfig(PlanningConfig):
+    discount: Fraction = 0.98
+    batch_size: Count = 8
+    policy_horizon: CountOrZero = 0  # takes the place of `horizon` on top of a policy
+    exploration: NonNegative = 1.25
+    optimism: Fraction = 0.5
+
+    def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
+        from rlrun.agents.mcts import TreeSearch
+
+        return TreeSearch(self, self.rules(model, base), rng)

@@ -16,12 +16,13 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlrun.agents.config import PlanningConfig
 from rlrun.cli.catalog import BUILT_IN, Catalog
 from rlrun.cli.overrides import GROUPS, Overrides
 from rlrun.core.errors import UsageError
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
-from rlrun.experiment.parts import TARGET
+from rlrun.experiment.parts import TARGET, part_class
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import check_trust
 from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
@@ -71,9 +72,21 @@ def compose_config(
     network = {
         "network": read_yaml(BUILT_IN / "network" / ("small.yaml" if env.spec.image_keys else "mlp.yaml"))
     }
-    config = read_config(_interpolated(merged(general, network, *_tuned(env, chosen), chosen)))
+    defaults = merged(general, network, *_tuned(env, chosen))
+    if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
+        defaults["eval"] |= _cell_of_the_score(merged(defaults, chosen))  # planning is slow
+    config = read_config(_interpolated(merged(defaults, chosen)))
     # The first env object has already been described, which can be slow.
     return replace(config, env=env) if config.env == env else config
+
+
+def _cell_of_the_score(tree: Tree) -> Tree:
+    config = read_config(_interpolated(tree))
+    temp, noops = config.score.temp, config.score.noops
+    return {
+        "temps": config.eval.temps[:1] if temp is None else [temp],
+        "noops": config.eval.noops[:1] if noops is None else [noops],
+    }
 
 
 def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
@@ -86,7 +99,13 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
     if "env" in choices:
         score = {"metric": "return", "goal": None} | composed.get("score", {})
         values = {f"score.{key}": value for key, value in score.items()} | values
-    return Changes(groups, values, overrides.typed)
+    agent = groups.get("agent", {}).get(TARGET)
+    tuned_agents = {
+        path.stem: read_yaml(path).get(agent, {}).get("agent", {})
+        for path in BUILT_IN.glob("tuned/*.yaml")
+        if agent
+    }
+    return Changes(groups, values, overrides.typed, tuned_agents)
 
 
 def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], dict[str, Any]]:
@@ -129,7 +148,7 @@ def _tuned(env: EnvConfig, chosen: Tree) -> list[Tree]:
     paths = [
         BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")
     ]
-    names = "all", chosen["runner"][TARGET], chosen["wrapper"][TARGET]
+    names = "all", *(chosen[group][TARGET] for group in ("runner", "wrapper", "agent"))
     return [
         sections.get(name, {}) for sections in map(read_yaml, filter(Path.is_file, paths)) for name in names
     ]

@@ -41,6 +41,9 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
     console.print(table, crop=False, width=max(console.width, table.width))
     for note in evaluation["notes"]:
         console.print(note, style="yellow" if note.startswith("Warning") else None)
+    if speed := evaluation.get("planning"):
+        decisions, steps = speed["decisions_per_second"], speed["steps_per_second"]
+        console.print(f"Speed:  {decisions:,.1f} decisions and {steps:,.1f} steps a second")
     if score := evaluation["score"]:
         console.print(_score_line(evaluation, score), style="bold")
     if "file" in evaluation:
@@ -63,6 +66,8 @@ def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:
         protocol = f" (protocol {video['protocol']})" if video["protocol"] else ""
         capped = ", cut off at record.max_steps" if video["capped"] else ""
         console.print(f"{place}: return {video['return']:g}{protocol} in {video['length']:,} steps{capped}")
+        if video["imagined"]:
+            console.print(f"{short_path(Path(video['imagined']))}: what the planner imagined")
 
 
 def _env_name(evaluation: Evaluation) -> str:
@@ -76,6 +81,8 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
         details.append("lower is better")
     if evaluation["protocol"]:
         details.append(f"protocol {evaluation['protocol']}")
+    if evaluation.get("foresight"):
+        details.append("with foresight")
     line = f"Score:  {score['metric'].removeprefix('info/')} {_number(score['mean'])} ({'; '.join(details)})"
     random = evaluation["random_score"]
     return (

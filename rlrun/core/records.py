@@ -7,6 +7,7 @@ that is observed is a flat float32 vector.
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -104,6 +105,7 @@ class EnvSpec:
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
     warnings: tuple[str, ...] = ()  # about how its spaces are read
+    why_no_reseeding: str | None = None  # new seeds in a copy would still leave its future known
 
     @property
     def num_actions(self) -> int:
@@ -121,6 +123,13 @@ class Observation:
 
     def select(self, rows: Any) -> Observation:
         return Observation({key: array[rows] for key, array in self.arrays.items()}, self.action_mask[rows])
+
+
+def observation_digest(observation: Observation, index: int) -> str:
+    digest = hashlib.blake2b(digest_size=16)
+    for array in (*observation.arrays.values(), observation.action_mask):
+        digest.update(array[index].tobytes())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,4 +163,5 @@ def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
         actions=action_codec(env.action_space).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
+        why_no_reseeding=env.metadata.get("why_no_reseeding"),
     )

@@ -4,6 +4,7 @@ import logging
 import re
 from dataclasses import replace
 
+from rlrun.agents.config import PlanningConfig
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.machine import usable_cores, usable_memory
 from rlrun.envs.batch.simulators import default_workers
@@ -28,9 +29,10 @@ def completed(config: Config) -> Config:
         if not getattr(config.eval, name):
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
     _check_score_metric(config)
+    _check_planning(config)
     config.wrapper.check(spec)
     config.network.check(config.played_env.spec)
-    if config.agent.USES_POLICY:
+    if config.agent.uses_policy:
         config.runner.check(spec, config.network)
 
     score = config.score
@@ -56,6 +58,12 @@ def _check_score_metric(config: Config) -> None:
         )
 
 
+def _check_planning(config: Config) -> None:
+    agent = config.agent
+    if isinstance(agent, PlanningConfig) and agent.reseed and (reason := config.env.spec.why_no_reseeding):
+        raise UsageError(f"agent.reseed=true cannot hide the future of {config.env.label}: {reason}.")
+
+
 def warn_about_env(config: Config) -> None:
     for warning in (*config.env.warnings(), *config.env.spec.warnings):
         logger.warning(warning)
@@ -63,7 +71,7 @@ def warn_about_env(config: Config) -> None:
 
 def warn_about_training(config: Config) -> None:
     warn_about_env(config)
-    if config.agent.USES_POLICY:
+    if config.agent.uses_policy:
         for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
             logger.warning(warning)
 
@@ -71,12 +79,13 @@ def warn_about_training(config: Config) -> None:
 def check_memory(config: Config, training: bool) -> None:
     spec = config.played_env.spec
     observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
-    weights, activations = config.network.estimate_floats(spec) if config.agent.USES_POLICY else (0, 0)
-    eval_envs = min(config.eval.num_envs, config.eval.episodes)
-    envs = eval_envs + (config.num_envs if training else 0)
+    weights, activations = config.network.estimate_floats(spec) if config.agent.uses_policy else (0, 0)
+    copies = config.agent.copies + 1 if isinstance(config.agent, PlanningConfig) else 0
+    envs = config.eval_envs + copies + (config.num_envs if training else 0)
+    keys = "agent.batch_size" if copies else "eval.num_envs"
     workers = default_workers(config.env) if config.workers is None else config.workers
     needs = {
-        "simulators (num_envs, eval.num_envs, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
+        f"simulators (num_envs, {keys}, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
         + min(workers, envs) * _WORKER_BYTES,
         # Weights, gradients and two moments, and a checkpoint's copy of them.
         "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
@@ -91,7 +100,7 @@ def check_memory(config: Config, training: bool) -> None:
             8 * activations * config.runner.rows_per_batch(config.num_envs)
         )
         needs["the wrapper's history (wrapper.history)"] = config.wrapper.history_bytes(spec)
-        if config.agent.USES_POLICY:
+        if config.agent.uses_policy:
             needs["the replay (runner.replay_size)"] = config.runner.replay_bytes(spec)
     total, available = _PROCESS_BYTES + sum(needs.values()), usable_memory()
     if total > available:

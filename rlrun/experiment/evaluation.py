@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import itertools
 import logging
+from collections.abc import Iterable
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rlrun.agents.random import RandomAgent
-from rlrun.core.protocols import Agent, Progress
+from rlrun.core.planning import Model
+from rlrun.core.protocols import Progress
 from rlrun.core.records import Episode
 from rlrun.core.statistics import mean_interval95
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.parts import target_of
+from rlrun.experiment.planning import PlanningPlayer, foresight_note, player_for
 from rlrun.experiment.playing import Player, play_episodes
 from rlrun.experiment.schema import Config
 
@@ -24,10 +27,18 @@ logger = logging.getLogger(__name__)
 Evaluation = dict[str, Any]  # as docs/runs.md describes it
 
 
+class _Game(NamedTuple):
+    """Cells that agree in these play the same episodes."""
+
+    temp: float | None
+    max_noops: int | None
+    planned: bool
+
+
 def evaluation_envs(config: Config) -> SimulatorBatch:
     return SimulatorBatch(
         config.played_env,
-        min(config.eval.num_envs, config.eval.episodes),
+        config.eval_envs,
         workers=config.workers,
         timeout=config.env_timeout,
         max_steps=config.eval.max_steps,
@@ -37,6 +48,7 @@ def evaluation_envs(config: Config) -> SimulatorBatch:
 def evaluate(
     config: Config,
     envs: SimulatorBatch,
+    model: Model | None,
     policy: Policy | None,
     step: int | None,
     overrides: list[str],
@@ -51,43 +63,62 @@ def evaluate(
     score_cell = config.score.temp or 0.0, config.score.noops if spec.has_noop else None
     grid = list(dict.fromkeys([*itertools.product(config.eval.temps, limits), *[score_cell] * need_score]))
 
-    def game(temp: float, limit: int | None) -> tuple[float | None, int | None]:
+    def game(temp: float, limit: int | None) -> _Game:
         """An agent without a policy plays the same at every temperature, so it plays once."""
-        return temp if config.agent.USES_POLICY else None, limit
+        return _Game(temp if config.agent.uses_policy else None, limit, planned=config.plans)
 
-    agents: dict[tuple[float | None, int | None], Agent] = {
-        game(temp, limit): config.agent.build(spec, policy, temp) for temp, limit in grid
+    players = {
+        game(temp, limit): player_for(config, envs, config.agent.build(spec, policy, temp), model, limit)
+        for temp, limit in grid
     }
+    baseline = _Game(None, score_cell[1], planned=False)
     if with_random:
-        agents.setdefault((None, score_cell[1]), RandomAgent(spec.actions))
-    progress.begin("Evaluating", len(agents) * count)
-    played: dict[tuple[float | None, int | None], list[Episode]] = {}
-    for key, agent in agents.items():
-        player = Player(envs, agent, config.eval.seed, max_noops=key[1])
+        players.setdefault(baseline, player_for(config, envs, RandomAgent(spec.actions), None, score_cell[1]))
+    progress.begin("Evaluating", len(players) * count)
+    played: dict[_Game, list[Episode]] = {}
+    for key, player in players.items():
         played[key] = play_episodes(
-            player, envs.num_envs, count, lambda done: progress.advance(len(played) * count + done)
+            player,
+            envs.num_envs,
+            count,
+            lambda done, note: progress.advance(len(played) * count + done, note),
         )
 
     cells = [_cell(temp, limit, played[game(temp, limit)]) for temp, limit in grid]
     notes = [] if spec.has_noop else [f"{envs.label} has no no-op action, so eval.noops does not apply."]
+    if model and model.foresight:
+        notes.append(foresight_note(config))
     score = random_score = None
     if score_cell in grid:
         score = _score(config, played[game(*score_cell)], *score_cell)
     else:
         notes.append(f"The run's score is taken at {_cell_name(*score_cell)}, which is not in this grid.")
     if score and with_random:
-        random_score = _score(config, played[None, score_cell[1]], None, score_cell[1])
+        random_score = _score(config, played[baseline], None, score_cell[1])
     return {
         "step": step,
         "env": envs.label,
         "protocol": spec.protocol,
         "agent": target_of("agent", config.agent),
+        "foresight": model and model.foresight,
+        "planning": _planning_speed(players.values()),
         "overrides": overrides,
         "score": score,
         "random_score": random_score,
         "cells": cells,
         "metrics": {name: value for cell in cells for name, value in _metrics(cell).items()},
         "notes": notes + _notes(cells, config.eval.max_steps),
+    }
+
+
+def _planning_speed(players: Iterable[Player]) -> dict[str, float] | None:
+    if not (planners := [player for player in players if isinstance(player, PlanningPlayer)]):
+        return None
+    seconds, decisions = sum(each.seconds for each in planners), sum(each.decisions for each in planners)
+    return {
+        "decisions": decisions,
+        "decisions_per_second": decisions / seconds,
+        "steps_per_second": sum(each.steps for each in planners) / seconds,
     }
 
 

@@ -43,6 +43,8 @@ BUILT_IN = {
     "agent": {
         "policy": "rlrun.agents.config.PolicyAgentConfig",
         "random": "rlrun.agents.config.RandomAgentConfig",
+        "planner": "rlrun.agents.config.RolloutPlannerConfig",
+        "mcts": "rlrun.agents.config.TreeSearchConfig",
     },
 }
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rlrun.agents.config import PlanningConfig
 from rlrun.core.errors import UsageError
 from rlrun.experiment.checks import check_memory, completed, warn_about_env
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
 from rlrun.experiment.parts import target_of
-from rlrun.experiment.recording import check_recordable, record
+from rlrun.experiment.planning import foresight_note, model_for
+from rlrun.experiment.recording import check_recordable, record, shows_imagination
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import (
     build_policy,
@@ -25,11 +29,13 @@ from rlrun.experiment.trees import Changes, to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints, run_holding
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.video import open_film
+from rlrun.runs.video import FrameSink, open_film, with_kind
 from rlrun.runs.window import Window, WindowClosed, check_display
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,11 +56,13 @@ def subjects_in(path: Path, which: str, changes: Changes, trust: bool) -> Iterat
 
 def subject_without_run(config: Config, typed_keys: Container[str]) -> Subject:
     _refuse_training_keys(config, typed_keys)
-    if config.agent.USES_POLICY:
+    if isinstance(config.agent, PlanningConfig) and "agent.base" not in typed_keys:
+        config = replace(config, agent=replace(config.agent, base="random"))
+    if config.agent.uses_policy:
         raise UsageError(
             f"agent={target_of('agent', config.agent)} needs a trained run, and env=... "
             "without a RUN uses none.\n"
-            "Name a run folder, or add agent=random."
+            "Name a run folder, or use agent=random, agent=planner or agent=mcts on their defaults."
         )
     return Subject(completed(config))
 
@@ -77,11 +85,19 @@ def evaluate_subjects(
                 if not config.eval.episodes:
                     raise UsageError("eval.episodes=0 leaves nothing to evaluate. Give 1 or more.")
                 _ready_to_play(config)
+                model = stack.enter_context(model_for(config))
                 folder = _results_folder(subject, context, "eval")
                 envs = stack.enter_context(evaluation_envs(config))
             step = checkpoint.step if checkpoint else None
             evaluation = evaluate(
-                config, envs, _policy_of(subject), step, overrides, context.progress, need_score=need_score
+                config,
+                envs,
+                model,
+                _policy_of(subject),
+                step,
+                overrides,
+                context.progress,
+                need_score=need_score,
             )
             file = folder.evaluations.save(evaluation, by_training=False)
             evaluations.append({"run": str((subject.run or folder).path), "file": str(file), **evaluation})
@@ -90,28 +106,43 @@ def evaluate_subjects(
 
 def record_subjects(subjects: Iterator[Subject], watch: bool, context: Context) -> list[dict[str, Any]]:
     videos: list[dict[str, Any]] = []
-    folder = None
-    for subject in subjects:
-        config, step = subject.config, subject.checkpoint.step if subject.checkpoint else None
-        fps = config.env.spec.steps_per_second
-        if not videos:
-            check_recordable(config)
-            _ready_to_play(config)
-            if watch:
-                check_display()
+    with contextlib.ExitStack() as stack, contextlib.suppress(WindowClosed):
+        for subject in subjects:
+            config, step = subject.config, subject.checkpoint.step if subject.checkpoint else None
+            fps = config.env.spec.steps_per_second
+            if not videos:  # all subjects share their settings, model and folder
+                _ready_to_record(config, watch)
+                model = stack.enter_context(model_for(config, pictures=shows_imagination(config)))
+                if model and model.foresight:
+                    logger.info(foresight_note(config))
+                folder = None if watch else _results_folder(subject, context, "record")
+            film = functools.partial(
+                record, config, model, _policy_of(subject), range(config.record.episodes)
+            )
+            if folder:
+                videos += film(functools.partial(_open_numbered_film, folder, step, config), context.progress)
             else:
-                folder = _results_folder(subject, context, "record")
-        film = functools.partial(record, config, _policy_of(subject), range(config.record.episodes))
-        if folder:
-            names = functools.partial(folder.video_names, step, config.record.format)
-            videos += film(lambda _: open_film(names(), fps), context.progress)  # noqa: B023
-            continue
-        try:
-            with Window(f"rlrun: {config.env.label}", fps) as window:
-                videos += film(lambda _: window.showing(), context.progress)
-        except WindowClosed:
-            break
+                with Window(f"rlrun: {config.env.label}", fps) as window:
+                    videos += film(lambda *_: window.showing(), context.progress)
     return videos
+
+
+def _open_numbered_film(
+    folder: RunFolder, step: int | None, config: Config, _number: int, kind: str
+) -> AbstractContextManager[FrameSink]:
+    names = [with_kind(name, kind) for name in folder.video_names(step, config.record.format)]
+    return open_film(names, config.env.spec.steps_per_second)
+
+
+def _ready_to_record(config: Config, watch: bool) -> None:
+    check_recordable(config)
+    _ready_to_play(config)
+    if watch and config.record.imagined:
+        raise UsageError(
+            "record.imagined=true writes a second video, and --watch has one window. Give one of them."
+        )
+    if watch:
+        check_display()
 
 
 def _ready_to_play(config: Config) -> None:
@@ -122,7 +153,7 @@ def _ready_to_play(config: Config) -> None:
 
 def _policy_of(subject: Subject) -> Policy | None:
     config = subject.config
-    if not config.agent.USES_POLICY:
+    if not config.agent.uses_policy:
         return None
     return build_policy(config, set_up_torch(config.device, config.threads or 1), subject.checkpoint)
 

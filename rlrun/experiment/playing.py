@@ -37,6 +37,10 @@ class Player:
         self.numbers |= numbers
         self._envs.start(starts)
 
+    def status(self) -> str:
+        """For the progress display."""
+        return ""
+
     def decide(self) -> Decision:
         """A decision with a row for every env. Those of idle envs are zeros."""
         batches: dict[int, dict[int, int]] = {}
@@ -71,7 +75,9 @@ class Player:
         return step
 
 
-def play_episodes(player: Player, num_envs: int, count: int, report: Callable[[int], None]) -> list[Episode]:
+def play_episodes(
+    player: Player, num_envs: int, count: int, report: Callable[[int, str], None]
+) -> list[Episode]:
     """Exactly episodes 0 to `count` − 1, in that order. `report` hears after each move how many are done."""
     finished: dict[int, Episode] = {}
     started = 0
@@ -82,5 +88,5 @@ def play_episodes(player: Player, num_envs: int, count: int, report: Callable[[i
             started += len(starts)
         for episode in player.step(player.decide()).episodes:
             finished[player.numbers.pop(episode.env_index)] = episode
-        report(len(finished))
+        report(len(finished), player.status())
     return [finished[number] for number in range(count)]

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from rlrun.core.errors import UsageError
+from rlrun.core.planning import Model
 from rlrun.core.protocols import Progress
-from rlrun.core.records import Array, Episode
+from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.experiment.imagined_film import ImaginedFilm
+from rlrun.experiment.planning import PlanningPlayer, player_for
 from rlrun.experiment.playing import Player
 from rlrun.experiment.schema import Config
-from rlrun.runs.overlay import Overlay, Thoughts, unstacked
+from rlrun.runs.overlay import Overlay, Tally, Thoughts, seen_frames
 from rlrun.runs.video import FrameSink
 
 if TYPE_CHECKING:
@@ -23,6 +27,11 @@ def can_record(config: Config) -> bool:
     return config.env.spec.can_render or bool(config.env.spec.image_keys)
 
 
+def shows_imagination(config: Config) -> bool:
+    """Whether the planner's copies must be able to draw themselves."""
+    return config.record.imagined and config.env.spec.can_render
+
+
 def check_recordable(config: Config) -> None:
     if not can_record(config):
         raise UsageError(
@@ -30,16 +39,25 @@ def check_recordable(config: Config) -> None:
         )
     if not config.record.episodes:
         raise UsageError("record.episodes=0 leaves nothing to record. Give 1 or more.")
+    check_imagined_video(config)
+
+
+def check_imagined_video(config: Config) -> None:
+    if config.record.imagined and not config.plans:
+        raise UsageError(
+            "record.imagined=true films a planner's rollouts. It needs agent=planner or agent=mcts."
+        )
 
 
 def record(
     config: Config,
+    model: Model | None,
     policy: Policy | None,
     numbers: Iterable[int],
-    open_sink: Callable[[int], AbstractContextManager[FrameSink]],
+    open_sink: Callable[[int, str], AbstractContextManager[FrameSink]],
     progress: Progress,
 ) -> list[dict[str, Any]]:
-    """Film each of the numbered episodes into the sink opened for it."""
+    """Film each of the numbered episodes. `open_sink` takes the number, and a second video's kind or ""."""
     spec, options = config.played_env.spec, config.record
     temp = config.score.temp if options.temp is None else options.temp
     noops = config.score.noops if options.noops is None else options.noops
@@ -55,56 +73,63 @@ def record(
     ) as envs:
         for number in numbers:
             progress.begin(f"Recording episode {number + 1} of {options.episodes}", 0)
-            player = Player(envs, agent, config.eval.seed, noops if spec.has_noop else None)
+            player = player_for(config, envs, agent, model, noops if spec.has_noop else None)
             player.start({0: number})
-            with open_sink(number) as sink:
-                for frame, episode in _frames(config, envs, player):
-                    sink.write(frame)
-                    progress.advance(sink.frames_written)
-                    if episode:
-                        facts = {
-                            "return": episode.total_return,
-                            "length": episode.length,
-                            "capped": episode.capped,
-                        }
-                        facts |= {"seed": episode.seed, "info": episode.info, "protocol": spec.protocol}  # type: ignore[dict-item]
-            videos.append({"path": None if sink.path is None else str(sink.path), **facts})
+            with contextlib.ExitStack() as stack:
+                # The second video is finished first: a resume takes the main one as the sign that both are.
+                sink, imagined = stack.enter_context(open_sink(number, "")), None
+                if options.imagined and model:
+                    second = stack.enter_context(open_sink(number, "imagined"))
+                    imagined = ImaginedFilm(model, second, options.imagined_every)
+                episode = _film(envs, player, options.details, sink, imagined, progress)
+            videos.append(
+                {
+                    "path": sink.path and str(sink.path),
+                    "return": episode.total_return,
+                    "length": episode.length,
+                    "capped": episode.capped,
+                    "seed": episode.seed,
+                    "info": episode.info,
+                    "protocol": spec.protocol,
+                    "foresight": model and model.foresight,
+                    "imagined": imagined and str(imagined.sink.path),
+                }
+            )
     return videos
 
 
-def _frames(config: Config, envs: SimulatorBatch, player: Player) -> Iterator[tuple[Array, Episode | None]]:
-    """A frame for the start and one after each step. The last comes with the finished episode."""
+def _film(
+    envs: SimulatorBatch,
+    player: Player,
+    details: bool,
+    sink: FrameSink,
+    imagined: ImaginedFilm | None,
+    progress: Progress,
+) -> Episode:
+    """A frame for the start and one after each step."""
     spec = envs.spec
     overlay = Overlay(spec.actions)
-    image_key = next(iter(spec.image_keys), None)
-    total = reward = 0.0
-    steps, episode = 0, None
+    tally, episode = Tally(), None
     while True:
         decision = player.decide()
-        seen = (
-            unstacked(envs.observation.arrays[image_key][0, 0], spec.observation[image_key])
-            if image_key
-            else []
-        )
+        planner = player.planner if isinstance(player, PlanningPlayer) else None
+        plan = planner.plan if planner and not episode else None
+        seen = seen_frames(spec, envs.observation)
+        picture = envs.render(0) if spec.can_render else seen[-1]
         thoughts = None
-        if config.record.details:
-            vectors = [
-                array[0, 0] for key, array in envs.observation.arrays.items() if key not in spec.image_keys
-            ]
+        if details or planner:
+            arrays = envs.observation.arrays
+            vectors = [array[0, 0] for key, array in arrays.items() if key not in spec.image_keys]
             action = None if episode else decision.action[0, 0]
-            thoughts = Thoughts(
-                seen, vectors, decision.distribution[0, 0], action, float(decision.value[0, 0, 0])
-            )
-        yield (
-            overlay.draw(envs.render(0) if spec.can_render else seen[-1], total, reward, steps, thoughts),
-            episode,
-        )
+            value = float(plan.values[plan.chosen] if plan else decision.value[0, 0, 0])
+            thoughts = Thoughts(seen, vectors, decision.distribution[0, 0], action, value, plan)
+        sink.write(overlay.draw(picture, tally, thoughts))
+        if imagined:
+            imagined.add(picture, tally, plan if planner and planner.steps_held == 1 else None)
         if episode:
-            return
+            return episode
         step = player.step(decision)
         episode = next(iter(step.episodes), None)
-        if step.ended and not episode:  # lost to a fault, and begun again
-            total, reward, steps = 0.0, 0.0, 0
-        else:
-            reward = float(step.reward[0].mean())
-            total, steps = total + reward, steps + 1
+        # An episode that a fault lost has begun again.
+        tally = Tally() if step.ended and not episode else tally.after(float(step.reward[0].mean()))
+        progress.advance(sink.frames_written, player.status())

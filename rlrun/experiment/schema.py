@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from rlrun.agents.config import AgentConfig
+from rlrun.agents.config import AgentConfig, PlanningConfig
 from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Positive
 from rlrun.core.records import Info
 from rlrun.envs.config import EnvConfig
@@ -61,6 +61,8 @@ class RecordConfig(Options):
     every: CountOrZero | None = None
     format: Literal["mp4", "png"] = "mp4"
     details: bool = False
+    imagined: bool = False  # a second video, of what a planner thought of
+    imagined_every: Count = 10  # steps
     temp: NonNegative | None = None  # None takes the score's
     noops: CountOrZero | None = None  # None takes the score's
 
@@ -98,6 +100,14 @@ class Config(Options):
     def played_env(self) -> EnvConfig:
         """The env with whatever the wrapper puts on it, which may add to the observation."""
         return self.wrapper.wrap_env(self.env)
+
+    @property
+    def plans(self) -> bool:
+        return isinstance(self.agent, PlanningConfig)
+
+    @property
+    def eval_envs(self) -> int:
+        return min(1 if self.plans else self.eval.num_envs, self.eval.episodes)
 
     @property
     def steps_per_update(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,16 @@ from rlrun.core.seeding import derive_seed
 from rlrun.experiment.checks import completed
 from rlrun.experiment.parts import BASES, TARGET, is_built_in, targets_in
 from rlrun.experiment.schema import Config, EvalConfig, RecordConfig
-from rlrun.experiment.trees import Changes, Tree, flattened, read_config, read_part, to_tree, with_changes
+from rlrun.experiment.trees import (
+    Changes,
+    Tree,
+    flattened,
+    merged,
+    read_config,
+    read_part,
+    to_tree,
+    with_changes,
+)
 from rlrun.runs.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
@@ -75,11 +85,13 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
     config = read_config(with_changes(stored, changes))
+    if config.plans and "agent" in changes.groups:
+        config = read_config(with_changes(*_for_a_new_planner(config, stored, changes, checkpoint)))
     if refused := refused_changes(read_config(stored), config, PLAYABLE_KEYS):
         raise UsageError(
             f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(PLAYABLE_KEYS)}."
         )
-    if config.agent.USES_POLICY:
+    if config.agent.uses_policy:
         if "policy" not in checkpoint.state:
             raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
         if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
@@ -89,6 +101,17 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
                 "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
             )
     return completed(config)
+
+
+def _for_a_new_planner(
+    config: Config, stored: Tree, changes: Changes, checkpoint: Checkpoint
+) -> tuple[Tree, Changes]:
+    """Its family's defaults, the score's cell alone, and no policy where the run has none."""
+    base = {"base": "policy" if "policy" in checkpoint.state else "random"}
+    agent = merged(base, changes.tuned_agents.get(config.env.family, {}), changes.groups["agent"])
+    score = completed(config).score
+    cell = {"eval": {"temps": [score.temp], "noops": [score.noops]}}
+    return merged(stored, cell), replace(changes, groups=changes.groups | {"agent": agent})
 
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:
@@ -110,7 +133,7 @@ def spaces_in_words(spaces: dict[str, Any]) -> str:
 
 def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = None) -> Policy | None:
     """A new policy, or the checkpoint's. None if the agent needs none."""
-    if not config.agent.USES_POLICY:
+    if not config.agent.uses_policy:
         return None
     import torch
 

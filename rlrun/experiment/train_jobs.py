@@ -10,6 +10,8 @@ from rlrun.core.errors import UsageError
 from rlrun.experiment.checks import check_memory, completed, warn_about_training
 from rlrun.experiment.context import Context
 from rlrun.experiment.parts import target_of, targets_in
+from rlrun.experiment.planning import model_for
+from rlrun.experiment.recording import check_imagined_video
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import (
     RESUMABLE_KEYS,
@@ -96,6 +98,10 @@ def _ready_to_train(config: Config) -> Config:
     config = completed(config)
     check_memory(config, training=True)
     check_device(config.device)
+    check_imagined_video(config)
+    if config.plans and (config.eval.episodes or config.record.episodes):
+        with model_for(config):  # an env that cannot be copied is refused now, not after training
+            pass
     return config
 
 
@@ -107,7 +113,7 @@ def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
 
 def _folder_name(config: Config) -> str:
     learner = (
-        target_of("runner", config.runner) if config.agent.USES_POLICY else target_of("agent", config.agent)
+        target_of("runner", config.runner) if config.agent.uses_policy else target_of("agent", config.agent)
     )
     parts = [config.env.label, learner, target_of("wrapper", config.wrapper)]
     return config.name or "-".join([*(part for part in parts if part != "none"), f"seed{config.seed}"])

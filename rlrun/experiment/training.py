@@ -6,17 +6,20 @@ import contextlib
 import logging
 import time
 from collections import deque
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from rlrun.core.errors import EnvError, NumericError, RlrunError, Stopped, StorageError, UsageError
+from rlrun.core.protocols import Progress
 from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
-from rlrun.experiment.recording import can_record, record
+from rlrun.experiment.planning import model_for
+from rlrun.experiment.recording import can_record, record, shows_imagination
 from rlrun.experiment.resuming import checkpoint_to_resume
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stopping import StoppableProgress
@@ -25,9 +28,10 @@ from rlrun.experiment.torch_setup import set_up_torch
 from rlrun.experiment.trees import to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.curves import plot_curves
+from rlrun.runs.files import remove
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import TrainingLogs
-from rlrun.runs.video import open_film
+from rlrun.runs.video import FrameSink, open_film, with_kind
 
 if TYPE_CHECKING:
     from rlrun.experiment.learning import Learning
@@ -197,9 +201,9 @@ class Training:
         if evaluating:
             evaluation = run.evaluations.of_training(step)
             if evaluation is None:
-                with evaluation_envs(config) as envs:
+                with evaluation_envs(config) as envs, model_for(config) as model:
                     evaluation = evaluate(
-                        config, envs, policy, step, [], progress, need_score=True, with_random=final
+                        config, envs, model, policy, step, [], progress, need_score=True, with_random=final
                     )
                 run.evaluations.save(evaluation, by_training=True)
             if final:
@@ -214,13 +218,23 @@ class Training:
                 for number in range(config.record.episodes)
             ]
             if missing := [number for number, path in enumerate(paths) if not path.exists()]:
-                fps = config.env.spec.steps_per_second
-                try:
-                    record(config, policy, missing, lambda number: open_film([paths[number]], fps), progress)
-                except RlrunError:
-                    self._signals.check()  # a signal to the whole job also ends ffmpeg
-                    raise
+                self._film(missing, progress)
             outcome.videos = paths
         elif recording and final:
             logger.info(f"No video: {config.env.label} has no rgb_array render mode and shows no image.")
         return evaluating or recording
+
+    def _film(self, numbers: list[int], progress: Progress) -> None:
+        config = self._config
+
+        def open_sink(number: int, kind: str) -> AbstractContextManager[FrameSink]:
+            path = with_kind(self._run.training_video(self._outcome.step, number, config.record.format), kind)
+            remove(path)  # a stop may have fallen between a second video and the main one
+            return open_film([path], config.env.spec.steps_per_second)
+
+        try:
+            with model_for(config, pictures=shows_imagination(config)) as model:
+                record(config, model, self._learning.policy, numbers, open_sink, progress)
+        except RlrunError:
+            self._signals.check()  # a signal to the whole job also ends ffmpeg
+            raise

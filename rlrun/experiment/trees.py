@@ -21,6 +21,7 @@ class Changes:
     groups: dict[str, Tree] = field(default_factory=dict)  # whole groups, already composed
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key
     typed: list[str] = field(default_factory=list)
+    tuned_agents: dict[str, Tree] = field(default_factory=dict)  # a new agent's defaults, by env family
 
 
 def read_config(tree: Tree) -> Config:

@@ -24,7 +24,7 @@ def open_source(config: Config) -> Checkpoint:
     """The checkpoint that `init_from` names, if its network fits this run."""
     assert config.init_from is not None
     named = f"init_from={config.init_from}"
-    if not config.agent.USES_POLICY:
+    if not config.agent.uses_policy:
         raise UsageError(f"{named} gives weights, and this agent has none. Use agent=policy.")
     (source,) = open_checkpoints(config.init_from, "last")
     if "policy" not in source.state:

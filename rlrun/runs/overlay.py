@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rlrun.core.records import ActionSpec, Array, ArraySpec
+from rlrun.core.planning import Plan
+from rlrun.core.records import ActionSpec, Array, EnvSpec, Observation
+from rlrun.runs.action_bars import bars_of_distribution, bars_of_plan
 
 HEADER_HEIGHT = 32
 PANEL_WIDTH = 288
@@ -17,6 +19,7 @@ _MAX_FRAMES_SHOWN = 4
 _MAX_NUMBERS_SHOWN = 12
 _BACKGROUND, _TEXT, _DIM = (22, 24, 29), (236, 238, 242), (140, 147, 160)
 _GAIN, _LOSS, _BAR, _CHOSEN = (110, 220, 130), (255, 110, 100), (62, 78, 110), (70, 130, 220)
+_REAL, _IMAGINED = (20, 135, 50), (200, 30, 30)
 
 
 @dataclass(frozen=True)
@@ -26,20 +29,32 @@ class Thoughts:
     distribution: Array  # [A or 2 A]
     action: Array | None  # None once the episode is over
     value: float
+    plan: Plan | None = None
 
 
 @dataclass(frozen=True)
-class _Bar:
-    start: float  # as shares of the panel's width
-    end: float
+class Tally:
+    total: float = 0.0
+    reward: float = 0.0  # the latest
+    steps: int = 0
+
+    def after(self, reward: float) -> "Tally":
+        return Tally(self.total + reward, reward, self.steps + 1)
+
+
+@dataclass(frozen=True)
+class Banner:
     text: str
-    chosen: bool
+    imagined: bool
 
 
-def unstacked(image: Array, spec: ArraySpec) -> list[Array]:
-    """An observed [height, width, channels] image as RGB frames, oldest first."""
-    if spec.frame_channels == 3:
-        return list(np.split(image, spec.frames, axis=2))
+def seen_frames(spec: EnvSpec, observation: Observation) -> list[Array]:
+    """The first env's first image as RGB frames, oldest first. Empty if it shows no image."""
+    if not spec.image_keys:
+        return []
+    image, part = observation.arrays[spec.image_keys[0]][0, 0], spec.observation[spec.image_keys[0]]
+    if part.frame_channels == 3:
+        return list(np.split(image, part.frames, axis=2))
     return [np.repeat(image[:, :, channel, None], 3, axis=2) for channel in range(image.shape[2])]
 
 
@@ -51,7 +66,7 @@ class Overlay:
         self._size: tuple[int, int] | None = None
 
     def draw(
-        self, picture: Array, total: float, reward: float, frame: int, thoughts: Thoughts | None
+        self, picture: Array, tally: Tally, thoughts: Thoughts | None = None, banner: Banner | None = None
     ) -> Array:
         game = Image.fromarray(picture)
         if self._size is None:
@@ -60,16 +75,21 @@ class Overlay:
             self._size = game.width * factor, game.height * factor
         width, height = (max(side, _MIN_SIDE) if thoughts else side for side in self._size)
         width = max(width, _MIN_SIDE)
+        game_top = HEADER_HEIGHT * (2 if banner else 1)
         # H.264 needs even sides.
-        size = _even(width + (PANEL_WIDTH if thoughts else 0)), _even(height + HEADER_HEIGHT)
+        size = _even(width + (PANEL_WIDTH if thoughts else 0)), _even(height + game_top)
         canvas = Image.new("RGB", size, _BACKGROUND)
-        canvas.paste(game.resize(self._size, Image.Resampling.NEAREST), (0, HEADER_HEIGHT))
+        canvas.paste(game.resize(self._size, Image.Resampling.NEAREST), (0, game_top))
 
         pen, middle = ImageDraw.Draw(canvas), HEADER_HEIGHT // 2
+        total, reward, frame = tally.total, tally.reward, tally.steps
         colour = _GAIN if reward > 0 else _LOSS if reward < 0 else _TEXT
         pen.text((_MARGIN, middle), f"return {_number(total)}", _TEXT, self._large, "lm")
         pen.text((width * 0.39, middle), f"reward {_number(reward)}", colour, self._large, "lm")
         pen.text((width - _MARGIN, middle), f"frame {frame}", _TEXT, self._large, "rm")
+        if banner:
+            pen.rectangle((0, HEADER_HEIGHT, size[0], game_top - 1), _IMAGINED if banner.imagined else _REAL)
+            pen.text((_MARGIN, HEADER_HEIGHT + middle), banner.text, _TEXT, self._large, "lm")
         if thoughts:
             pen.text((width + _MARGIN, middle), f"value {thoughts.value:.2f}", _TEXT, self._large, "lm")
             top = self._draw_observation(canvas, pen, thoughts, width + _MARGIN, HEADER_HEIGHT)
@@ -101,12 +121,13 @@ class Overlay:
     def _draw_actions(
         self, pen: ImageDraw.ImageDraw, thoughts: Thoughts, left: int, top: int, bottom: int
     ) -> None:
-        continuous = self._actions.continuous
-        pen.text(
-            (left, top), "actions, from -1 to 1" if continuous else "action probabilities", _DIM, self._small
-        )
+        if thoughts.plan:
+            title, bars = bars_of_plan(self._actions, thoughts.plan)
+        else:
+            title, bars = bars_of_distribution(self._actions, thoughts.distribution, thoughts.action)
+        pen.text((left, top), title, _DIM, self._small)
         top += _LINE
-        width, bars = PANEL_WIDTH - 2 * _MARGIN, (self._amounts if continuous else self._options)(thoughts)
+        width = PANEL_WIDTH - 2 * _MARGIN
         line = max(14, min(_LINE, (bottom - top) // len(bars)))
         # When not all fit, show the longest.
         longest = np.argsort([bar.start - bar.end for bar in bars], kind="stable")
@@ -114,29 +135,8 @@ class Overlay:
             bar, y = bars[place], top + row * line
             box = left + round(bar.start * width), y, left + round(bar.end * width), y + line - 3
             pen.rectangle(box, _CHOSEN if bar.chosen else _BAR)
-            pen.text((left + 4, y + line / 2 - 1), self._actions.names[place], _TEXT, self._small, "lm")
+            pen.text((left + 4, y + line / 2 - 1), bar.name, _TEXT, self._small, "lm")
             pen.text((left + width - 4, y + line / 2 - 1), bar.text, _TEXT, self._small, "rm")
-
-    def _options(self, thoughts: Thoughts) -> list[_Bar]:
-        chosen = [] if thoughts.action is None else self._actions.columns(thoughts.action)[0].tolist()
-        return [
-            _Bar(0, probability, f"{probability:.2f}", place in chosen)
-            for place, probability in enumerate(thoughts.distribution)
-        ]
-
-    def _amounts(self, thoughts: Thoughts) -> list[_Bar]:
-        """From the middle to the amount that was drawn."""
-        means, deviations = np.split(thoughts.distribution, 2)
-        amounts = (means if thoughts.action is None else thoughts.action).clip(-1, 1)
-        return [
-            _Bar(
-                (1 + min(amount, 0)) / 2,
-                (1 + max(amount, 0)) / 2,
-                f"{amount:+.2f} (mean {mean:+.2f}, sd {deviation:.2f})",
-                thoughts.action is not None,
-            )
-            for amount, mean, deviation in zip(amounts, means, deviations, strict=True)
-        ]
 
 
 def _even(side: int) -> int:

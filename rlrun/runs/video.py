@@ -88,6 +88,11 @@ class _Mp4File(FrameSink):
             self._ffmpeg.communicate()
 
 
+def with_kind(name: Path, kind: str) -> Path:
+    """The name of a video that goes with another."""
+    return name.with_stem(f"{name.stem}_{kind}") if kind else name
+
+
 @contextlib.contextmanager
 def open_film(names: list[Path], fps: float) -> Iterator[FrameSink]:
     """A recording that takes the first free name once it is whole. A name without .mp4 is a PNG folder."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FRAMES_PER_SECOND = 60
 _NOOP = 0
+_WHY_NO_RESEEDING = "without sticky actions, all its chance is in the game's memory. Use env.protocol=sticky"
 
 
 class AtariEnv(gymnasium.Env[Any, Any]):
@@ -27,6 +28,8 @@ class AtariEnv(gymnasium.Env[Any, Any]):
     def __init__(self, config: AtariConfig, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": FRAMES_PER_SECOND / config.frame_skip}
+        if not config.sticky_actions:
+            self.metadata["why_no_reseeding"] = _WHY_NO_RESEEDING
         self._config = config
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self._ale = ale = ALEInterface()
@@ -44,6 +47,7 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         self._grab = ale.getScreenGrayscale if config.grayscale else ale.getScreenRGB
         self._screen, self._earlier_screen = np.zeros((2, *screen, *colour), np.uint8)
         self._earlier_picture: Array | None = None
+        self._screen_is_stale = False  # restoring a state leaves ALE's screen as it was
         self._resize = AreaResize(screen, frame) if config.frame_size else None
         self._stack = FrameStack(config.frame_stack)
         self.observation_space = gymnasium.spaces.Box(0, 255, (config.frame_stack, *frame, *colour), np.uint8)
@@ -78,10 +82,12 @@ class AtariEnv(gymnasium.Env[Any, Any]):
                 self._held = self._action_codes[action]
             if frames_left == 0 and config.max_pool:
                 pooled = True
-                self._grab(self._earlier_screen)
+                if not self._screen_is_stale:
+                    self._grab(self._earlier_screen)
                 if self.render_mode:
                     self._earlier_picture = ale.getScreenRGB()
             reward += ale.act(self._held)
+            self._screen_is_stale = False
             if terminated := ale.game_over():
                 break
         self._steps += 1
@@ -98,10 +104,26 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         # Some sprites are drawn on every other frame, and an even frame skip would never show them.
         return picture if self._earlier_picture is None else np.maximum(picture, self._earlier_picture)
 
+    def save_snapshot(self) -> Any:
+        # Only a step of one frame is pooled with the screen from before it.
+        screen = self._earlier_screen if self._config.frame_skip == 1 else None
+        if screen is not None and not self._screen_is_stale:
+            self._grab(screen)
+        emulator = self._ale.cloneState(include_rng=True)
+        return emulator, screen, self.np_random, self._stack, self._steps, self._held, self._lives
+
+    def load_snapshot(self, state: Any) -> None:
+        emulator, screen, self.np_random, self._stack, self._steps, self._held, self._lives = state
+        self._ale.restoreState(emulator)
+        self._screen_is_stale = True
+        if screen is not None:
+            self._earlier_screen[:] = screen
+
     def _new_game(self) -> None:
         # A reset alone keeps traces of earlier games, which would stop an episode from replaying.
         self._ale.restoreState(self._power_on)
         self._ale.reset_game()
+        self._screen_is_stale = False
 
     def _frame(self, pooled: bool) -> Array:
         self._grab(self._screen)

@@ -1,17 +1,8 @@
 """The episodes in play, each as its seed and its actions so far. That is all an env's state."""
 
-import hashlib
-
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec, EpisodeStart, Observation, State
-
-
-def observation_digest(observation: Observation, index: int) -> str:
-    digest = hashlib.blake2b(digest_size=16)
-    for array in (*observation.arrays.values(), observation.action_mask):
-        digest.update(array[index].tobytes())
-    return digest.hexdigest()
+from rlrun.core.records import Array, EnvSpec, EpisodeStart, State
 
 
 class EpisodeHistory:
@@ -34,14 +25,14 @@ class EpisodeHistory:
         self.starts[index] = None
         self.playing[index] = False
 
-    def append(self, action: Array, reward: Array) -> None:
-        """Add a [B, N, ...] move. Envs between episodes must have a reward of 0."""
+    def append(self, action: Array, reward: Array, moved: Array) -> None:
+        """Add a [B, N, ...] move. Envs that are not in [B] `moved` must have a reward of 0."""
         try:
             self._actions[self._rows, self.lengths] = action
         except IndexError:
             self._reserve(2 * self._actions.shape[1])
             self._actions[self._rows, self.lengths] = action
-        self.lengths += self.playing
+        self.lengths += moved
         self.returns += reward
         self.clipped_returns += np.minimum(np.maximum(reward, -1), 1)
 

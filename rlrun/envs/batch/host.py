@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,19 @@ from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.config import ENV_BONUS, EnvConfig
 from rlrun.envs.masks import with_mask_in_info
+from rlrun.envs.snapshots import restore_snapshot, take_snapshot
 from rlrun.envs.spaces import codec_for
 
 # Keys of an env's info that steer learning and are not counters.
 _CONTROL_KEYS = ("action_mask", "life_lost", ENV_BONUS)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SnapshotStart(EpisodeStart):
+    """An episode that goes on from where another stood."""
+
+    snapshot: bytes
+    reseed: bool  # otherwise the seed is not used
 
 
 class _Slot:
@@ -33,7 +43,16 @@ class _Slot:
         self._action_mask[:] = True
         self._masked = False
 
+    def snapshot(self) -> bytes:
+        return take_snapshot(self.env, (self._observation, self._action_mask, self._masked))
+
     def reset(self, start: EpisodeStart) -> None:
+        if isinstance(start, SnapshotStart):
+            seed = start.seed if start.reseed else None
+            arrays, self._action_mask[:], self._masked = restore_snapshot(self.env, start.snapshot, seed)
+            for key, array in arrays.items():
+                self._observation[key][:] = array
+            return
         options = None if start.max_noops is None else {"max_noops": start.max_noops}
         observation, self.info = self.env.reset(seed=start.seed, options=options)
         self._publish(observation, ended=False)
@@ -118,6 +137,9 @@ class Host:
                 if terminated or truncated:
                     ended[index] = self.counters(index)
         return ended
+
+    def snapshots(self, indices: Iterable[int]) -> dict[int, bytes]:
+        return {index: self._slots[index].snapshot() for index in indices}
 
     def counters(self, index: int) -> Info:
         """The numbers in the env's latest info."""

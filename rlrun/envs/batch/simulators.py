@@ -12,9 +12,19 @@ import numpy as np
 
 from rlrun.core.errors import EnvError, NumericError, SimulatorCrash
 from rlrun.core.machine import usable_cores
-from rlrun.core.records import Array, Episode, EpisodeStart, Info, Observation, State, Step
+from rlrun.core.planning import Position
+from rlrun.core.records import (
+    Array,
+    Episode,
+    EpisodeStart,
+    Info,
+    Observation,
+    State,
+    Step,
+    observation_digest,
+)
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.history import EpisodeHistory, observation_digest
+from rlrun.envs.batch.history import EpisodeHistory
 from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
 from rlrun.envs.config import EnvConfig
 
@@ -83,21 +93,23 @@ class SimulatorBatch:
             self._history.begin(index, start)
         self.observation = self._read_observation()
 
-    def step(self, action: Array) -> Step:
+    def step(self, action: Array, moving: Array | None = None) -> Step:
+        """Move each env that is in an episode, or just those of them in [B] `moving`."""
         buffers, history = self._buffers, self._history
+        moving = history.playing if moving is None else moving & history.playing
         buffers.action[:] = action
         buffers.reward.fill(0)
         buffers.env_bonus.fill(0)
         buffers.flags.fill(False)
         finished: dict[int, Info] = {}
-        for answer in self._ask("step", dict.fromkeys(history.playing.nonzero()[0].tolist())):
+        for answer in self._ask("step", dict.fromkeys(moving.nonzero()[0].tolist())):
             finished.update(answer)
 
         reward, flags = buffers.reward.copy(), buffers.flags.copy()
         if not np.isfinite(reward).all():
             raise self._not_finite("reward", reward)
         self.observation = self._read_observation()
-        history.append(action, reward)
+        history.append(action, reward, moving)
         self._moves_since_fault += 1
 
         episodes = [self._finish(index, info, capped=False) for index, info in finished.items()]
@@ -117,6 +129,21 @@ class SimulatorBatch:
     def render(self, index: int) -> Array:
         """[height, width, 3] uint8"""
         return self._ask_one("render", index)
+
+    def position(self, index: int) -> Position | None:
+        """None between episodes."""
+        start = self._history.starts[index]
+        return start and Position(start, self._history.actions(index), self.observation.select([index]))
+
+    def snapshots(self, indices: Iterable[int]) -> dict[int, bytes]:
+        """For `SnapshotStart`, in any batch of the same env."""
+        answers = self._ask("snapshots", dict.fromkeys(indices))
+        return {index: snapshot for answer in answers for index, snapshot in answer.items()}
+
+    def indices_by_turn(self) -> list[int]:
+        """All envs, in an order whose every beginning is spread evenly over the workers."""
+        turns = {index: turn for link in self._links for turn, index in enumerate(link.indices)}
+        return sorted(turns, key=turns.__getitem__)
 
     def state_dict(self) -> State:
         digests = [observation_digest(self.observation, index) for index in range(self.num_envs)]

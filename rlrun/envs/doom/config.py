@@ -20,6 +20,7 @@ FRAME_SHAPE = (48, 64)
 FRAME_STACK = 4
 TICS_PER_SECOND = 35
 DEFAULT_EPISODE_LENGTH = 1000
+WHY_NO_RESEEDING = "the Doom engine takes a seed only when a life starts"
 
 # The single-player scenarios that ViZDoom ships with all their files.
 SCENARIOS = (
@@ -133,6 +134,7 @@ class DoomConfig(EnvConfig):
             counters=self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
             memory_bytes=25_000_000,
+            why_no_reseeding=WHY_NO_RESEEDING,
         )
 
     def warnings(self) -> list[str]:

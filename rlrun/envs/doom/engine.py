@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import vizdoom
@@ -21,11 +22,24 @@ ENGINE_FAULTS = (
 )
 
 
+Move = tuple[list[float], int]  # the buttons, and for how many tics
+
+
+@dataclass
+class Life:
+    """A game since its start. It is all that another engine needs to get to the same tic."""
+
+    seed: int
+    god: bool
+    moves: list[Move] = field(default_factory=list)
+
+
 class Engine:
     """A running game. With `camera` it draws 640×480 in colour, otherwise 160×120 in grey."""
 
     def __init__(self, scenario: Path, skill: int | None, camera: bool) -> None:
         self.game = game = load_scenario(scenario)
+        self.life = Life(seed=-1, god=False)  # none has begun
         if skill is not None:
             game.set_doom_skill(skill)
         game.set_mode(vizdoom.Mode.PLAYER)
@@ -60,6 +74,28 @@ class Engine:
         self.game.new_episode()
         if god:
             self.game.send_game_command("god")
+        self.life = Life(seed, god)
+
+    def move(self, buttons: list[float], tics: int) -> float:
+        """Returns the game's reward."""
+        self.life.moves.append((buttons, tics))
+        return self.game.make_action(buttons, tics)
+
+    def catch_up(self, life: Life, count: int) -> None:
+        """Get to where `life` was after `count` moves. Only the last of them is drawn.
+
+        The engine's own save and load would be quicker, but each moves the game on by two tics.
+        """
+        own, game = self.life, self.game
+        if (own.seed, own.god, own.moves) != (life.seed, life.god, life.moves[: min(len(own.moves), count)]):
+            self.new_game(life.seed, life.god)
+        if missing := life.moves[len(self.life.moves) : count]:
+            for buttons, tics in missing[:-1]:
+                game.set_action(buttons)
+                game.advance_action(tics, False)
+            self.life.moves += missing[:-1]
+            # Drawing also collects the rewards of the moves before, which must not fall to the next one.
+            self.move(*missing[-1])
 
     def _write_launcher(self) -> Path:
         script = Path(__file__).with_name("launcher.py")

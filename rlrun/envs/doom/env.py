@@ -13,12 +13,13 @@ from rlrun.core.records import Array
 from rlrun.core.values import read_keywords
 from rlrun.envs.actions import check_action
 from rlrun.envs.doom.camera import Camera
-from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, DoomConfig
+from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, WHY_NO_RESEEDING, DoomConfig
 from rlrun.envs.doom.engine import ENGINE_FAULTS, Engine
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
 
 # The mean grey level above which a frame counts as showing a fireball.
 FIREBALL_BRIGHTNESS = 120
+_PYTHON_STATE = "_tics", "_counts", "_life_steps", "_health", "_kills", "_frame", "_stack"
 
 
 def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
@@ -31,7 +32,11 @@ class DoomEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, config: DoomConfig, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
-        self.metadata = {**self.metadata, "render_fps": TICS_PER_SECOND / config.frame_skip}
+        self.metadata = {
+            **self.metadata,
+            "render_fps": TICS_PER_SECOND / config.frame_skip,
+            "why_no_reseeding": WHY_NO_RESEEDING,
+        }
         self.observation_space = config.observation_space
         self.action_space = gymnasium.spaces.Discrete(config.spec.num_actions)
         self._config = config
@@ -81,8 +86,22 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def render(self) -> Any:
+        if not self._camera:
+            return None
         try:
-            return self._camera.picture() if self._camera else None
+            return self._camera.picture(self._engine.life, self._game.is_episode_finished())
+        except ENGINE_FAULTS as error:
+            raise SimulatorCrash(f"the Doom engine died ({error})") from error
+
+    def save_snapshot(self) -> Any:
+        """It asks nothing of the engine."""
+        return self._engine.life, self.np_random, {name: getattr(self, name) for name in _PYTHON_STATE}
+
+    def load_snapshot(self, state: Any) -> None:
+        life, self.np_random, attributes = state
+        vars(self).update(attributes)
+        try:
+            self._engine.catch_up(life, len(life.moves))
         except ENGINE_FAULTS as error:
             raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
@@ -92,31 +111,21 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         self._engine.close()
 
     def _start_life(self, noops: int = 0) -> None:
-        seed = int(self.np_random.integers(2**31))
-        self._new_game(seed)
+        seed, god = int(self.np_random.integers(2**31)), bool(self._config.god)
+        self._engine.new_game(seed, god)
         if noops:
-            self._advance(self._no_press, noops * self._config.frame_skip)
+            self._engine.move(self._no_press, noops * self._config.frame_skip)
             if self._game.is_episode_finished():
-                self._new_game(seed)
+                self._engine.new_game(seed, god)
         self._life_steps = 0
         self._health = self._game.get_game_variable(GameVariable.HEALTH)
         self._kills = self._game.get_game_variable(GameVariable.KILLCOUNT)
-
-    def _new_game(self, seed: int) -> None:
-        if self._camera:
-            self._camera.note_new_game(seed)
-        self._engine.new_game(seed, bool(self._config.god))
-
-    def _advance(self, buttons: list[float], tics: int) -> float:
-        if self._camera:
-            self._camera.note_move(buttons, tics)
-        return self._game.make_action(buttons, tics)
 
     def _play(self, buttons: list[float]) -> tuple[float, bool]:
         """Make one move and keep the counters. Returns the reward, and whether the game is over."""
         game, counts = self._game, self._counts
         tics = max(1, min(self._config.frame_skip, self._episode_tics - self._tics))
-        game_reward = self._advance(buttons, tics)
+        game_reward = self._engine.move(buttons, tics)
         self._tics += tics
         self._life_steps += 1
         health = game.get_game_variable(GameVariable.HEALTH)

@@ -1,0 +1,98 @@
+"""The planners' scores, on their defaults. `plan_take_cover` is timed, so run it alone."""
+
+import json
+import subprocess
+import tempfile
+import time
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from benchmarks.processes import NO_EXTRAS, rlrun_command
+from rlrun.core.statistics import mean_interval95
+from rlrun.envs.doom.config import DoomConfig
+
+PLANNERS = "planner", "mcts"
+_HALF_TRAINED = "env=take_cover", "steps=16k", "schedule_steps=150k", "threads=1"
+
+
+def _rlrun(*words: str, folder: str) -> Any:
+    answer = subprocess.run(rlrun_command(*words, "--json"), stdout=subprocess.PIPE, check=True, cwd=folder)
+    return json.loads(answer.stdout)
+
+
+def _evaluate(*words: str, folder: str | None = None) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as empty:
+        (evaluation,) = _rlrun("eval", *words, folder=folder or empty)["evaluations"]
+    score, episodes = evaluation["score"], evaluation["cells"][0]["episodes"]
+    counter = score["metric"].removeprefix("info/")
+    result = {
+        "command": " ".join(["rlrun eval", *words]),
+        "metric": score["metric"],
+        "score": round(score["mean"], 2),
+        "ci95": _rounded(score["ci95"]),
+        "scores": [each["return"] if counter == "return" else each["info"][counter] for each in episodes],
+        "returns": [each["return"] for each in episodes],
+        "foresight": evaluation["foresight"],
+        **{name: round(value, 1) for name, value in (evaluation["planning"] or {}).items()},
+    }
+    print(result, flush=True)
+    return result
+
+
+def _rounded(bounds: Any) -> list[float] | None:
+    return bounds and [round(bound, 2) for bound in bounds]
+
+
+def _without_training(*words: str, agents: tuple[str, ...] = PLANNERS) -> dict[str, Any]:
+    return {agent: _evaluate(*words, f"agent={agent}") for agent in (*agents, "random")}
+
+
+def plan_cartpole() -> dict[str, Any]:
+    """CartPole with no training."""
+    return _without_training("env=cartpole", "eval.episodes=5")
+
+
+def plan_boxing() -> dict[str, Any]:
+    """Boxing with no training, capped at 300 steps."""
+    return _without_training("env=boxing", "eval.episodes=4", "eval.max_steps=300")
+
+
+def _own_stepping_speed() -> float:
+    """Of one take_cover env on random actions, over a whole episode."""
+    speeds = []
+    with DoomConfig(scenario="take_cover").make() as env:
+        for seed in range(3):
+            env.reset(seed=seed)
+            actions = np.random.default_rng(seed).integers(2, size=1000).tolist()
+            start = time.perf_counter()
+            for action in actions:
+                env.step(action)
+            speeds.append(len(actions) / (time.perf_counter() - start))
+    return median(speeds)
+
+
+def plan_take_cover() -> dict[str, Any]:
+    """take_cover with no training, and the planners' speed beside the env's own."""
+    own = _own_stepping_speed()
+    results = _without_training("env=take_cover", "eval.episodes=4")
+    slower = {agent: round(own / results[agent]["steps_per_second"]) for agent in PLANNERS}
+    return {"env_steps_per_second": round(own), "times_slower_than_the_env": slower, **results}
+
+
+def plan_on_a_policy() -> dict[str, Any]:
+    """Each planner on top of a half-trained take_cover policy, on the same 20 episodes of 300 steps."""
+    words = "run", "eval.episodes=20", "eval.max_steps=300", "eval.temps=0.5", "eval.noops=8"
+    with tempfile.TemporaryDirectory() as folder:
+        _rlrun("train", *_HALF_TRAINED, *NO_EXTRAS, "run_dir=run", folder=folder)
+        agents = "random", "policy", *PLANNERS
+        results = {agent: _evaluate(*words, f"agent={agent}", folder=folder) for agent in agents}
+    for agent in PLANNERS:
+        for figure in ("scores", "returns"):
+            gaps = np.subtract(results[agent][figure], results["policy"][figure]).tolist()
+            results[agent][f"{figure}_less_the_policys_ci95"] = _rounded(mean_interval95(gaps))
+    return {"trained_by": " ".join(["rlrun train", *_HALF_TRAINED]), **results}
+
+
+ROWS = {name: row for name, row in globals().items() if name.startswith("plan_")}

@@ -1,0 +1,2 @@
+# Tree search in copies of the game, with or without a trained policy.
+_target_: mcts

@@ -1,0 +1,2 @@
+# Monte Carlo rollouts in copies of the game, with or without a trained policy.
+_target_: planner

@@ -1,0 +1,98 @@
+"""Copies of a game as a planner plays them. C is the number of copies."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlrun.core.planning import GameState, Model
+from rlrun.core.protocols import Agent
+from rlrun.core.records import ActionSpec, Array, Decision
+
+
+@dataclass(frozen=True)
+class Rules:
+    model: Model
+    agent: Agent  # plays the rollouts, and gives priors and values
+    discount: float
+    hold: int  # steps for which an action is kept, while it stays legal
+    clip_rewards: bool  # to match values that were learned from clipped rewards
+
+
+def are_legal(actions: ActionSpec, action: Array, action_mask: Array) -> Array:
+    """[C] bool, from [C, 1, ...] actions and [C, 1, A] masks."""
+    if actions.continuous:
+        return np.ones(len(action), bool)
+    return action_mask[np.arange(len(action))[:, None], 0, actions.columns(action)].all(1)
+
+
+class Imagination:
+    """It holds the model's copies until the next one is made."""
+
+    def __init__(
+        self, rules: Rules, states: Sequence[GameState], memory: Array, rng: np.random.Generator
+    ) -> None:
+        count = len(states)
+        self.seeds: list[int] = rng.integers(2**31, size=count).tolist()
+        self.observation = rules.model.copy(states, self.seeds)
+        self.memory = memory.copy()  # [C, 1, M], going into the present observation
+        self.playing = np.ones(count, bool)
+        self.earned = np.zeros(count)  # Σ γᵗ rₜ
+        self.weight = np.ones(count)  # γᵗ, or 0 once a copy has terminated
+        self._rules = rules
+        self._rngs = [rng] * count
+        self._decision: Decision | None = None
+        self._moves: list[tuple[Array, Array]] = []  # actions, and which copies made them
+
+    def decision(self) -> Decision:
+        """The agent's, on the present observations."""
+        if self._decision is None:
+            self._decision = self._rules.agent.act(self.observation, self.memory, self._rngs)
+        return self._decision
+
+    def hold(self, action: Array) -> None:
+        """Make one decision: keep to [C, 1, ...] `action` for as long as a live game would."""
+        moving = self.playing.copy()
+        for _ in range(self._rules.hold):
+            moving = moving & self.playing & self._legal(action)
+            if moving.any():
+                self._step(action, moving)
+
+    def play(self, steps: int | Array, first_action: Array | None = None) -> None:
+        """Follow the agent for so many steps, or [C] so many, after holding `first_action` if there is one."""
+        hold, action = self._rules.hold, first_action
+        left = np.full(len(self.playing), 0 if action is None else hold)  # steps until the next decision
+        for time in itertools.count():
+            if not (moving := self.playing & (time < steps)).any():
+                return
+            action = self.decision().action if action is None else action
+            due = moving & ((left == 0) | ~self._legal(action))
+            if due.any():
+                action = action.copy()
+                action[due], left[due] = self.decision().action[due], hold
+            self._step(action, moving)
+            left -= 1
+
+    def worth(self) -> Array:
+        """[C]: what each has earned, and the discounted value of where it stands."""
+        return self.earned + self.weight * self.decision().value[:, 0, 0]
+
+    def actions_of(self, row: int) -> Array:
+        """[L, ...]"""
+        return np.array([action[row, 0] for action, moved in self._moves if moved[row]])
+
+    def _legal(self, action: Array) -> Array:
+        return are_legal(self._rules.model.spec.actions, action, self.observation.action_mask)
+
+    def _step(self, action: Array, moving: Array) -> None:
+        rules = self._rules
+        if rules.agent.memory_size:
+            self.memory[moving] = self.decision().memory[moving]
+        step = rules.model.step(action, moving)
+        reward = step.reward.clip(-1, 1) if rules.clip_rewards else step.reward
+        self._moves.append((action, moving))
+        self.observation, self._decision = step.observation, None
+        self.earned = self.earned + self.weight * reward
+        self.weight = self.weight * np.where(moving, rules.discount, 1) * ~step.terminated
+        self.playing = self.playing & ~(step.terminated | step.truncated)

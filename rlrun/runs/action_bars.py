@@ -1,0 +1,71 @@
+"""What a video's panel says about the actions, as labelled bars."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlrun.core.planning import Plan
+from rlrun.core.records import ActionSpec, Array
+
+_MAX_AMOUNTS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    start: float  # as shares of the panel's width
+    end: float
+    text: str
+    chosen: bool
+
+
+def action_name(actions: ActionSpec, action: Array) -> str:
+    if actions.continuous:
+        amounts = [f"{amount:.2f}" for amount in action[:_MAX_AMOUNTS_NAMED]]
+        return " ".join(amounts) + " ..." * (len(action) > _MAX_AMOUNTS_NAMED)
+    names = [actions.names[column] for column in actions.columns(action)[0]]
+    return " ".join(name.rpartition(" ")[2] for name in names) if actions.choices else names[0]
+
+
+def bars_of_plan(actions: ActionSpec, plan: Plan) -> tuple[str, list[Bar]]:
+    """A title, and bars that run from the lowest value to the highest."""
+    low, high = np.nanmin(plan.values), np.nanmax(plan.values)
+    shares = (
+        0.1 + 0.9 * (plan.values - low) / (high - low) if high - low > 1e-9 else np.ones(len(plan.values))
+    )
+    return "each action's value and visits", [
+        Bar(
+            action_name(actions, option),
+            0,
+            share if visits else 0,
+            f"{value:.2f}  /  {visits}" if visits else "not tried",
+            place == plan.chosen,
+        )
+        for place, (option, value, visits, share) in enumerate(
+            zip(plan.options, plan.values, plan.visits, shares, strict=True)
+        )
+    ]
+
+
+def bars_of_distribution(
+    actions: ActionSpec, distribution: Array, action: Array | None
+) -> tuple[str, list[Bar]]:
+    """A title, and each option's probability, or a bar from the middle to each amount that was drawn."""
+    if not actions.continuous:
+        chosen = [] if action is None else actions.columns(action)[0].tolist()
+        return "action probabilities", [
+            Bar(name, 0, probability, f"{probability:.2f}", place in chosen)
+            for place, (name, probability) in enumerate(zip(actions.names, distribution, strict=True))
+        ]
+    means, deviations = np.split(distribution, 2)
+    amounts = (means if action is None else action).clip(-1, 1)
+    return "actions, from -1 to 1", [
+        Bar(
+            name,
+            (1 + min(amount, 0)) / 2,
+            (1 + max(amount, 0)) / 2,
+            f"{amount:+.2f} (mean {mean:+.2f}, sd {deviation:.2f})",
+            action is not None,
+        )
+        for name, amount, mean, deviation in zip(actions.names, amounts, means, deviations, strict=True)
+    ]
