@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 # The command line counts a run's seconds from here, so that imports are included.
@@ -30,6 +31,6 @@ def load(path: str | os.PathLike[str], *, checkpoint: str | int = "last", trust:
     `checkpoint` is "last", "best" or a step. A run that names code from outside rlrun and its
     dependencies needs `trust=True` or `RLRUN_TRUST=1`.
     """
-    from rlrun.experiment.loaded import LoadedAgent
+    from rlrun.experiment.loading import load_agent
 
-    return LoadedAgent(path, str(checkpoint), trust)
+    return load_agent(Path(path).expanduser(), str(checkpoint), trust)

@@ -2,3 +2,6 @@
 dqn:
   eval:
     temps: [0.001, 0.0, 0.01]  # they divide Q-values, which lie far closer together than logits
+mappo:
+  network:
+    memory: lstm

@@ -7,6 +7,7 @@ from rlrun.core.errors import NumericError
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.sampling import draw_actions, even_probabilities, tempered_distribution
 from rlrun.networks.policy import Policy
+from rlrun.networks.quick import bind_quickly
 
 
 class PolicyAgent:
@@ -26,7 +27,9 @@ class PolicyAgent:
     def refresh(self) -> None:
         """Call after the policy has changed."""
         with torch.no_grad():
-            self._outputs_of = self._policy.bind(reward_scale=True)
+            self._quick = bind_quickly(self._policy)
+            if not self._quick:
+                self._outputs_of = self._policy.bind(reward_scale=True)
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
         legal = observation.action_mask
@@ -38,16 +41,25 @@ class PolicyAgent:
 
     def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
         """Scores [B, N, A or 2 A], values [B, N, H] on the rewards' scale, and the next memory [B, N, M]."""
-        policy, legal = self._policy, observation.action_mask
-        carried = torch.from_numpy(memory).flatten(0, 1).to(policy.device) if self.memory_size else None
-        with torch.inference_mode():
-            outputs, values, carried = self._outputs_of(
-                policy.rows(observation.arrays, leading_axes=2), carried
-            )
-        shape = *legal.shape[:2], -1
-        scores = outputs.cpu().numpy().reshape(shape)
+        legal = observation.action_mask
+        if self._quick:
+            scores, values = self._quick(observation.arrays)
+        else:
+            scores, values, memory = self._through_torch(observation, memory)
         if not np.isfinite(scores).all():
             raise NumericError("NaN or infinity in the policy's output.")
+        shape = *legal.shape[:2], -1
+        scores = scores.reshape(shape)
+        return scores, self._policy.state_value(scores, values.reshape(shape), legal), memory
+
+    def _through_torch(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
+        policy = self._policy
+        carried = torch.from_numpy(memory).flatten(0, 1).to(policy.device) if self.memory_size else None
+        with torch.inference_mode():
+            parts = policy.rows(observation.arrays, leading_axes=2)
+            scores, values, carried = self._outputs_of(parts, carried)
         if carried is not None:
-            memory = carried.cpu().numpy().reshape(shape)
-        return scores, policy.state_value(scores, values.cpu().numpy().reshape(shape), legal), memory
+            memory = carried.cpu().numpy().reshape(memory.shape)
+            if observation.present is not None:
+                memory = memory * observation.present[..., None]  # whoever joins starts from zeros
+        return scores.cpu().numpy(), values.cpu().numpy(), memory

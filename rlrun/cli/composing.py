@@ -7,6 +7,7 @@
 5. what is typed.
 """
 
+import itertools
 import logging
 import re
 from dataclasses import replace
@@ -22,7 +23,7 @@ from rlrun.cli.overrides import GROUPS, Overrides
 from rlrun.core.errors import UsageError
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
-from rlrun.experiment.parts import TARGET, part_class
+from rlrun.experiment.parts import TARGET, lineage, part_class
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import check_trust
 from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
@@ -148,7 +149,8 @@ def _tuned(env: EnvConfig, chosen: Tree) -> list[Tree]:
     paths = [
         BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")
     ]
-    names = "all", *(chosen[group][TARGET] for group in ("runner", "wrapper", "agent"))
+    parts = (lineage(group, chosen[group][TARGET]) for group in ("runner", "wrapper", "agent"))
+    names = "all", *itertools.chain(*parts)
     return [
         sections.get(name, {}) for sections in map(read_yaml, filter(Path.is_file, paths)) for name in names
     ]

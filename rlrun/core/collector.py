@@ -50,6 +50,8 @@ class Collector:
             self.stopwatch.lap("simulator")
 
         reward = np.array([step.reward for step in steps], np.float32)
+        if self.envs.spec.team_reward:
+            reward[:] = reward.mean(-1, keepdims=True)
         return Rollout(
             observation=_joined(observations, stacked=True),
             action=np.array([decision.action for decision in decisions]),
@@ -104,4 +106,7 @@ def _joined(observations: list[Observation], stacked: bool) -> Observation:
         return np.array(arrays) if stacked else np.concatenate(arrays)
 
     arrays = {key: join([each.arrays[key] for each in observations]) for key in observations[0].arrays}
-    return Observation(arrays, join([each.action_mask for each in observations]))
+    present = [each.present for each in observations if each.present is not None]
+    return Observation(
+        arrays, join([each.action_mask for each in observations]), join(present) if present else None
+    )

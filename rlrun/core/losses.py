@@ -17,21 +17,23 @@ def log_probability_and_entropy(
 ) -> tuple[Tensor, Tensor]:
     """[R] log π(a | s) of the actions in `columns`, and the mean entropy. An action's parts are independent.
 
-    Illegal options get no weight and no gradient.
+    Illegal options, and amounts that an agent does not have, get no weight and no gradient.
     """
     if actions.continuous:
         mean, log_deviation = scores.chunk(2, 1)
-        entropy = (log_deviation + _LOG_SQRT_TAU + 0.5).sum(1).mean()
-        return _gaussian_log_density(columns, mean, log_deviation), entropy
+        entropy = ((log_deviation + _LOG_SQRT_TAU + 0.5) * legal).sum(1).mean()
+        return _gaussian_log_density(columns, mean, log_deviation, legal), entropy
     log_probabilities = log_softmax_by_choice(actions, torch.where(legal, scores, ILLEGAL_LOGIT))
     return log_probabilities.gather(1, columns).sum(1), mean_entropy(log_probabilities)
 
 
-def recorded_log_probability(actions: ActionSpec, distribution: Tensor, columns: Tensor) -> Tensor:
+def recorded_log_probability(
+    actions: ActionSpec, distribution: Tensor, legal: Tensor, columns: Tensor
+) -> Tensor:
     """[R] log π(a | s) under the distribution that the actions were drawn from."""
     if actions.continuous:
         mean, deviation = distribution.chunk(2, 1)
-        return _gaussian_log_density(columns, mean, deviation.log())
+        return _gaussian_log_density(columns, mean, deviation.log(), legal)
     return distribution.gather(1, columns).log().sum(1)
 
 
@@ -42,9 +44,9 @@ def log_softmax_by_choice(actions: ActionSpec, logits: Tensor) -> Tensor:
     return torch.cat([logits[:, group].log_softmax(-1) for group in actions.groups], 1)
 
 
-def _gaussian_log_density(amounts: Tensor, mean: Tensor, log_deviation: Tensor) -> Tensor:
+def _gaussian_log_density(amounts: Tensor, mean: Tensor, log_deviation: Tensor, used: Tensor) -> Tensor:
     standardised = (amounts - mean) / log_deviation.exp()
-    return -(standardised.square() / 2 + log_deviation + _LOG_SQRT_TAU).sum(1)
+    return -((standardised.square() / 2 + log_deviation + _LOG_SQRT_TAU) * used).sum(1)
 
 
 def mean_entropy(log_probabilities: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from rlrun.core.records import Array, Rollout
 
 # From a key, and how many of its last channels are wanted (0 for all), to [R, ...].
@@ -18,6 +20,7 @@ class Moves:
     env_bonus: Array  # [R]
     read_before: Reader
     read_after: Reader
+    acted: Array | None = None  # as in the rollout that they are from
 
     def before(self, key: str, last_channels: int = 0) -> Array:
         """[R, ...]: one part of the observation in which each move was made."""
@@ -29,15 +32,22 @@ class Moves:
 
 
 def moves_of(rollout: Rollout) -> Moves:
-    """All T × B × N moves, in that order."""
-
-    def rows(array: Array) -> Array:
-        return array.reshape(-1, *array.shape[3:])
-
+    """All that were made, in the order T, B, N."""
+    rows = rollout.of_moves
     return Moves(
         rows(rollout.action),
         rows(rollout.reward),
         rows(rollout.env_bonus),
         lambda key, channels: rows(rollout.observation.arrays[key][:-1, ..., -channels:]),
         lambda key, channels: rows(rollout.next_observation(key, slice(-channels, None))),
+        rollout.acted,
     )
+
+
+def by_step(values: Array, acted: Array | None, lanes: tuple[int, ...]) -> Array:
+    """From [R] values of a rollout's moves to [T, B, N], with 0 for the absent. `lanes` is (B, N)."""
+    if acted is None:
+        return values.reshape(-1, *lanes)
+    spread = np.zeros(acted.shape, values.dtype)
+    spread[acted] = values
+    return spread

@@ -31,6 +31,7 @@ class ArraySpec:
     shape: tuple[int, ...]
     frames: int = 1  # how many frames an image's channels hold, oldest first
     binary: bool = False  # holds nothing but 0 and 1
+    critic_only: bool = False  # of a team's global state. Such parts come last, and no actor reads them.
 
     @property
     def is_image(self) -> bool:
@@ -95,7 +96,8 @@ class EnvSpec:
 
     observation: dict[str, ArraySpec]
     actions: ActionSpec
-    num_agents: int = 1
+    team: tuple[str, ...] = ()  # the agents' names, if the env is a parallel PettingZoo env
+    team_reward: bool = False  # each agent learns from the mean of all rewards
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
@@ -112,17 +114,31 @@ class EnvSpec:
         return len(self.actions.names)
 
     @property
+    def num_agents(self) -> int:
+        return len(self.team) or 1
+
+    @property
+    def own_keys(self) -> list[str]:
+        """The parts that an agent itself sees."""
+        return [key for key, part in self.observation.items() if not part.critic_only]
+
+    @property
     def image_keys(self) -> list[str]:
-        return [key for key, part in self.observation.items() if part.is_image]
+        return [key for key in self.own_keys if self.observation[key].is_image]
 
 
 @dataclass(slots=True)
 class Observation:
     arrays: Arrays  # each [B, N, ...]
-    action_mask: Array  # [B, N, A] bool, true where legal
+    action_mask: Array  # [B, N, A] bool, true where legal; of amounts, where the agent has one
+    present: Array | None = None  # [B, N] bool: who is to act. None if agents never come or go.
 
     def select(self, rows: Any) -> Observation:
-        return Observation({key: array[rows] for key, array in self.arrays.items()}, self.action_mask[rows])
+        return Observation(
+            {key: array[rows] for key, array in self.arrays.items()},
+            self.action_mask[rows],
+            None if self.present is None else self.present[rows],
+        )
 
 
 def observation_digest(observation: Observation, index: int) -> str:
@@ -140,7 +156,7 @@ class EpisodeStart:
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """A whole game. Returns are the task's own, averaged over the agents."""
+    """A whole game. Returns are the task's own, averaged over the agents that took part."""
 
     env_index: int
     seed: int
@@ -191,7 +207,7 @@ class Rollout:
     action: Array  # [T, B, N, ...]
     distribution: Array  # [T, B, N, A or 2 A] float32, of the agent that acted
     value: Array  # [T, B, N, H] float32
-    reward: Array  # [T, B, N] float32, the task's, clipped if the env asks for that
+    reward: Array  # [T, B, N] float32, the task's, clipped or shared if the env asks for that
     env_bonus: Array  # [T, B, N] float32
     terminated: Array  # [T, B, N] bool
     truncated: Array  # [T, B, N] bool
@@ -199,6 +215,17 @@ class Rollout:
     memory: Array  # [T + 1, B, N, M], going into each step
     endings: Endings
     episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last move
+
+    @property
+    def acted(self) -> Array | None:
+        """[T, B, N] bool, or None if every agent made every move. The others' entries mean nothing."""
+        present = self.observation.present
+        return None if present is None or present[:-1].all() else present[:-1]
+
+    def of_moves(self, array: Array) -> Array:
+        """From [T, B, N, ...] to [R, ...]: the entries of the moves that were made."""
+        acted = self.acted
+        return array.reshape(-1, *array.shape[3:]) if acted is None else array[acted]
 
     def next_observation(self, key: str, channels: slice = slice(None)) -> Array:
         """[T, B, N, ...]: where each move led, within its own episode."""

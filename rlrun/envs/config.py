@@ -51,6 +51,10 @@ class EnvConfig(Options, ABC):
         """Which file under configs/tuned/ holds the learning defaults."""
         return "pixels" if self.spec.image_keys else "vectors"
 
+    def with_global_state(self) -> EnvConfig:
+        """A team's env then adds it to each observation. A lone agent's observation is all there is."""
+        return self
+
     def warnings(self) -> list[str]:
         return []
 

@@ -60,6 +60,11 @@ def _check_score_metric(config: Config) -> None:
 
 def _check_planning(config: Config) -> None:
     agent = config.agent
+    if config.plans and config.env.spec.team:
+        raise UsageError(
+            f"A planner searches over one agent's actions, and {config.env.label} has a team. "
+            "Use agent=policy or agent=random."
+        )
     if isinstance(agent, PlanningConfig) and agent.reseed and (reason := config.env.spec.why_no_reseeding):
         raise UsageError(f"agent.reseed=true cannot hide the future of {config.env.label}: {reason}.")
 
@@ -97,7 +102,7 @@ def check_memory(config: Config, training: bool) -> None:
             + config.runner.rollout_steps * _BYTES_PER_MOVE
         )
         needs["a minibatch (runner.batch_size)"] = (
-            8 * activations * config.runner.rows_per_batch(config.num_envs)
+            8 * activations * config.runner.rows_per_batch(config.num_envs * spec.num_agents)
         )
         needs["the wrapper's history (wrapper.history)"] = config.wrapper.history_bytes(spec)
         if config.agent.uses_policy:

@@ -28,6 +28,7 @@ BUILT_IN = {
         "doom": "rlrun.envs.doom.config.DoomConfig",
         "atari": "rlrun.envs.atari.config.AtariConfig",
         "gym": "rlrun.envs.gym.GymConfig",
+        "pettingzoo": "rlrun.envs.teams.config.PettingZooConfig",
     },
     "wrapper": {
         "none": "rlrun.wrappers.config.NoWrapperConfig",
@@ -39,6 +40,7 @@ BUILT_IN = {
         "ppo": "rlrun.runners.config.PPOConfig",
         "a2c": "rlrun.runners.config.A2CConfig",
         "dqn": "rlrun.runners.config.DQNConfig",
+        "mappo": "rlrun.runners.config.MAPPOConfig",
     },
     "agent": {
         "policy": "rlrun.agents.config.PolicyAgentConfig",
@@ -78,3 +80,9 @@ def part_class(group: str, target: object) -> type[Options]:
 def target_of(group: str, part: Options) -> str:
     path = f"{type(part).__module__}.{type(part).__name__}"
     return next((name for name, known in BUILT_IN[group].items() if known == path), path)
+
+
+def lineage(group: str, target: object) -> list[str]:
+    """The built-in parts that a part is made from, the most general first, and itself if it is one."""
+    paths = [f"{each.__module__}.{each.__name__}" for each in part_class(group, target).__mro__[::-1]]
+    return [name for path in paths for name, known in BUILT_IN[group].items() if known == path]

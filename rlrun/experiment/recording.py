@@ -114,15 +114,22 @@ def _film(
         decision = player.decide()
         planner = player.planner if isinstance(player, PlanningPlayer) else None
         plan = planner.plan if planner and not episode else None
-        seen = seen_frames(spec, envs.observation)
+        present = envs.observation.present
+        agent = 0 if present is None else int(present[0].argmax())  # of a team, the first that is there
+        seen = seen_frames(spec, envs.observation, agent)
         picture = envs.render(0) if spec.can_render else seen[-1]
         thoughts = None
         if details or planner:
             arrays = envs.observation.arrays
-            vectors = [array[0, 0] for key, array in arrays.items() if key not in spec.image_keys]
-            action = None if episode else decision.action[0, 0]
-            value = float(plan.values[plan.chosen] if plan else decision.value[0, 0, 0])
-            thoughts = Thoughts(seen, vectors, decision.distribution[0, 0], action, value, plan)
+            thoughts = Thoughts(
+                frames=seen,
+                vectors=[arrays[key][0, agent] for key in spec.own_keys if key not in spec.image_keys],
+                distribution=decision.distribution[0, agent],
+                action=None if episode else decision.action[0, agent],
+                value=float(plan.values[plan.chosen] if plan else decision.value[0, agent, 0]),
+                plan=plan,
+                who=spec.team[agent] if spec.team else Thoughts.who,
+            )
         sink.write(overlay.draw(picture, tally, thoughts))
         if imagined:
             imagined.add(picture, tally, plan if planner and planner.steps_held == 1 else None)
@@ -130,6 +137,8 @@ def _film(
             return episode
         step = player.step(decision)
         episode = next(iter(step.episodes), None)
-        # An episode that a fault lost has begun again.
-        tally = Tally() if step.ended and not episode else tally.after(float(step.reward[0].mean()))
+        if step.ended and not episode:  # a fault lost it, and it has begun again
+            tally = Tally()
+        else:
+            tally = Tally(envs.return_so_far(0), float(step.reward[0].mean()), tally.steps + 1)
         progress.advance(sink.frames_written, player.status())

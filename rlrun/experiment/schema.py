@@ -98,8 +98,9 @@ class Config(Options):
 
     @cached_property
     def played_env(self) -> EnvConfig:
-        """The env with whatever the wrapper puts on it, which may add to the observation."""
-        return self.wrapper.wrap_env(self.env)
+        """The env with whatever the wrapper puts on it, and the global state if the runner reads it."""
+        env = self.env.with_global_state() if self.runner.READS_GLOBAL_STATE else self.env
+        return self.wrapper.wrap_env(env)
 
     @property
     def plans(self) -> bool:

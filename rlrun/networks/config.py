@@ -43,9 +43,9 @@ class NetworkConfig(Options):
                 "This network is convolutional, but the env shows no image (a uint8 Box of at least 16×16). "
                 "Use network=mlp."
             )
-        for key in spec.image_keys:
-            if min(map(min, self.feature_shapes(spec.observation[key]))) < 1:
-                height, width, _ = spec.observation[key].shape
+        for part in spec.observation.values():
+            if part.is_image and min(map(min, self.feature_shapes(part))) < 1:
+                height, width, _ = part.shape
                 raise UsageError(
                     f"The env's {height}×{width} image is too small for network.kernels={self.kernels} with "
                     f"network.strides={self.strides}. Use network=small, or a larger image."

@@ -104,13 +104,13 @@ class Encoder(nn.Module):
         self._stacks = [stack_kind(config, part, generator) if part.is_image else None for part in parts]
         self.stacks = nn.ModuleList(filter(None, self._stacks))
         self.size = sum((stack or part).size for stack, part in zip(self._stacks, parts, strict=True))
-        self._activation = torch.relu_ if config.activation == "relu" else torch.tanh_
-        self._dense: list[tuple[nn.Linear, nn.LayerNorm | None]] = []
+        self.activation = config.activation
+        self.dense_layers: list[tuple[nn.Linear, nn.LayerNorm | None]] = []
         for size in config.hidden:
             linear = initialized(nn.Linear(self.size, size), generator)
-            self._dense.append((linear, nn.LayerNorm(size) if config.layer_norm else None))
+            self.dense_layers.append((linear, nn.LayerNorm(size) if config.layer_norm else None))
             self.size = size
-        self.dense = nn.ModuleList(layer for pair in self._dense for layer in pair if layer)
+        self.dense = nn.ModuleList(layer for pair in self.dense_layers for layer in pair if layer)
 
     def bind(self, scales: list[Tensor | float]) -> Callable[[list[Tensor]], Tensor]:
         """From float [R, ...] parts to [R, size]. Each image counts as multiplied by its scale."""
@@ -119,15 +119,16 @@ class Encoder(nn.Module):
         ]
         dense = [
             (linear.weight, linear.bias, (norm.normalized_shape, norm.weight, norm.bias) if norm else None)
-            for linear, norm in self._dense
+            for linear, norm in self.dense_layers
         ]
+        activate = torch.relu_ if self.activation == "relu" else torch.tanh_
 
         def features_of(parts: list[Tensor]) -> Tensor:
             pieces = [stack(part) if stack else part for stack, part in zip(stacks, parts, strict=True)]
             features = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
             for weight, bias, norm in dense:
                 features = functional.linear(features, weight, bias)
-                features = self._activation(torch.layer_norm(features, *norm) if norm else features)
+                features = activate(torch.layer_norm(features, *norm) if norm else features)
             return features
 
         return features_of

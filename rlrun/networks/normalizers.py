@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rlrun.core.records import ArraySpec
 
-_VECTOR_CLIP = 10.0
+VECTOR_CLIP = 10.0
 # In grey levels. Keeps a screen that has not changed yet from being blown up when it does.
 _MIN_IMAGE_DEVIATION = 1.0
 _IMAGES_PER_UPDATE = 64
@@ -67,5 +67,8 @@ class Normalizer(nn.Module):
         if self._is_image:
             factor = variance.mean().clamp_(min=_MIN_IMAGE_DEVIATION**2).rsqrt_()
             return lambda images: images.float().sub_(mean), factor
-        scale = (variance + 1e-8).rsqrt_()
-        return lambda vectors: (vectors - mean).mul_(scale).clamp_(-_VECTOR_CLIP, _VECTOR_CLIP), 1.0
+        _, scale = self.vector_shift_and_scale()
+        return lambda vectors: (vectors - mean).mul_(scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP), 1.0
+
+    def vector_shift_and_scale(self) -> tuple[Tensor, Tensor]:
+        return self.moments.mean, (self.moments.variance + 1e-8).rsqrt_()

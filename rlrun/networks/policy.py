@@ -31,6 +31,8 @@ class BoundPolicy(Protocol):
 class Policy(nn.Module):
     """Both heads start at zero. A new policy is therefore uniform and worth 0 whatever its inputs' scale,
     and its first rollout doubles as the random play to which the normalisers are fitted.
+
+    A critic that reads a team's global state shares no layer with the actor.
     """
 
     def __init__(self, config: NetworkConfig, spec: EnvSpec, value_heads: int, seed: int) -> None:
@@ -39,16 +41,19 @@ class Policy(nn.Module):
         generator = torch.Generator().manual_seed(seed)
         parts = list(spec.observation.values())
         self._keys = list(spec.observation)
-        self._normalizers = [Normalizer(part) for part in parts]
-        self.normalizers = nn.ModuleList(self._normalizers)
-        self.encoder = Encoder(config, parts, generator)
-        self.critic_encoder = None if config.shared else Encoder(config, parts, generator)
-        width, cells = self.encoder.size, config.memory_size if config.memory else 0
+        self.input_normalizers = [Normalizer(part) for part in parts]
+        self.normalizers = nn.ModuleList(self.input_normalizers)
+        self._own_parts = len(spec.own_keys)
+        shared = config.shared and self._own_parts == len(parts)
+        self.encoder = Encoder(config, parts[: self._own_parts], generator)
+        self.critic_encoder = None if shared else Encoder(config, parts, generator)
+        width, critic_width = self.encoder.size, (self.critic_encoder or self.encoder).size
+        cells = config.memory_size if config.memory else 0
         self.lstm = LSTM(width, cells, generator) if cells else None
-        self.critic_lstm = LSTM(width, cells, generator) if cells and not config.shared else None
-        self.memory_size = 2 * cells * (1 if config.shared else 2)
+        self.critic_lstm = LSTM(critic_width, cells, generator) if cells and not shared else None
+        self.memory_size = 2 * cells * (1 if shared else 2)
         self.action_head = zeroed(nn.Linear(width + cells, spec.num_actions))
-        self.value_head = ValueHead(width + cells, value_heads)
+        self.value_head = ValueHead(critic_width + cells, value_heads)
         self.log_deviation = None
         if spec.actions.continuous:
             self.log_deviation = nn.Parameter(torch.full((spec.num_actions,), _FIRST_LOG_DEVIATION))
@@ -67,10 +72,11 @@ class Policy(nn.Module):
 
     def bind(self, reward_scale: bool) -> BoundPolicy:
         """The network as a function. Good until the weights or normalisers change."""
-        normalizers, scales = zip(*(normalizer.bind() for normalizer in self._normalizers), strict=True)
-        encode = self.encoder.bind(list(scales))
+        normalizers, scales = zip(*(normalizer.bind() for normalizer in self.input_normalizers), strict=True)
+        own = self._own_parts
+        encode = self.encoder.bind(list(scales[:own]))
         encode_for_critic = self.critic_encoder.bind(list(scales)) if self.critic_encoder else None
-        action_head = self._action_weights(reward_scale)
+        action_head = self.action_weights(reward_scale)
         value_head = self.value_head.weights(reward_scale)
         log_deviation = self.log_deviation
 
@@ -78,7 +84,7 @@ class Policy(nn.Module):
             parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
         ) -> tuple[Tensor, Tensor, Tensor | None]:
             inputs = [normalize(part) for normalize, part in zip(normalizers, parts, strict=True)]
-            features = encode(inputs)
+            features = encode(inputs[:own])
             critic_features = encode_for_critic(inputs) if encode_for_critic else features
             if memory is not None:
                 features, critic_features, memory = self._remember(features, critic_features, memory, fresh)
@@ -89,7 +95,7 @@ class Policy(nn.Module):
 
         return outputs_of
 
-    def _action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
+    def action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
         return self.action_head.weight, self.action_head.bias
 
     def _remember(
@@ -114,10 +120,10 @@ class Policy(nn.Module):
 
     @property
     def normalizers_fitted(self) -> bool:
-        return bool(self._normalizers[0].moments.count)
+        return bool(self.input_normalizers[0].moments.count)
 
     def update_normalizers(self, parts: list[Tensor]) -> None:
-        for normalizer, part in zip(self._normalizers, parts, strict=True):
+        for normalizer, part in zip(self.input_normalizers, parts, strict=True):
             normalizer.update(part)
 
     def take_over(self, weights: State, same_actions: bool) -> list[str]:

@@ -22,7 +22,7 @@ class QPolicy(Policy):
         sizes = [group.stop - group.start for group in spec.actions.groups]
         self.register_buffer("centring", torch.block_diag(*(torch.eye(size) - 1 / size for size in sizes)))
 
-    def _action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
+    def action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
         centring = self.centring * self.value_head.deviation() if reward_scale else self.centring
         return centring @ self.action_head.weight, centring @ self.action_head.bias
 

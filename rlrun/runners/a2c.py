@@ -27,7 +27,7 @@ class A2C(ActorCritic):
     def scaled(self, advantage: Array) -> Array:
         """Standardised by itself, a short rollout in which nothing happens would be all noise."""
         moments = self._advantage_moments
-        moments.update(torch.from_numpy(advantage).flatten())
+        moments.update(torch.from_numpy(advantage))
         return (advantage - moments.mean.item()) / (np.sqrt(moments.variance.item()) + 1e-8)
 
     def batches(self, whole: Batch, rollout: Rollout) -> list[Batch]:

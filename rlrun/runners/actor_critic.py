@@ -11,12 +11,12 @@ from torch.nn import functional
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.losses import log_probability_and_entropy
-from rlrun.core.moves import moves_of
+from rlrun.core.moves import by_step, moves_of
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Metrics, Rollout, State
 from rlrun.networks.policy import Policy
 from rlrun.runners.config import ActorCriticConfig
-from rlrun.runners.samples import Batch, as_rows, whole_rollout
+from rlrun.runners.samples import Batch, whole_rollout
 from rlrun.runners.targets import BONUS, TASK, bonus_advantages, following_values, task_advantages
 
 _LOSSES = "loss/policy", "loss/value", "loss/entropy"
@@ -37,7 +37,7 @@ class ActorCritic(ABC):
 
     @abstractmethod
     def scaled(self, advantage: Array) -> Array:
-        """[T, B, N] advantages, free of the rewards' units."""
+        """[R] advantages, free of the rewards' units."""
 
     @abstractmethod
     def batches(self, whole: Batch, rollout: Rollout) -> Iterable[Batch]:
@@ -49,18 +49,24 @@ class ActorCritic(ABC):
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         config, policy = self._config, self._policy
         advantage, returns, metrics = self._estimate(rollout)
-        policy.value_head.rescale(
-            as_rows(returns, policy), as_rows(rollout.value, policy), self.MEAN_ERROR_SHARE
+        targets, predicted = (
+            torch.from_numpy(rollout.of_moves(each)).to(policy.device, torch.float32)
+            for each in (returns, rollout.value)
         )
-        whole = whole_rollout(rollout, self.scaled(advantage), returns, policy)
+        policy.value_head.rescale(targets, predicted, self.MEAN_ERROR_SHARE)
+        scaled = by_step(self.scaled(rollout.of_moves(advantage)), rollout.acted, advantage.shape[1:])
+        whole = whole_rollout(rollout, scaled, returns, policy)
+        seen = whole.without_the_absent().parts
         lr = config.lr_at(progress)
 
         # Normalisers normally move after the update, so that it starts from exactly the policy that acted.
         fitted = policy.normalizers_fitted
         if not fitted:
-            policy.update_normalizers(whole.parts)
+            policy.update_normalizers(seen)
         logged, norms = [], []
         for batch in self.batches(whole, rollout):
+            if batch.acted is not None and not batch.acted.any():
+                continue
             policy_loss, value_loss, entropy = self._losses(batch)
             loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(
                 entropy, alpha=config.entropy_coef
@@ -68,7 +74,7 @@ class ActorCritic(ABC):
             norms.append(self._optimizer.minimize(loss, lr))
             logged.append((policy_loss.detach(), value_loss.detach(), entropy.detach()))
         if fitted:
-            policy.update_normalizers(whole.parts)
+            policy.update_normalizers(seen)
         self._actor.refresh()
         for name, losses in zip(_LOSSES, zip(*logged, strict=True), strict=True):
             metrics[name] = torch.stack(losses).mean().item()
@@ -79,23 +85,25 @@ class ActorCritic(ABC):
         config, wrapper = self._config, self._wrapper
         next_value = following_values(rollout, lambda *state: self._actor.evaluate(*state)[1])
         task = task_advantages(rollout, next_value, config.gamma, config.gae_lambda)
-        variance = (task + rollout.value[..., TASK]).var()
-        metrics = {"loss/explained_variance": float(1 - task.var() / variance) if variance else 0.0}
+        variance, missed = (rollout.of_moves(each).var() for each in (task + rollout.value[..., TASK], task))
+        metrics = {"loss/explained_variance": float(1 - missed / variance) if variance else 0.0}
         if wrapper is None:
             return task, task[..., None] + rollout.value, metrics
 
         bonus, wrapper_metrics = wrapper.score_then_learn(moves_of(rollout))
-        novelty = bonus_advantages(
-            rollout, bonus.reshape(task.shape), next_value, wrapper.gamma, config.gae_lambda
-        )
+        bonus = by_step(bonus, rollout.acted, task.shape[1:])
+        novelty = bonus_advantages(rollout, bonus, next_value, wrapper.gamma, config.gae_lambda)
         from_task, from_bonus = wrapper.task_weight * task, wrapper.bonus_weight * novelty
-        spread = from_task.std() + from_bonus.std()
+        task_spread, bonus_spread = (rollout.of_moves(each).std() for each in (from_task, from_bonus))
+        spread = task_spread + bonus_spread
         metrics |= wrapper_metrics
-        metrics["wrapper/advantage_share"] = float(from_bonus.std() / spread) if spread else 0.0
+        metrics["wrapper/advantage_share"] = float(bonus_spread / spread) if spread else 0.0
         return from_task + from_bonus, np.stack([task, novelty], -1) + rollout.value, metrics
 
     def _losses(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         scores, value, _ = self._policy.bind(reward_scale=False)(batch.parts, batch.memory, batch.fresh)
+        if batch.acted is not None:
+            scores, value, batch = scores[batch.acted], value[batch.acted], batch.without_the_absent()
         actions, heads = self._policy.spec.actions, self._value_heads
         log_probability, entropy = log_probability_and_entropy(actions, scores, batch.legal, batch.columns)
         value_loss = functional.mse_loss(value[:, heads], batch.target[:, heads])

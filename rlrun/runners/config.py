@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class RunnerConfig(Options, ABC):
     TRAINS_MEMORY: ClassVar[bool] = False
+    READS_GLOBAL_STATE: ClassVar[bool] = False
 
     gamma: Fraction = 0.99
     lr: Positive = 3e-4
@@ -44,9 +45,9 @@ class RunnerConfig(Options, ABC):
     def warnings(self, steps: int) -> list[str]:
         return []
 
-    def rows_per_batch(self, num_envs: int) -> int:
-        """How many samples go through the network at once, for the memory estimate."""
-        return num_envs * self.rollout_steps
+    def rows_per_batch(self, lanes: int) -> int:
+        """How many samples go through the network at once, with so many agents in all envs."""
+        return lanes * self.rollout_steps
 
     def replay_bytes(self, spec: EnvSpec) -> int:
         return 0
@@ -89,8 +90,15 @@ class PPOConfig(ActorCriticConfig):
 
         return PPO(self, policy, wrapper, seed)
 
-    def rows_per_batch(self, num_envs: int) -> int:
-        return min(self.batch_size, super().rows_per_batch(num_envs))
+    def rows_per_batch(self, lanes: int) -> int:
+        return min(self.batch_size, super().rows_per_batch(lanes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MAPPOConfig(PPOConfig):
+    """PPO whose critic also reads a team's global state (Yu et al., 2022)."""
+
+    READS_GLOBAL_STATE: ClassVar[bool] = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +154,7 @@ class DQNConfig(OptimizingConfig):
             return []
         return [f"This run ends before runner.learning_starts={self.learning_starts}, and learns nothing."]
 
-    def rows_per_batch(self, num_envs: int) -> int:
+    def rows_per_batch(self, lanes: int) -> int:
         return self.batch_size
 
     def replay_bytes(self, spec: EnvSpec) -> int:

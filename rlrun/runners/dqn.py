@@ -42,7 +42,8 @@ class DQN:
         if self._wrapper:
             # This only trains the bonus. Each batch asks for it anew.
             metrics |= self._wrapper.score_then_learn(moves_of(rollout))[1]
-        policy.update_normalizers(policy.rows(rollout.observation.select(slice(-1)).arrays, leading_axes=3))
+        seen = {key: rollout.of_moves(array[:-1]) for key, array in rollout.observation.arrays.items()}
+        policy.update_normalizers(policy.rows(seen, leading_axes=1))
 
         if steps >= config.learning_starts:
             batches_per_step = config.replay_ratio / config.batch_size

@@ -46,6 +46,8 @@ class Replay:
             **{name: Ring(steps, (lanes,), np.float32) for name in ("reward", "env_bonus")},
             **{name: Ring(steps, (lanes,), bool) for name in ("over", "ended", "follows")},
         }
+        if spec.team:
+            self.rings["acted"] = Ring(steps, (lanes,), bool)
         for key, part in spec.observation.items():
             self.rings[f"frames/{key}"] = self._stores[key].ring
             for side in ("before", "after"):
@@ -69,6 +71,9 @@ class Replay:
 
         endings, rings = rollout.endings, self.rings
         ended = np.zeros(rollout.reward.shape, bool)
+        if (present := rollout.observation.present) is not None:
+            rings["acted"].append(by_lane(present[:-1]))
+            ended |= ~present[1:] | rollout.truncated
         ended[endings.time, endings.env] = True
         ended = by_lane(ended)
         seen = {key: by_lane(array) for key, array in rollout.observation.arrays.items()}
@@ -107,10 +112,7 @@ class Replay:
     def draw(self, count: int, n_step: int, rng: np.random.Generator) -> Stretches:
         """Stretches that start evenly over all stored moves. They are shorter where they meet an end."""
         rings = self.rings
-        start, lane = (
-            rng.integers(self._oldest_whole_step(), self.steps, count),
-            rng.integers(self._lanes, size=count),
-        )
+        start, lane = self._draw_moves(count, rng)
         times, lanes = np.broadcast_arrays(start[:, None] + np.arange(n_step), lane[:, None])
         taken = (times < self.steps) & rings["follows"].at(times, lanes) & ~rings["over"].at(times - 1, lanes)
         taken[:, 0] = True
@@ -132,6 +134,16 @@ class Replay:
             legal_after=rings["legal_after"].at(last, lane),
             over=rings["over"].at(last, lane),
         )
+
+    def _draw_moves(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """[R] steps and lanes. Where the agent was absent, it draws again."""
+        steps, lanes = np.zeros((2, count), np.int64)
+        oldest, due = self._oldest_whole_step(), np.arange(count)
+        while len(due):
+            steps[due] = rng.integers(oldest, self.steps, len(due))
+            lanes[due] = rng.integers(self._lanes, size=len(due))
+            due = due[~self.rings["acted"].at(steps[due], lanes[due])] if "acted" in self.rings else due[:0]
+        return steps, lanes
 
     def _reader(self, side: str, times: Array, lanes: Array) -> Reader:
         return lambda key, channels: self._stores[key].read(

@@ -14,12 +14,13 @@ def following_values(rollout: Rollout, value_of: Callable[[Observation, Array], 
     """[T, B, N, H]: the value that each move bootstraps from. `value_of` takes an observation and a memory.
 
     At an ending the task's head reads the episode's last observation. The bonus does not stop at
-    endings, so its head reads the first observation of the next episode.
+    endings, so its head reads the first observation of the next episode. An agent that is timed out
+    while its team plays on finds its last observation in the next step's place.
     """
     last = value_of(rollout.observation.select(-1), rollout.memory[-1])
     values = np.concatenate([rollout.value[1:], last[None]])
     endings = rollout.endings
-    if rollout.truncated.any():
+    if rollout.truncated[endings.time, endings.env].any():
         values[endings.time, endings.env, :, TASK] = value_of(endings.observation, endings.memory)[..., TASK]
     return values
 
@@ -39,11 +40,16 @@ def task_advantages(rollout: Rollout, next_value: Array, gamma: float, gae_lambd
 def bonus_advantages(
     rollout: Rollout, bonus: Array, next_value: Array, gamma: float, gae_lambda: float
 ) -> Array:
-    """[T, B, N], as if all episodes were one: dying must not look like an end to novelty."""
+    """[T, B, N], as if all episodes were one: dying must not look like an end to novelty.
+
+    Nor must leaving a team, so the move before an absence bootstraps from its own value.
+    """
+    value, present = rollout.value[..., BONUS], rollout.observation.present
+    stays = np.ones(bonus.shape, bool) if present is None else present[1:]
     return generalized_advantages(
         bonus,
-        rollout.value[..., BONUS],
-        next_value[..., BONUS],
+        value,
+        np.where(stays, next_value[..., BONUS], value),
         discount=np.full(bonus.shape, gamma),
-        trace=np.full(bonus.shape, gae_lambda),
+        trace=gae_lambda * stays,
     )

@@ -30,6 +30,7 @@ class Thoughts:
     action: Array | None  # None once the episode is over
     value: float
     plan: Plan | None = None
+    who: str = "the agent"
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Banner:
     imagined: bool
 
 
-def seen_frames(spec: EnvSpec, observation: Observation) -> list[Array]:
-    """The first env's first image as RGB frames, oldest first. Empty if it shows no image."""
+def seen_frames(spec: EnvSpec, observation: Observation, agent: int = 0) -> list[Array]:
+    """An agent's first image in the first env as RGB frames, oldest first. Empty if it sees no image."""
     if not spec.image_keys:
         return []
-    image, part = observation.arrays[spec.image_keys[0]][0, 0], spec.observation[spec.image_keys[0]]
+    image, part = observation.arrays[spec.image_keys[0]][0, agent], spec.observation[spec.image_keys[0]]
     if part.frame_channels == 3:
         return list(np.split(image, part.frames, axis=2))
     return [np.repeat(image[:, :, channel, None], 3, axis=2) for channel in range(image.shape[2])]
@@ -99,7 +100,7 @@ class Overlay:
     def _draw_observation(
         self, canvas: Image.Image, pen: ImageDraw.ImageDraw, thoughts: Thoughts, left: int, top: int
     ) -> int:
-        pen.text((left, top), "the agent sees", _DIM, self._small)
+        pen.text((left, top), f"{thoughts.who} sees", _DIM, self._small)
         top += _LINE
         frames = thoughts.frames[-_MAX_FRAMES_SHOWN:]
         for place, frame in enumerate(frames):

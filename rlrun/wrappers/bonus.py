@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rlrun.core.errors import NumericError
-from rlrun.core.moves import Moves
+from rlrun.core.moves import Moves, by_step
 from rlrun.core.records import Array, EnvSpec, Metrics, State
 from rlrun.core.returns import discounted_history
 from rlrun.networks.normalizers import RunningMoments
@@ -39,10 +39,11 @@ class Bonus(ABC):
 
     def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
         raw, metrics = self.raw_bonus_then_learn(moves)
-        by_step = self._checked(raw).reshape(-1, *self._running_return.shape)
-        returns = discounted_history(by_step, self.gamma, self._running_return)
+        steps = by_step(self._checked(raw), moves.acted, self._running_return.shape)
+        returns = discounted_history(steps, self.gamma, self._running_return)
         self._running_return = returns[-1].copy()
-        self._return_moments.update(torch.from_numpy(returns).flatten())
+        of_moves = returns.ravel() if moves.acted is None else returns[moves.acted]
+        self._return_moments.update(torch.from_numpy(of_moves))
         bonus = self._scaled(raw)
         means = {"task_reward": moves.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics

@@ -64,7 +64,7 @@ class BonusConfig(WrapperConfig):
         return ["wrapper.coef has no effect with wrapper.mode=replace, where the bonus is the only reward."]
 
     def observed_keys(self, spec: EnvSpec) -> list[str]:
-        return [self.obs_key] if self.obs_key else spec.image_keys[:1] or list(spec.observation)
+        return [self.obs_key] if self.obs_key else spec.image_keys[:1] or spec.own_keys
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +113,14 @@ class SMiRLConfig(BonusConfig):
         from rlrun.wrappers.bonus import BonusFromEnv
 
         return BonusFromEnv(self, spec, num_envs)
+
+    def check(self, spec: EnvSpec) -> None:
+        super().check(spec)
+        if spec.team:
+            raise UsageError(
+                "wrapper=smirl fits a density to one agent's episode, and this env has a team. "
+                "Use wrapper=rnd or wrapper=icm."
+            )
 
     def wrap_env(self, env: EnvConfig) -> EnvConfig:
         from rlrun.wrappers.smirl import SMiRLEnvConfig

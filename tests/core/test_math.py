@@ -77,7 +77,7 @@ def test_actions_of_several_parts_match_torchs_distributions(continuous):
         log_probability_and_entropy(actions, scores, legal, columns),
         (expected, sum(part.entropy() for part in parts).mean()),
     )
-    recorded = recorded_log_probability(actions, torch.from_numpy(distribution[0]).float(), columns)
+    recorded = recorded_log_probability(actions, torch.from_numpy(distribution[0]).float(), legal, columns)
     torch.testing.assert_close(recorded, expected)
 
 

@@ -28,6 +28,8 @@ class Buffers:
             "reward": (agents, np.float64),
             "env_bonus": (agents, np.float32),
             "flags": ((3, *agents), bool),
+            "present": (agents, bool),
+            "joined": (agents, bool),
             "heartbeats": ((num_envs,), np.int64),
         }
         offsets, size = {}, 0
@@ -45,6 +47,8 @@ class Buffers:
         self.reward = arrays["reward"]  # [B, N]
         self.env_bonus = arrays["env_bonus"]  # [B, N]
         self.flags = arrays["flags"]  # [3, B, N]: terminated, truncated, life lost
+        self.present = arrays["present"]  # [B, N], in a team: who is to act
+        self.joined = arrays["joined"]  # [B, N], in a team: who has been present in this episode
         self.heartbeats = arrays["heartbeats"]  # [B]: they rise while a long request is making progress
 
     def close(self) -> None:

@@ -14,8 +14,8 @@ from rlrun.core.errors import EnvError, UsageError
 from rlrun.core.planning import ImaginedStep, Position
 from rlrun.core.records import Array, EpisodeStart, Observation, Step, observation_digest
 from rlrun.core.seeding import derive_rng
-from rlrun.envs.batch.host import SnapshotStart
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.envs.batch.slots import SnapshotStart
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.snapshots import ReplayedEnvConfig
 

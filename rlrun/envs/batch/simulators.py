@@ -130,6 +130,9 @@ class SimulatorBatch:
         """[height, width, 3] uint8"""
         return self._ask_one("render", index)
 
+    def return_so_far(self, index: int) -> float:
+        return self._mean_over_agents(self._history.returns, index)
+
     def position(self, index: int) -> Position | None:
         """None between episodes."""
         start = self._history.starts[index]
@@ -245,20 +248,24 @@ class SimulatorBatch:
         return Episode(
             env_index=index,
             seed=start.seed,
-            total_return=float(history.returns[index].sum()) / self.spec.num_agents,
-            clipped_return=float(history.clipped_returns[index].sum()) / self.spec.num_agents,
+            total_return=self.return_so_far(index),
+            clipped_return=self._mean_over_agents(history.clipped_returns, index),
             length=int(history.lengths[index]),
             capped=capped,
             info=info,
             fingerprint=hashlib.blake2b(game).hexdigest()[:32] + observation_digest(self.observation, index),
         )
 
+    def _mean_over_agents(self, returns: Array, index: int) -> float:
+        return float(returns[index].sum()) / (int(self._buffers.joined[index].sum()) if self.spec.team else 1)
+
     def _read_observation(self) -> Observation:
         arrays = {key: array.copy() for key, array in self._buffers.observation.items()}
         for key in self._vector_keys:
             if not np.isfinite(arrays[key]).all():
                 raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", arrays[key])
-        return Observation(arrays, self._buffers.action_mask.copy())
+        present = self._buffers.present.copy() if self.spec.team else None
+        return Observation(arrays, self._buffers.action_mask.copy(), present)
 
     def _not_finite(self, source: str, array: Array) -> NumericError:
         index = int(np.nonzero(~np.isfinite(array))[0][0])

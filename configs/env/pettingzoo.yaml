@@ -1,0 +1,2 @@
+# Any parallel PettingZoo env: env.id=MODULE env.kwargs.NAME=VALUE
+_target_: pettingzoo

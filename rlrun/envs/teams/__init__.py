@@ -1,0 +1,1 @@
+"""Parallel PettingZoo envs. N is the number of possible agents."""

@@ -1,0 +1,113 @@
+"""A team's observations as [N, ...] arrays, each agent's padded with zeros to the largest."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.core.errors import UsageError
+from rlrun.core.records import Array, Arrays, ArraySpec
+from rlrun.envs.spaces import ObservationCodec
+
+MASK = "action_mask"
+_AGENT_ID, _STATE, _ALL = "team/agent_id", "team/state", "team/all/"
+
+
+class TeamObservations:
+    """With `global_state`, it resets the env once, to see whether that has a `state()`."""
+
+    def __init__(self, env: Any, agent_id: bool, global_state: bool) -> None:
+        self._spaces = [env.observation_space(name) for name in env.possible_agents]
+        self._codecs = [ObservationCodec(_without_mask(space)) for space in self._spaces]
+        count, own = len(self._codecs), _holding_all([codec.specs for codec in self._codecs])
+        self.specs = own | ({_AGENT_ID: ArraySpec((count,), binary=True)} if agent_id else {})
+        self._state = _state_codec(env) if global_state else None
+        self._joined_keys = list(own) if global_state and not self._state else []
+        self._state_keys = {key: f"{_STATE}/{key}" for key in self._state.specs} if self._state else {}
+        for key, part in self._state.specs.items() if self._state else ():
+            self.specs[self._state_keys[key]] = replace(part, critic_only=True)
+        for key in self._joined_keys:
+            *sides, last = own[key].shape
+            self.specs[_ALL + key] = ArraySpec((*sides, count * last), critic_only=True)
+
+        self._arrays = {key: np.zeros((count, *part.shape), part.dtype) for key, part in self.specs.items()}
+        self._own_arrays = [self._arrays[key] for key in own]
+        self._views = [
+            {key: self._arrays[key][agent, *map(slice, part.shape)] for key, part in codec.specs.items()}
+            for agent, codec in enumerate(self._codecs)
+        ]
+        if agent_id:
+            self._arrays[_AGENT_ID][:] = np.eye(count)
+
+    @property
+    def reads_state(self) -> bool:
+        return self._state is not None
+
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(warning for codec in self._codecs for warning in codec.warnings()))
+
+    def read(self, observations: Mapping[int, Any], state: Any) -> Arrays:
+        """By agent number; those left out are zeros. The arrays are overwritten by the next call."""
+        for array in self._own_arrays:
+            array.fill(0)
+        for agent, observation in observations.items():
+            if mask_in(observation) is not None and not isinstance(self._spaces[agent], spaces.Dict):
+                observation = observation["observation"]  # its space describes only this
+            self._codecs[agent].write(observation, self._views[agent])
+        if self._state and state is not None:
+            for key, array in self._state.read(state).items():
+                self._arrays[self._state_keys[key]][:] = array
+        for key in self._joined_keys:
+            self._arrays[_ALL + key][:] = np.concatenate(self._arrays[key], -1)
+        return self._arrays
+
+
+def mask_in(*sources: Any) -> Array | None:
+    """The first action mask in an observation or an info."""
+    masks = (each.get(MASK) for each in sources if isinstance(each, Mapping))
+    return next((mask for mask in masks if mask is not None), None)
+
+
+def _without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    if isinstance(space, spaces.Dict) and len(space.spaces) > 1:
+        return spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
+    return space
+
+
+def _holding_all(own: list[dict[str, ArraySpec]]) -> dict[str, ArraySpec]:
+    keys = dict.fromkeys(key for specs in own for key in specs)
+    return {key: _largest(key, (specs[key] for specs in own if key in specs)) for key in keys}
+
+
+def _largest(key: str, parts: Iterable[ArraySpec]) -> ArraySpec:
+    distinct = set(parts)
+    if len(distinct) == 1:
+        return distinct.pop()
+    if len({part.is_image for part in distinct}) > 1:
+        raise UsageError(
+            f"The observation '{key}' is an image for some of this env's agents and a vector for others. "
+            "Put the two under different keys of a Dict."
+        )
+    shape = tuple(map(max, zip(*(part.shape for part in distinct), strict=True)))
+    return ArraySpec(shape, binary=all(part.binary for part in distinct))
+
+
+def _state_codec(env: Any) -> ObservationCodec | None:
+    env.reset(seed=0)
+    try:
+        state = env.state()
+    except NotImplementedError:
+        return None
+    if state is None:
+        return None
+    if isinstance(state, Mapping) or isinstance(getattr(env, "state_space", None), spaces.Tuple):
+        if not hasattr(env, "state_space"):
+            raise UsageError("This env's state() is a dict, so the env needs a state_space to describe it.")
+        return ObservationCodec(env.state_space)
+    # Many envs have no `state_space`, so an array speaks for itself.
+    state = np.atleast_1d(state)
+    if state.dtype == np.uint8:
+        return ObservationCodec(spaces.Box(0, 255, state.shape, np.uint8))
+    return ObservationCodec(spaces.Box(-np.inf, np.inf, state.shape))
