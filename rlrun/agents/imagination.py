@@ -60,7 +60,7 @@ class Imagination:
                 self._step(action, moving)
 
     def play(self, steps: int | Array, first_action: Array | None = None) -> None:
-        """Follow the agent for so many steps, or [C] so many, after holding `first_action` if there is one."""
+        """Follow the agent for so many steps, or [C] so many. Any `first_action` is held first."""
         hold, action = self._rules.hold, first_action
         left = np.full(len(self.playing), 0 if action is None else hold)  # steps until the next decision
         for time in itertools.count():

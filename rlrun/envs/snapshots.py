@@ -39,7 +39,7 @@ _FIXED = {
 _GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Notes every random generator, and leaves out the layers, which attributes may point back to."""
 
     def __init__(self, file: io.BytesIO, layers: list[AnyEnv]) -> None:

@@ -135,8 +135,9 @@ class SimulatorBatch:
 
     def position(self, index: int) -> Position | None:
         """None between episodes."""
-        start = self._history.starts[index]
-        return start and Position(start, self._history.actions(index), self.observation.select([index]))
+        if (start := self._history.starts[index]) is None:
+            return None
+        return Position(start, self._history.actions(index), self.observation.select([index]))
 
     def snapshots(self, indices: Iterable[int]) -> dict[int, bytes]:
         """For `SnapshotStart`, in any batch of the same env."""

@@ -35,7 +35,10 @@ class TeamObservations:
         self._arrays = {key: np.zeros((count, *part.shape), part.dtype) for key, part in self.specs.items()}
         self._own_arrays = [self._arrays[key] for key in own]
         self._views = [
-            {key: self._arrays[key][agent, *map(slice, part.shape)] for key, part in codec.specs.items()}
+            {
+                key: self._arrays[key][agent][tuple(map(slice, part.shape))]
+                for key, part in codec.specs.items()
+            }
             for agent, codec in enumerate(self._codecs)
         ]
         if agent_id:
