@@ -24,6 +24,12 @@ def tiny(name, workers=0, **kwargs):
     return ["env=gym", f"env.id=tests.tiny_envs:{name}-v0", f"workers={workers}", "threads=1", *arguments]
 
 
+def team(game, workers=0, **kwargs):
+    """The overrides that pick one of the tiny teams."""
+    arguments = [f"env.kwargs.{key}={value}" for key, value in {"game": game, **kwargs}.items()]
+    return ["env=pettingzoo", "env.id=tests.team_envs", f"workers={workers}", "threads=1", *arguments]
+
+
 def tiny_config(name, **kwargs):
     return GymConfig(id=f"tests.tiny_envs:{name}-v0", kwargs=kwargs)
 

@@ -15,6 +15,7 @@ FAMILIES = {
     "pixels": tiny("Lamp"),
     "vectors": ["env=cartpole"],
     "continuous": ["env=pendulum"],
+    "teams": ["env=simple_spread"],
 }
 SMALL = "num_envs=1", "runner.rollout_steps=8", "steps=24", "threads=1", "workers=0", *NO_EXTRAS
 LOGGED = {
@@ -36,6 +37,9 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
     words = "train", *FAMILIES[family], *learning_at_once(runner), f"wrapper={wrapper}", *SMALL, "run_dir=run"
     if (family, runner) == ("continuous", "dqn"):
         assert "continuous (Box)" in cli(*words, status=2).err
+        return
+    if (family, wrapper) == ("teams", "smirl"):
+        assert "has a team" in cli(*words, status=2).err
         return
     cli(*words)
     last = rows(Path("run/metrics.jsonl"))[-1]
