@@ -52,8 +52,8 @@ def faster_vector_env(env: str) -> str:
     return max(trial, key=trial.__getitem__)
 
 
-def _against_the_peer(env: str, steps: int, others: dict[str, Contestant]) -> dict[str, Any]:
-    speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others})
+def _against_the_peer(env: str, steps: int, others: dict[str, Contestant], repeats: int = REPEATS) -> dict[str, Any]:
+    speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others}, repeats)
     ratios = {name: round(median(speeds[name]) / median(speeds["peer"]), 2) for name in others}
     return {"times_the_peer": ratios, "steps_per_second": speeds, "vector_env_trial": vector_env_trial(env)}
 
@@ -89,9 +89,9 @@ def speed_pong() -> dict[str, Any]:
 
 def speed_cartpole() -> dict[str, Any]:
     """Steps per second on CartPole, for equal work."""
-    return _against_the_peer(
-        "cartpole", 20_480, {"equal_work": ours("env=cartpole", "steps=20480", *EQUAL_WORK)}
-    )
+    # Steps are so cheap here that a short run is over within one of a shared machine's slow spells.
+    equal_work = ours("env=cartpole", "steps=81920", *EQUAL_WORK)
+    return _against_the_peer("cartpole", 81_920, {"equal_work": equal_work}, repeats=5)
 
 
 def footprint() -> dict[str, Any]:

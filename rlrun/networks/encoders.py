@@ -7,8 +7,9 @@ which matters because a batch of a few envs spends more time on calls than on ar
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,6 +18,7 @@ from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+_WORTH_NUMPY = 4096  # numbers
 
 
 def initialized(layer: Layer, generator: torch.Generator) -> Layer:
@@ -30,6 +32,24 @@ def zeroed(layer: Layer) -> Layer:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+class _Tanh(torch.autograd.Function):
+    """On the CPU, torch hands tanh to MKL, which can take ten times as long as NumPy."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor) -> Tensor:
+        outputs = torch.from_numpy(np.tanh(inputs.detach().numpy()))
+        context.save_for_backward(outputs)
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward.default(gradient, *context.saved_tensors)
+
+
+def tanh(inputs: Tensor) -> Tensor:
+    return _Tanh.apply(inputs) if inputs.is_cpu and inputs.numel() >= _WORTH_NUMPY else inputs.tanh_()
 
 
 class ConvStack(nn.Module):
@@ -121,7 +141,7 @@ class Encoder(nn.Module):
             (linear.weight, linear.bias, (norm.normalized_shape, norm.weight, norm.bias) if norm else None)
             for linear, norm in self.dense_layers
         ]
-        activate = torch.relu_ if self.activation == "relu" else torch.tanh_
+        activate = torch.relu_ if self.activation == "relu" else tanh
 
         def features_of(parts: list[Tensor]) -> Tensor:
             pieces = [stack(part) if stack else part for stack, part in zip(stacks, parts, strict=True)]

@@ -4,6 +4,7 @@ import torch
 
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
 from rlrun.networks.config import NetworkConfig
+from rlrun.networks.encoders import tanh
 from rlrun.networks.policy import Policy
 from rlrun.networks.q_policy import QPolicy
 from rlrun.networks.quick import bind_quickly
@@ -38,3 +39,11 @@ def test_numpy_gives_what_torch_gives(network, kind):
     assert (arrays["a"] == before).all()
     np.testing.assert_allclose(scores, expected[0], atol=1e-4)
     np.testing.assert_allclose(values, expected[1], atol=1e-4)
+
+
+def test_tanh_through_numpy_has_torchs_values_and_gradient():
+    inputs = (3 * torch.randn(256, 64, generator=torch.Generator().manual_seed(0))).requires_grad_()
+    ours, theirs = tanh(inputs * 1), inputs.tanh()
+    assert type(ours.grad_fn) is not type(theirs.grad_fn)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, inputs.detach()) for each in (ours, theirs)))
