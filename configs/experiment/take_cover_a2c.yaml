@@ -14,8 +14,8 @@ runner:
   lr_final_fraction: 0.1
   max_grad_norm: 0.5
   gae_lambda: 1.0
-  entropy_coef: 0.01
-  value_coef: 0.5
+  entropy_coef: 0.03
+  value_coef: 0.25
 network:
   channels: [16, 32]
   kernels: [4, 4]

@@ -16,7 +16,8 @@ a2c:
   runner:
     optimizer: muon
     lr: 1.5e-3
-    entropy_coef: 0.01
+    entropy_coef: 0.03
+    value_coef: 0.25
     updates_per_log: 12
 dqn:
   runner:
