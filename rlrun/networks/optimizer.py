@@ -53,8 +53,12 @@ class Optimizer:
         """Take one step, and return the gradient's norm before clipping."""
         self._grads.zero_()
         loss.backward()
+        return self.step(loss.item(), lr)
+
+    def step(self, loss: float, lr: float) -> float:
+        """As `minimize`, for gradients that are in place already."""
         norm = math.sqrt(self._grads.dot(self._grads).item())
-        if not math.isfinite(norm + loss.item()):
+        if not math.isfinite(norm + loss):
             raise NumericError(f"NaN or infinity in the {self._name} loss or its gradient.")
         if self._max_grad_norm and norm > self._max_grad_norm:
             self._grads *= self._max_grad_norm / norm

@@ -17,17 +17,33 @@ from rlrun.networks.policy import Policy
 QuickPolicy = Callable[[Arrays], tuple[Array, Array]]
 
 
+def suits_numpy(policy: Policy) -> bool:
+    has_images = any(part.is_image for part in policy.spec.observation.values())
+    return policy.device.type == "cpu" and not policy.memory_size and not has_images
+
+
+def bind_inputs(policy: Policy) -> tuple[Callable[[list[Array]], Array], int]:
+    """From [..., size] parts to one normalised row for each, and how much of a row the actor reads."""
+    means, scales = zip(*(each.vector_shift_and_scale() for each in policy.input_normalizers), strict=True)
+    mean, scale = (np.concatenate([each.numpy() for each in pieces]) for pieces in (means, scales))
+
+    def inputs_of(parts: list[Array]) -> Array:
+        inputs = np.concatenate(parts, -1).reshape(-1, len(mean))
+        inputs -= mean
+        inputs *= scale
+        return np.maximum(np.minimum(inputs, VECTOR_CLIP, out=inputs), -VECTOR_CLIP, out=inputs)
+
+    return inputs_of, sum(policy.spec.observation[key].size for key in policy.spec.own_keys)
+
+
 def bind_quickly(policy: Policy) -> QuickPolicy | None:
     """From [B, N, ...] parts to scores and values, as `Policy.bind` on the rewards' scale gives them.
 
     None for a policy with images or memory, or on another device.
     """
-    parts = policy.spec.observation
-    if policy.memory_size or policy.device.type != "cpu" or any(part.is_image for part in parts.values()):
+    if not suits_numpy(policy):
         return None
-    means, scales = zip(*(each.vector_shift_and_scale() for each in policy.input_normalizers), strict=True)
-    mean, scale = (np.concatenate([each.numpy() for each in pieces]) for pieces in (means, scales))
-    own = sum(parts[key].size for key in policy.spec.own_keys)
+    keys, (inputs_of, own) = list(policy.spec.observation), bind_inputs(policy)
     encode = _bind_encoder(policy.encoder)
     encode_for_critic = _bind_encoder(policy.critic_encoder) if policy.critic_encoder else None
     action_head = _bind_linear(*policy.action_weights(reward_scale=True))
@@ -35,10 +51,7 @@ def bind_quickly(policy: Policy) -> QuickPolicy | None:
     log_deviation = None if policy.log_deviation is None else policy.log_deviation.detach().numpy()
 
     def outputs_of(arrays: Arrays) -> tuple[Array, Array]:
-        inputs = np.concatenate([arrays[key] for key in parts], -1).reshape(-1, len(mean))
-        inputs -= mean
-        inputs *= scale
-        np.maximum(np.minimum(inputs, VECTOR_CLIP, out=inputs), -VECTOR_CLIP, out=inputs)
+        inputs = inputs_of([arrays[key] for key in keys])
         features = encode(inputs[:, :own])
         scores = action_head(features)
         if log_deviation is not None:

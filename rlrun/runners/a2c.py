@@ -36,6 +36,10 @@ class A2C(ActorCritic):
     def policy_loss(self, log_probability: Tensor, batch: Batch) -> Tensor:
         return -(log_probability * batch.advantage).mean()
 
+    def policy_loss_by_hand(self, log_probability: Array, batch: Batch) -> tuple[float, Array]:
+        slopes = batch.advantage.numpy() / -len(log_probability)
+        return float(slopes.dot(log_probability)), slopes
+
     def state_dict(self) -> State:
         return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}
 

@@ -1,7 +1,7 @@
 """What PPO and A2C share: advantages from a critic, and gradient steps on the latest rollout."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -15,11 +15,12 @@ from rlrun.core.moves import by_step, moves_of
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Metrics, Rollout, State
 from rlrun.networks.policy import Policy
+from rlrun.runners.by_hand import GradientsByHand, can_do_by_hand
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.samples import Batch, whole_rollout
 from rlrun.runners.targets import BONUS, TASK, bonus_advantages, following_values, task_advantages
 
-_LOSSES = "loss/policy", "loss/value", "loss/entropy"
+_LOGGED = "loss/policy", "loss/value", "loss/entropy", "loss/grad_norm"
 
 
 class ActorCritic(ABC):
@@ -46,6 +47,10 @@ class ActorCritic(ABC):
     @abstractmethod
     def policy_loss(self, log_probability: Tensor, batch: Batch) -> Tensor: ...
 
+    @abstractmethod
+    def policy_loss_by_hand(self, log_probability: Array, batch: Batch) -> tuple[float, Array]:
+        """`policy_loss` in NumPy, and its [R] derivatives by `log_probability`."""
+
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         config, policy = self._config, self._policy
         advantage, returns, metrics = self._estimate(rollout)
@@ -63,22 +68,28 @@ class ActorCritic(ABC):
         fitted = policy.normalizers_fitted
         if not fitted:
             policy.update_normalizers(seen)
-        logged, norms = [], []
-        for batch in self.batches(whole, rollout):
-            if batch.acted is not None and not batch.acted.any():
-                continue
-            policy_loss, value_loss, entropy = self._losses(batch)
-            loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(
-                entropy, alpha=config.entropy_coef
-            )
-            norms.append(self._optimizer.minimize(loss, lr))
-            logged.append((policy_loss.detach(), value_loss.detach(), entropy.detach()))
+        logged = list(self._gradient_steps(self.batches(whole, rollout), lr))
         if fitted:
             policy.update_normalizers(seen)
         self._actor.refresh()
-        for name, losses in zip(_LOSSES, zip(*logged, strict=True), strict=True):
-            metrics[name] = torch.stack(losses).mean().item()
-        return metrics | {"loss/grad_norm": float(np.mean(norms)), "lr": lr}
+        return metrics | dict(zip(_LOGGED, np.mean(logged, 0).tolist(), strict=True)) | {"lr": lr}
+
+    def _gradient_steps(self, batches: Iterable[Batch], lr: float) -> Iterator[tuple[float, ...]]:
+        """Yields the figures of each."""
+        config, by_hand = self._config, None
+        if can_do_by_hand(self._policy):
+            by_hand = GradientsByHand(config, self._policy, self._value_heads, self.policy_loss_by_hand)
+        for batch in batches:
+            if batch.acted is not None and not batch.acted.any():
+                continue
+            if by_hand:
+                figures = by_hand.fill(batch.without_the_absent())
+                yield *figures, self._optimizer.step(sum(figures), lr)
+            else:
+                policy_loss, value_loss, entropy = self._losses(batch)
+                loss = policy_loss.add(value_loss, alpha=config.value_coef)
+                norm = self._optimizer.minimize(loss.sub(entropy, alpha=config.entropy_coef), lr)
+                yield policy_loss.item(), value_loss.item(), entropy.item(), norm
 
     def _estimate(self, rollout: Rollout) -> tuple[Array, Array, Metrics]:
         """The advantage [T, B, N] that the policy follows, and each value head's returns [T, B, N, H]."""

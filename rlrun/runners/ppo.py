@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,6 +43,13 @@ class PPO(ActorCritic):
         ratio = (log_probability - batch.old_log_probability).exp()
         self._ratios.append(ratio.detach())
         return clipped_surrogate_loss(ratio, batch.advantage, self._config.clip)
+
+    def policy_loss_by_hand(self, log_probability: Array, batch: Batch) -> tuple[float, Array]:
+        ratio, clip = np.exp(log_probability - batch.old_log_probability.numpy()), self._config.clip
+        self._ratios.append(torch.from_numpy(ratio))
+        weights = batch.advantage.numpy() / -len(ratio)
+        free, clipped = ratio * weights, np.minimum(np.maximum(ratio, 1 - clip), 1 + clip) * weights
+        return float(np.maximum(free, clipped).sum()), free * (free >= clipped)
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         self._ratios = []

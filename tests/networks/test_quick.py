@@ -46,4 +46,6 @@ def test_tanh_through_numpy_has_torchs_values_and_gradient():
     ours, theirs = tanh(inputs * 1), inputs.tanh()
     assert type(ours.grad_fn) is not type(theirs.grad_fn)
     torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, inputs.detach()) for each in (ours, theirs)))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, inputs, inputs.detach()) for each in (ours, theirs))
+    )

@@ -17,7 +17,13 @@ from rlrun.wrappers.config import ICMConfig, NoWrapperConfig, RNDConfig
 from tests.helpers import NO_EXTRAS, comparable, rows, team
 
 QUICK = "num_envs=8", "runner.rollout_steps=16", "runner.batch_size=128", "runner.lr=5e-3"
-QUICK_DQN = "runner=dqn", "runner.learning_starts=200", "runner.target_every=128", "runner.n_step=3"
+QUICK_DQN = (
+    "runner=dqn",
+    "runner.batch_size=64",
+    "runner.learning_starts=200",
+    "runner.target_every=128",
+    "runner.n_step=3",
+)
 
 
 @pytest.mark.parametrize(
