@@ -52,7 +52,9 @@ def faster_vector_env(env: str) -> str:
     return max(trial, key=trial.__getitem__)
 
 
-def _against_the_peer(env: str, steps: int, others: dict[str, Contestant], repeats: int = REPEATS) -> dict[str, Any]:
+def _against_the_peer(
+    env: str, steps: int, others: dict[str, Contestant], repeats: int = REPEATS
+) -> dict[str, Any]:
     speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others}, repeats)
     ratios = {name: round(median(speeds[name]) / median(speeds["peer"]), 2) for name in others}
     return {"times_the_peer": ratios, "steps_per_second": speeds, "vector_env_trial": vector_env_trial(env)}

@@ -43,3 +43,14 @@ mcts:
     horizon: 12
     replan_every: 3
     discount: 0.95
+world_model:
+  steps: 100_000
+  num_envs: 4
+  runner:
+    imagined_steps: 80_000
+    model:
+      updates: 1500
+world_model/ppo:
+  runner:
+    policy:
+      rollout_steps: 32

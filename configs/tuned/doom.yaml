@@ -43,3 +43,14 @@ mcts:
     policy_horizon: 8
     replan_every: 4
     batch_size: 4
+world_model:
+  steps: 40_000
+  num_envs: 4
+  runner:
+    imagined_steps: 30_000
+    model:
+      updates: 1000
+world_model/ppo:
+  runner:
+    policy:
+      rollout_steps: 32

@@ -28,3 +28,14 @@ dqn:
     replay_ratio: 2.0
     n_step: 5
     learning_starts: 2000
+world_model:
+  steps: 50_000
+  num_envs: 4
+  runner:
+    imagined_steps: 50_000
+    model:
+      updates: 1000
+world_model/ppo:
+  runner:
+    policy:
+      rollout_steps: 32

@@ -25,3 +25,17 @@ dqn:
     n_step: 10
     target_every: 250
     epsilon_final: 0.01
+world_model:
+  steps: 10_000
+  num_envs: 2
+  runner:
+    imagined_steps: 16_000
+    model:
+      updates: 400
+      batch_size: 128
+      past_actions: 0
+world_model/ppo:
+  runner:
+    policy:
+      rollout_steps: 32
+      batch_size: 256

@@ -53,7 +53,7 @@ class PlanningConfig(AgentConfig):
     """A search on top of another agent. `build` gives that other agent."""
 
     base: Literal["policy", "random"] = "policy"
-    model: Literal["real"] = "real"
+    model: Literal["real", "learned"] = "real"
     copy_by: Literal["auto", "snapshot", "replay"] = "auto"
     reseed: bool = False
     rollouts: Count = 64

@@ -21,7 +21,7 @@ class TreeSearch(Planner):
 
     def search(self, root: Root) -> Plan:
         config, model = self._config, self._rules.model
-        tree = Tree(self._root_node(root), config.exploration, config.optimism, chance=not model.foresight)
+        tree = Tree(self._root_node(root), config.exploration, config.optimism, model.chance)
         left = config.rollouts
         while descents := list(
             itertools.islice(iter(lambda: tree.descend(self._rng), None), min(left, model.width))

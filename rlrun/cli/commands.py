@@ -19,8 +19,8 @@ from rlrun.core.yaml_files import to_yaml
 from rlrun.experiment import play_jobs, train_jobs
 from rlrun.experiment.checks import completed
 from rlrun.experiment.context import Context
-from rlrun.experiment.play_jobs import Subject
 from rlrun.experiment.stored import foreign_code_in
+from rlrun.experiment.subjects import Subject, subject_without_run, subjects_in
 from rlrun.experiment.training import Outcome
 from rlrun.experiment.trees import to_tree
 from rlrun.runs.finding import newest_run
@@ -66,6 +66,20 @@ def record(overrides: Overrides, context: Context, config_dir: Path | None, watc
     return Answer({"videos": videos}, lambda console: summaries.show_videos(console, videos))
 
 
+def evaluate_model(overrides: Overrides, context: Context) -> Answer:
+    if overrides.choices.keys() & {"env", "experiment"}:
+        raise UsageError(
+            "eval-model scores a run's model on that run's own episodes. Name the run, not an env."
+        )
+    if overrides.values.get("checkpoint", "").lower() == "all":
+        raise UsageError("eval-model takes one checkpoint: last, best or a step.")
+    (subject,) = _subjects(overrides, context, None)
+    from rlrun.experiment import model_evaluation
+
+    result = model_evaluation.evaluate_model(subject, overrides.typed, context)
+    return Answer(result, lambda console: summaries.show_model_evaluation(console, result))
+
+
 def _catalog(config_dir: Path | None) -> Catalog:
     return Catalog(config_dir and home_expanded(config_dir))
 
@@ -86,10 +100,10 @@ def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -
     if overrides.run is None and names_an_env:
         if which:
             raise UsageError(f"checkpoint={which} needs a run, and env=... without a RUN uses none.")
-        return iter([play_jobs.subject_without_run(compose_config(overrides, catalog), values)])
+        return iter([subject_without_run(compose_config(overrides, catalog), values)])
     changes = compose_changes(overrides, catalog)
     which = str(read_value(int | str, which or "last", "checkpoint")).lower()
-    return play_jobs.subjects_in(overrides.run or _newest(), which, changes, context.trust)
+    return subjects_in(overrides.run or _newest(), which, changes, context.trust)
 
 
 def _training_answer(outcome: Outcome, context: Context) -> Answer:

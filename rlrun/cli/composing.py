@@ -23,7 +23,7 @@ from rlrun.cli.overrides import GROUPS, Overrides
 from rlrun.core.errors import UsageError
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
-from rlrun.experiment.parts import TARGET, lineage, part_class
+from rlrun.experiment.parts import DEFAULT_LEARNER, LEARNER, TARGET, lineage, part_class, targets_in
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import check_trust
 from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
@@ -150,10 +150,21 @@ def _tuned(env: EnvConfig, chosen: Tree) -> list[Tree]:
         BUILT_IN / "tuned" / f"{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")
     ]
     parts = (lineage(group, chosen[group][TARGET]) for group in ("runner", "wrapper", "agent"))
-    names = "all", *itertools.chain(*parts)
-    return [
-        sections.get(name, {}) for sections in map(read_yaml, filter(Path.is_file, paths)) for name in names
-    ]
+    names = ["all", *itertools.chain(*parts)]
+    learners = []
+    if "world_model" in names:
+        learners = lineage(LEARNER, targets_in(chosen).get(LEARNER, DEFAULT_LEARNER))
+        names += [f"world_model/{name}" for name in learners]
+    layers = []
+    for sections in map(read_yaml, filter(Path.is_file, paths)):
+        layers += [_inside_a_world_model(sections.get(name, {})) for name in learners]
+        layers += [sections.get(name, {}) for name in names]
+    return layers
+
+
+def _inside_a_world_model(section: Tree) -> Tree:
+    """A learner's tuned defaults, apart from those that count real steps and envs."""
+    return {"runner": {"policy": section.get("runner", {})}, "eval": section.get("eval", {})}
 
 
 def _escaped(value: Any) -> Any:

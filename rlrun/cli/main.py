@@ -76,7 +76,7 @@ def train(
 ) -> int:
     """Train, evaluate, record a video and plot the curves, all into one run folder.
 
-    Choose with env= (take_cover, defend_the_line, pong, cartpole, a Gymnasium id, ...), runner= (ppo, a2c, dqn), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random) and network= (auto, mlp, small, nature, impala).
+    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium id, ...), runner= (ppo, a2c, dqn, mappo, world_model), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, small, nature, impala).
     """  # noqa: E501
     return _run("train", context, config_dir=config_dir, saved=config, resume=resume, only_print=cfg)
 
@@ -124,6 +124,21 @@ def record(
     Useful keys: record.episodes=3, record.details=true, record.format=png, record.temp=0.
     """
     return _run("record", context, config_dir=config_dir, watch=watch)
+
+
+@app.command("eval-model", context_settings=_SETTINGS)
+def evaluate_model(
+    context: typer.Context,
+    words: RunAndSettings = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Score a world model, and film it beside the real game.
+
+    Useful keys: eval.ratios=0.1,0.5,2, eval.stretches=1000, record.stretches=10, checkpoint=N.
+    """
+    return _run("evaluate_model", context)
 
 
 def _run(name: str, context: typer.Context, **arguments: Any) -> int:

@@ -62,6 +62,8 @@ def _exists(word: str) -> bool:
 def _add(overrides: Overrides, key: str, text: str) -> None:
     if key in GROUPS:
         overrides.choices[key] = text.strip().strip("'\"")
+    elif key == "runner.policy":
+        overrides.values["runner.policy._target_"] = text.strip().strip("'\"").lower()
     elif key.startswith(_FREE_FORM_PREFIX):
         overrides.values[key] = _untyped_value(text)
     else:

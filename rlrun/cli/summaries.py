@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from rlrun.cli.tables import new_table, print_whole
 from rlrun.experiment.evaluation import Evaluation
 from rlrun.experiment.training import Outcome
 from rlrun.runs.folder import short_path
@@ -24,9 +22,7 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
         f"{count} episode{'s' * (count != 1)} a cell"
     )
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in ("temp", *["no-ops"] * has_noops, "return", "95% interval", "clipped", *counters):
-        table.add_column(Text(title), justify="right", no_wrap=True)
+    table = new_table("temp", *["no-ops"] * has_noops, "return", "95% interval", "clipped", *counters)
     for cell in cells:
         table.add_row(
             f"{cell['temp']:g}",
@@ -36,9 +32,7 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
             _number(cell["clipped_mean"]),
             *(_number(cell["info"][name]) if name in cell["info"] else "-" for name in counters),
         )
-    # Better that a wide table wraps than that it loses digits.
-    table.width = console.measure(table, options=console.options.update(max_width=10_000)).maximum
-    console.print(table, crop=False, width=max(console.width, table.width))
+    print_whole(console, table)
     for note in evaluation["notes"]:
         console.print(note, style="yellow" if note.startswith("Warning") else None)
     if speed := evaluation.get("planning"):
@@ -48,6 +42,23 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
         console.print(_score_line(evaluation, score), style="bold")
     if "file" in evaluation:
         console.print(f"Saved: {short_path(Path(evaluation['file']))}")
+
+
+def show_model_evaluation(console: Console, result: dict[str, Any]) -> None:
+    console.print(f"{_env_name(result)}, the world model at step {result['step']:,}, on held-out stretches")
+    table = new_table("steps", "stretches", "model", "reward accuracy", "frame error", "where it changed")
+    for at, count in result["stretches"].items():
+        for name, prefix in (("learned", ""), ("do-nothing", "baseline/")):
+            names = "reward_accuracy", "frame_error", "changed_frame_error"
+            figures = (result["metrics"][f"{prefix}{figure}/{at}"] for figure in names)
+            shown = ("-" if each is None else f"{each:.3f}" for each in figures)
+            table.add_row(*(("", "") if prefix else (at.removeprefix("at_"), str(count))), name, *shown)
+    print_whole(console, table)
+    for note in result["notes"]:
+        console.print(note)
+    console.print(f"Saved: {short_path(Path(result['file']))}")
+    if result["video"]:
+        console.print(f"Video: {short_path(Path(result['video']))}")
 
 
 def show_outcome(console: Console, outcome: Outcome) -> None:

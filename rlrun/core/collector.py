@@ -1,8 +1,10 @@
 """The one collector: acts, steps and records, across episode ends and across calls."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from rlrun.core.protocols import Agent, EnvBatch
+from rlrun.core.protocols import Agent, EnvBatch, RestorableEnvs
 from rlrun.core.records import Array, Endings, Episode, EpisodeStart, Observation, Rollout, State
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.stopwatch import Stopwatch
@@ -19,7 +21,8 @@ class Collector:
         self._episodes_started = [0] * envs.num_envs
         self._memory = np.zeros((envs.num_envs, envs.spec.num_agents, agent.memory_size), np.float32)
 
-    def collect(self, length: int) -> Rollout:
+    def collect(self, length: int, report: Callable[[int], None] | None = None) -> Rollout:
+        """`report` hears the number of steps so far, after each move."""
         if not self._episodes_started[0]:
             self._start_episodes(list(range(self.envs.num_envs)))
         observations, memories, decisions, steps = [self.envs.observation], [self._memory], [], []
@@ -48,6 +51,8 @@ class Collector:
             decisions.append(decision)
             steps.append(step)
             self.stopwatch.lap("simulator")
+            if report:
+                report(self.steps)
 
         reward = np.array([step.reward for step in steps], np.float32)
         if self.envs.spec.team_reward:
@@ -83,6 +88,7 @@ class Collector:
         self.envs.start(starts)
 
     def state_dict(self) -> State:
+        assert isinstance(self.envs, RestorableEnvs)
         return {
             "steps": self.steps,
             "rngs": [rng.bit_generator.state for rng in self._rngs],
@@ -92,6 +98,7 @@ class Collector:
         }
 
     def load_state_dict(self, state: State) -> None:
+        assert isinstance(self.envs, RestorableEnvs)
         self.steps = state["steps"]
         for rng, saved in zip(self._rngs, state["rngs"], strict=True):
             rng.bit_generator.state = saved

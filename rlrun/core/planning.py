@@ -36,13 +36,14 @@ class Model(Protocol):
 
     spec: EnvSpec
     width: int
-    foresight: bool  # copies share the live game's random numbers, so a move has only one outcome
+    foresight: bool  # copies share the live game's random numbers
+    chance: bool  # a move can have several outcomes
 
     def state_at(self, position: Position) -> GameState:
         """The root to plan from."""
 
     def copy(self, states: Sequence[GameState], seeds: Sequence[int]) -> Observation:
-        """Replace the copies with C new ones. Without foresight, each draws its chances from its seed."""
+        """Replace the copies with C new ones. Each draws any chances from its seed."""
 
     def step(self, action: Array, moving: Array) -> ImaginedStep:
         """`action` is [C, 1, ...], and `moving` [C] bool. A copy that has ended must not move."""

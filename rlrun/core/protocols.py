@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from rlrun.core.moves import Moves
+from rlrun.core.planning import Position
 from rlrun.core.records import (
     Array,
     Decision,
@@ -46,6 +47,25 @@ class EnvBatch(Protocol):
 
     def step(self, action: Array) -> Step:
         """Move each env that is in an episode. `action` is [B, N, ...]."""
+
+
+class PlayedEnvs(EnvBatch, Protocol):
+    """Envs in which an agent can be evaluated and filmed."""
+
+    label: str
+
+    def render(self, index: int) -> Array:
+        """[height, width, 3] uint8"""
+
+    def return_so_far(self, index: int) -> float: ...
+
+    def position(self, index: int) -> Position | None:
+        """None between episodes."""
+
+
+@runtime_checkable
+class RestorableEnvs(Protocol):
+    """Envs whose episodes go on across a checkpoint."""
 
     def state_dict(self) -> State: ...
 

@@ -1,6 +1,7 @@
 """Bulk data that only grows at its end, and so can be saved a piece at a time."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,6 +11,8 @@ from rlrun.core.records import Array
 
 class Ring:
     """The last `capacity` rows of all that were appended. A row keeps its number for good."""
+
+    COMPRESSED: ClassVar[bool] = False  # on the disk
 
     def __init__(self, capacity: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.count = 0
@@ -44,3 +47,15 @@ class Ring:
         """Restore what `pieces_from` gave. Pieces must come oldest first."""
         self.count = start
         self.append(piece)
+
+
+class GrowingRing(Ring):
+    """Keeps every row. Its capacity is only where it starts."""
+
+    COMPRESSED = True
+
+    def append(self, rows: Array) -> Array:
+        if (needed := self.count + len(rows)) > len(self._rows):
+            kept, self._rows = self._rows, np.zeros((2 * needed, *self._rows.shape[1:]), self._rows.dtype)
+            self._rows[: len(kept)] = kept
+        return super().append(rows)

@@ -1,10 +1,19 @@
-"""Confidence intervals for scores."""
+"""Means, and confidence intervals for scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
 import numpy as np
+
+
+def column_means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
+    """Each figure's mean over the rows that have it."""
+    columns: dict[str, list[float]] = {}
+    for row in rows:
+        for name, value in row.items():
+            columns.setdefault(name, []).append(value)
+    return {name: fmean(values) for name, values in columns.items()}
 
 
 def mean_interval95(values: Sequence[float]) -> tuple[float, float] | None:

@@ -29,6 +29,8 @@ class EnvConfig(Options, ABC):
     # Keys that evaluation and recording replace, each with the keys that do the job there.
     TRAINING_ONLY: ClassVar[dict[str, str]] = {}
 
+    simulated: bool = False  # evaluate or record inside the run's world model
+
     @property
     @abstractmethod
     def label(self) -> str:

@@ -9,6 +9,7 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.machine import usable_cores, usable_memory
 from rlrun.envs.batch.simulators import default_workers
 from rlrun.experiment.schema import Config
+from rlrun.runners.replay import Replay
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +31,11 @@ def completed(config: Config) -> Config:
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
     _check_score_metric(config)
     _check_planning(config)
+    _check_world_model(config)
     config.wrapper.check(spec)
     config.network.check(config.played_env.spec)
     if config.agent.uses_policy:
-        config.runner.check(spec, config.network)
+        config.runner.learner.check(spec, config.network)
 
     score = config.score
     threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
@@ -65,8 +67,23 @@ def _check_planning(config: Config) -> None:
             f"A planner searches over one agent's actions, and {config.env.label} has a team. "
             "Use agent=policy or agent=random."
         )
-    if isinstance(agent, PlanningConfig) and agent.reseed and (reason := config.env.spec.why_no_reseeding):
+    reseeds = isinstance(agent, PlanningConfig) and agent.reseed and agent.model == "real"
+    if reseeds and (reason := config.env.spec.why_no_reseeding):
         raise UsageError(f"agent.reseed=true cannot hide the future of {config.env.label}: {reason}.")
+
+
+def _check_world_model(config: Config) -> None:
+    uses = {"agent.model=learned": config.plans_in_learned_model, "env.simulated=true": config.env.simulated}
+    for words, used in uses.items():
+        if used and not config.world:
+            raise UsageError(f"{words} needs a run that was trained with runner=world_model.")
+    if config.world and config.env.spec.team:
+        raise UsageError(
+            f"runner=world_model predicts what one agent sees, and {config.env.label} has a team. "
+            "Use runner=mappo."
+        )
+    if config.env.simulated and config.plans and not config.plans_in_learned_model:
+        raise UsageError("The real simulator cannot be put into a simulated state. Add agent.model=learned.")
 
 
 def warn_about_env(config: Config) -> None:
@@ -77,7 +94,8 @@ def warn_about_env(config: Config) -> None:
 def warn_about_training(config: Config) -> None:
     warn_about_env(config)
     if config.agent.uses_policy:
-        for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
+        steps = config.world.imagined_steps if config.world else config.final_step
+        for warning in (*config.runner.learner.warnings(steps), *config.wrapper.warnings()):
             logger.warning(warning)
 
 
@@ -86,7 +104,9 @@ def check_memory(config: Config, training: bool) -> None:
     observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
     weights, activations = config.network.estimate_floats(spec) if config.agent.uses_policy else (0, 0)
     copies = config.agent.copies + 1 if isinstance(config.agent, PlanningConfig) else 0
-    envs = config.eval_envs + copies + (config.num_envs if training else 0)
+    envs = (
+        config.eval_envs + copies * (not config.plans_in_learned_model) + (config.num_envs if training else 0)
+    )
     keys = "agent.batch_size" if copies else "eval.num_envs"
     workers = default_workers(config.env) if config.workers is None else config.workers
     needs = {
@@ -96,17 +116,7 @@ def check_memory(config: Config, training: bool) -> None:
         "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
     }
     if training:
-        # A rollout exists twice while it is stacked.
-        needs["the rollout (num_envs × runner.rollout_steps)"] = (
-            config.steps_per_update * (2 * observation + 100 * spec.num_agents)
-            + config.runner.rollout_steps * _BYTES_PER_MOVE
-        )
-        needs["a minibatch (runner.batch_size)"] = (
-            8 * activations * config.runner.rows_per_batch(config.num_envs * spec.num_agents)
-        )
-        needs["the wrapper's history (wrapper.history)"] = config.wrapper.history_bytes(spec)
-        if config.agent.uses_policy:
-            needs["the replay (runner.replay_size)"] = config.runner.replay_bytes(spec)
+        needs |= _training_needs(config, observation, activations)
     total, available = _PROCESS_BYTES + sum(needs.values()), usable_memory()
     if total > available:
         largest = max(needs, key=needs.__getitem__)
@@ -114,3 +124,24 @@ def check_memory(config: Config, training: bool) -> None:
             f"This needs about {total / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB. "
             f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
         )
+
+
+def _training_needs(config: Config, observation_bytes: int, activations: int) -> dict[str, int]:
+    spec, learner, world = config.played_env.spec, config.runner.learner, config.world
+    keys, num_envs = ("runner.policy", world.imagined_envs) if world else ("runner", config.num_envs)
+    per_move = 2 * observation_bytes + 100 * spec.num_agents  # a rollout exists twice while it is stacked
+    needs = {
+        f"the rollout ({'runner.imagined_envs' if world else 'num_envs'} × {keys}.rollout_steps)": (
+            learner.rollout_steps * (num_envs * per_move + _BYTES_PER_MOVE)
+        ),
+        f"a minibatch ({keys}.batch_size)": 8
+        * activations
+        * learner.rows_per_batch(num_envs * spec.num_agents),
+        "the wrapper's history (wrapper.history)": config.wrapper.history_bytes(spec),
+        f"the replay ({keys}.replay_size)": learner.replay_bytes(spec) * config.agent.uses_policy,
+    }
+    if world:
+        needs["a round's real steps (steps / runner.rounds)"] = config.steps_per_update * 2 * per_move
+        needs["the real episodes (steps)"] = 2 * config.final_step * Replay.bytes_per_move(spec)
+        needs["the world model (runner.model.*)"] = world.model.estimate_bytes(spec)
+    return needs

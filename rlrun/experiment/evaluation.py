@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rlrun.agents.random import RandomAgent
 from rlrun.core.planning import Model
-from rlrun.core.protocols import Progress
+from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
 from rlrun.core.statistics import mean_interval95
 from rlrun.envs.batch.simulators import SimulatorBatch
@@ -47,7 +47,7 @@ def evaluation_envs(config: Config) -> SimulatorBatch:
 
 def evaluate(
     config: Config,
-    envs: SimulatorBatch,
+    envs: PlayedEnvs,
     model: Model | None,
     policy: Policy | None,
     step: int | None,
@@ -88,6 +88,8 @@ def evaluate(
     notes = [] if spec.has_noop else [f"{envs.label} has no no-op action, so eval.noops does not apply."]
     if model and model.foresight:
         notes.append(foresight_note(config))
+    if config.env.simulated:
+        notes.append("These episodes were played inside the world model, and are no score of the real game.")
     score = random_score = None
     if score_cell in grid:
         score = _score(config, played[game(*score_cell)], *score_cell)
@@ -100,6 +102,8 @@ def evaluate(
         "env": envs.label,
         "protocol": spec.protocol,
         "agent": target_of("agent", config.agent),
+        "simulated": config.env.simulated,
+        "model": getattr(config.agent, "model", None) if config.plans else None,
         "foresight": model and model.foresight,
         "planning": _planning_speed(players.values()),
         "overrides": overrides,

@@ -1,35 +1,45 @@
 """Everything that changes during training, built from a config, and one turn of the loop."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from statistics import fmean
 from typing import Any
 
 import torch
 
 from rlrun.core.collector import Collector
-from rlrun.core.protocols import EnvBatch, KeepsRings, Stateful
+from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
 from rlrun.core.records import Episode, Metrics, State
+from rlrun.core.statistics import column_means
 from rlrun.experiment.schema import Config
-from rlrun.experiment.stored import build_policy
+from rlrun.experiment.stored import build_policy, build_world_model
 from rlrun.experiment.warm_start import start_from_source
 from rlrun.runners.idle import IdleRunner
+from rlrun.runners.world.runner import WorldModelRunner
 
 
 class Learning:
-    def __init__(self, config: Config, envs: EnvBatch, device: str, resuming: bool) -> None:
-        self._config = config
-        self.policy = build_policy(config, device)
+    def __init__(
+        self, config: Config, envs: EnvBatch, device: str, resuming: bool, display: Progress
+    ) -> None:
+        """`display` is for the phases of a runner whose update is long."""
+        self._config, self._display = config, display
+        self.policy = policy = build_policy(config, device)
+        self.world_model = build_world_model(config, device)
         wrapper = config.wrapper.build(envs.spec, config.num_envs, config.seed, torch.device(device))
-        if self.policy is None:
-            self._runner: Any = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
+        if policy and config.init_from and not resuming:
+            start_from_source(policy, self.world_model, config)
+        self._runner: Runner
+        if config.world and self.world_model:
+            self._runner = WorldModelRunner(
+                config.world, self.world_model, policy, wrapper, config.num_envs, config.seed, display
+            )
+        elif policy:
+            self._runner = config.runner.learner.build(policy, wrapper, config.num_envs, config.seed)
         else:
-            if config.init_from and not resuming:
-                start_from_source(self.policy, config)
-            self._runner = config.runner.build(self.policy, wrapper, config.num_envs, config.seed)
+            self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = Collector(envs, self._runner.agent, config.seed)
-        parts = {
-            "policy": self.policy,
+        parts: dict[str, Any] = {
+            "policy": policy,
+            "world_model": self.world_model,
             "wrapper": wrapper,
             "runner": self._runner,
             "collector": self._collector,
@@ -54,7 +64,13 @@ class Learning:
         episodes: list[tuple[int, Episode]] = []
         seconds: defaultdict[str, float] = defaultdict(float)
         while (start := self.step) < due:
-            rollout = self._collector.collect(config.runner.rollout_steps)
+            if config.world:
+                self._display.begin(
+                    f"Round {start // config.steps_per_log + 1}: real play", config.final_step, start
+                )
+            rollout = self._collector.collect(
+                config.rollout_steps, self._display.advance if config.world else None
+            )
             progress = min(self.step / (config.schedule_steps or config.steps), 1.0)
             updates.append(self._runner.update(rollout, progress))
             self._collector.stopwatch.lap("learning")
@@ -67,12 +83,17 @@ class Learning:
         return {
             "steps_per_second": (self.step - first_step) / total,
             **{f"time/{activity}": spent / total for activity, spent in seconds.items()},
-            **_means(_figures_of(episode) for _, episode in episodes),
-            **_means(updates),
+            **column_means(_figures_of(episode) for _, episode in episodes),
+            **column_means(updates),
         }, episodes
 
     def state_dict(self) -> State:
         return {name: part.state_dict() for name, part in self._parts.items()}
+
+    def load_networks(self, state: State) -> None:
+        """All that is needed once training is over."""
+        for name in self._parts.keys() & {"policy", "world_model"}:
+            self._parts[name].load_state_dict(state[name])
 
     def load_state_dict(self, state: State) -> None:
         for name, part in self._parts.items():
@@ -82,12 +103,3 @@ class Learning:
 def _figures_of(episode: Episode) -> Metrics:
     info = {f"episode/info/{name}": value for name, value in episode.info.items() if value is not None}
     return {"episode/return": episode.total_return, "episode/length": episode.length, **info}
-
-
-def _means(rows: Iterable[Metrics]) -> Metrics:
-    """Each figure's mean over the rows that have it."""
-    columns: dict[str, list[float]] = {}
-    for row in rows:
-        for name, value in row.items():
-            columns.setdefault(name, []).append(value)
-    return {name: fmean(values) for name, values in columns.items()}

@@ -12,15 +12,17 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Options
 from rlrun.core.user_code import import_user_module
 from rlrun.envs.config import EnvConfig
-from rlrun.runners.config import RunnerConfig
+from rlrun.runners.config import AnyRunnerConfig, RunnerConfig
 from rlrun.wrappers.config import WrapperConfig
 
 TARGET = "_target_"
+LEARNER = "runner.policy"  # the one part within a part
+DEFAULT_LEARNER = "ppo"
 
 BASES: dict[str, type[Options]] = {
     "env": EnvConfig,
     "wrapper": WrapperConfig,
-    "runner": RunnerConfig,
+    "runner": AnyRunnerConfig,
     "agent": AgentConfig,
 }
 BUILT_IN = {
@@ -41,6 +43,7 @@ BUILT_IN = {
         "a2c": "rlrun.runners.config.A2CConfig",
         "dqn": "rlrun.runners.config.DQNConfig",
         "mappo": "rlrun.runners.config.MAPPOConfig",
+        "world_model": "rlrun.runners.world.config.WorldModelConfig",
     },
     "agent": {
         "policy": "rlrun.agents.config.PolicyAgentConfig",
@@ -51,27 +54,37 @@ BUILT_IN = {
 }
 
 
+def _built_in(key: str) -> dict[str, str]:
+    if key == LEARNER:
+        return {name: path for name, path in BUILT_IN["runner"].items() if name != "world_model"}
+    return BUILT_IN[key]
+
+
 def is_built_in(group: str, target: object) -> bool:
-    return isinstance(target, str) and target in BUILT_IN[group]
+    return isinstance(target, str) and target in _built_in(group)
 
 
 def targets_in(tree: dict[str, Any]) -> dict[str, Any]:
-    return {group: tree[group].get(TARGET) for group in BASES if isinstance(tree.get(group), dict)}
+    """By the part's key: a group, or `LEARNER`."""
+    targets = {group: tree[group].get(TARGET) for group in BASES if isinstance(tree.get(group), dict)}
+    if "runner" in targets and isinstance(learner := tree["runner"].get("policy"), dict):
+        targets[LEARNER] = learner.get(TARGET, DEFAULT_LEARNER)
+    return targets
 
 
 def part_class(group: str, target: object) -> type[Options]:
     if is_built_in(group, target):
-        module, _, name = BUILT_IN[group][str(target)].rpartition(".")
+        module, _, name = _built_in(group)[str(target)].rpartition(".")
         return getattr(importlib.import_module(module), name)
     module, _, name = str(target).rpartition(".")
     if not module or module.startswith("."):
         problem = "is missing" if target is None else f"is {target}"
         raise UsageError(
-            f"{group}.{TARGET} {problem}.{nearest_match(str(target), BUILT_IN[group])}\n"
-            f"Allowed: {', '.join(BUILT_IN[group])}, or your own module.Class."
+            f"{group}.{TARGET} {problem}.{nearest_match(str(target), _built_in(group))}\n"
+            f"Allowed: {', '.join(_built_in(group))}, or your own module.Class."
         )
     found = getattr(import_user_module(module, f"{group}.{TARGET}={target}"), name, None)
-    base = BASES[group]
+    base = RunnerConfig if group == LEARNER else BASES[group]
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UsageError(f"{group}.{TARGET}={target} is not a subclass of {base.__module__}.{base.__name__}.")
     return found
@@ -79,10 +92,10 @@ def part_class(group: str, target: object) -> type[Options]:
 
 def target_of(group: str, part: Options) -> str:
     path = f"{type(part).__module__}.{type(part).__name__}"
-    return next((name for name, known in BUILT_IN[group].items() if known == path), path)
+    return next((name for name, known in _built_in(group).items() if known == path), path)
 
 
 def lineage(group: str, target: object) -> list[str]:
     """The built-in parts that a part is made from, the most general first, and itself if it is one."""
     paths = [f"{each.__module__}.{each.__name__}" for each in part_class(group, target).__mro__[::-1]]
-    return [name for path in paths for name, known in BUILT_IN[group].items() if known == path]
+    return [name for path in paths for name, known in _built_in(group).items() if known == path]

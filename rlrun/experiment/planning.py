@@ -5,23 +5,34 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rlrun.agents.config import PlanningConfig
 from rlrun.core.planning import Model
-from rlrun.core.protocols import Agent
+from rlrun.core.protocols import Agent, PlayedEnvs
 from rlrun.core.records import Decision, Step
 from rlrun.envs.batch.copies import simulator_model
-from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.playing import Player
 from rlrun.experiment.schema import Config
 
+if TYPE_CHECKING:
+    from rlrun.networks.world.model import WorldModel
+
 
 @contextlib.contextmanager
-def model_for(config: Config, pictures: bool = False) -> Iterator[Model | None]:
+def model_for(
+    config: Config, world_model: WorldModel | None = None, pictures: bool = False
+) -> Iterator[Model | None]:
     """None if the agent does not plan."""
     agent = config.agent
     if not isinstance(agent, PlanningConfig):
         yield None
+        return
+    if agent.model == "learned":
+        from rlrun.runners.world.copies import LearnedModel
+
+        assert world_model is not None
+        yield LearnedModel(world_model, agent.copies)
         return
     with simulator_model(
         config.played_env,
@@ -40,7 +51,7 @@ class PlanningPlayer(Player):
 
     def __init__(
         self,
-        envs: SimulatorBatch,
+        envs: PlayedEnvs,
         base: Agent,
         seed: int,
         max_noops: int | None,
@@ -82,7 +93,7 @@ class PlanningPlayer(Player):
 
 
 def player_for(
-    config: Config, envs: SimulatorBatch, agent: Agent, model: Model | None, max_noops: int | None
+    config: Config, envs: PlayedEnvs, agent: Agent, model: Model | None, max_noops: int | None
 ) -> Player:
     if model is None:
         return Player(envs, agent, config.eval.seed, max_noops)

@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from rlrun.core.errors import EnvError
-from rlrun.core.protocols import Agent
+from rlrun.core.protocols import Agent, PlayedEnvs
 from rlrun.core.records import Decision, Episode, EpisodeStart, Step
 from rlrun.core.seeding import derive_rng, derive_seed
-from rlrun.envs.batch.simulators import SimulatorBatch
 
 # A network's rounding depends on the batch's shape and may depend on the row. So the agent always sees
 # this many rows, with episode k in row k mod LANES, however many envs are playing.
@@ -17,7 +16,7 @@ _MAX_LOST_EPISODES = 5
 
 
 class Player:
-    def __init__(self, envs: SimulatorBatch, agent: Agent, seed: int, max_noops: int | None) -> None:
+    def __init__(self, envs: PlayedEnvs, agent: Agent, seed: int, max_noops: int | None) -> None:
         self.numbers: dict[int, int] = {}  # the episode that each busy env is playing
         self._envs = envs
         self._agent = agent

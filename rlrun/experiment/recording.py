@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
-from rlrun.core.protocols import Progress
+from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.imagined_film import ImaginedFilm
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def can_record(config: Config) -> bool:
-    return config.env.spec.can_render or bool(config.env.spec.image_keys)
+    return config.env.simulated or config.env.spec.can_render or bool(config.env.spec.image_keys)
 
 
 def shows_imagination(config: Config) -> bool:
@@ -49,8 +49,20 @@ def check_imagined_video(config: Config) -> None:
         )
 
 
+def recording_env(config: Config) -> SimulatorBatch:
+    return SimulatorBatch(
+        config.played_env,
+        1,
+        workers=0 if config.workers == 0 else 1,  # keeps an env's pygame apart from --watch's
+        timeout=config.env_timeout,
+        max_steps=config.record.max_steps,
+        render=config.played_env.spec.can_render,
+    )
+
+
 def record(
     config: Config,
+    envs: PlayedEnvs,
     model: Model | None,
     policy: Policy | None,
     numbers: Iterable[int],
@@ -58,48 +70,40 @@ def record(
     progress: Progress,
 ) -> list[dict[str, Any]]:
     """Film each of the numbered episodes. `open_sink` takes the number, and a second video's kind or ""."""
-    spec, options = config.played_env.spec, config.record
+    spec, options = envs.spec, config.record
     temp = config.score.temp if options.temp is None else options.temp
     noops = config.score.noops if options.noops is None else options.noops
     agent = config.agent.build(spec, policy, temp or 0.0)
     videos = []
-    with SimulatorBatch(
-        config.played_env,
-        1,
-        workers=0 if config.workers == 0 else 1,  # keeps an env's pygame apart from --watch's
-        timeout=config.env_timeout,
-        max_steps=options.max_steps,
-        render=spec.can_render,
-    ) as envs:
-        for number in numbers:
-            progress.begin(f"Recording episode {number + 1} of {options.episodes}", 0)
-            player = player_for(config, envs, agent, model, noops if spec.has_noop else None)
-            player.start({0: number})
-            with contextlib.ExitStack() as stack:
-                # The second video is finished first: a resume takes the main one as the sign that both are.
-                sink, imagined = stack.enter_context(open_sink(number, "")), None
-                if options.imagined and model:
-                    second = stack.enter_context(open_sink(number, "imagined"))
-                    imagined = ImaginedFilm(model, second, options.imagined_every)
-                episode = _film(envs, player, options.details, sink, imagined, progress)
-            videos.append(
-                {
-                    "path": sink.path and str(sink.path),
-                    "return": episode.total_return,
-                    "length": episode.length,
-                    "capped": episode.capped,
-                    "seed": episode.seed,
-                    "info": episode.info,
-                    "protocol": spec.protocol,
-                    "foresight": model and model.foresight,
-                    "imagined": imagined and str(imagined.sink.path),
-                }
-            )
+    for number in numbers:
+        progress.begin(f"Recording episode {number + 1} of {options.episodes}", 0)
+        player = player_for(config, envs, agent, model, noops if spec.has_noop else None)
+        player.start({0: number})
+        with contextlib.ExitStack() as stack:
+            # The second video is finished first: a resume takes the main one as the sign that both are.
+            sink, imagined = stack.enter_context(open_sink(number, "")), None
+            if options.imagined and model:
+                second = stack.enter_context(open_sink(number, "imagined"))
+                imagined = ImaginedFilm(model, second, options.imagined_every)
+            episode = _film(envs, player, options.details, sink, imagined, progress)
+        videos.append(
+            {
+                "path": sink.path and str(sink.path),
+                "return": episode.total_return,
+                "length": episode.length,
+                "capped": episode.capped,
+                "seed": episode.seed,
+                "info": episode.info,
+                "protocol": spec.protocol,
+                "foresight": model and model.foresight,
+                "imagined": imagined and str(imagined.sink.path),
+            }
+        )
     return videos
 
 
 def _film(
-    envs: SimulatorBatch,
+    envs: PlayedEnvs,
     player: Player,
     details: bool,
     sink: FrameSink,

@@ -10,7 +10,8 @@ from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Positiv
 from rlrun.core.records import Info
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
-from rlrun.runners.config import RunnerConfig
+from rlrun.runners.config import AnyRunnerConfig
+from rlrun.runners.world.config import WorldModelConfig
 from rlrun.wrappers.config import WrapperConfig
 
 _LOWER_IS_BETTER = ("info/deaths", "info/hits", "info/fireball")
@@ -52,6 +53,10 @@ class EvalConfig(Options):
     num_envs: Count = 16
     seed: CountOrZero = 0
     every: CountOrZero | None = None
+    # For `eval-model`:
+    ratios: list[Positive] = field(default_factory=lambda: [0.25, 1.0])
+    stretches: Count = 256
+    reward_tolerance: NonNegative = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +68,7 @@ class RecordConfig(Options):
     details: bool = False
     imagined: bool = False  # a second video, of what a planner thought of
     imagined_every: Count = 10  # steps
+    stretches: CountOrZero = 6  # in the video of `eval-model`
     temp: NonNegative | None = None  # None takes the score's
     noops: CountOrZero | None = None  # None takes the score's
 
@@ -89,7 +95,7 @@ class Config(Options):
 
     env: EnvConfig
     wrapper: WrapperConfig
-    runner: RunnerConfig
+    runner: AnyRunnerConfig
     agent: AgentConfig
     network: NetworkConfig
     score: ScoreConfig = field(default_factory=ScoreConfig)
@@ -111,12 +117,25 @@ class Config(Options):
         return min(1 if self.plans else self.eval.num_envs, self.eval.episodes)
 
     @property
+    def world(self) -> WorldModelConfig | None:
+        """The runner, if it learns a model."""
+        return self.runner if isinstance(self.runner, WorldModelConfig) else None
+
+    @property
+    def plans_in_learned_model(self) -> bool:
+        return isinstance(self.agent, PlanningConfig) and self.agent.model == "learned"
+
+    @property
+    def rollout_steps(self) -> int:
+        return self.runner.steps_per_rollout(self.schedule_steps or self.steps, self.num_envs)
+
+    @property
     def steps_per_update(self) -> int:
-        return self.num_envs * self.runner.rollout_steps
+        return self.num_envs * self.rollout_steps
 
     @property
     def steps_per_log(self) -> int:
-        return self.steps_per_update * self.runner.updates_per_log
+        return self.steps_per_update * self.runner.rollouts_per_log
 
     @property
     def final_step(self) -> int:

@@ -27,6 +27,7 @@ from rlrun.runs.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
+    from rlrun.networks.world.model import WorldModel
 
 # Keys that leave what is learned as it is. A name that ends in a dot stands for its whole section.
 _MACHINE_KEYS = ("device", "threads", "workers", "env_timeout", "run_dir")
@@ -35,6 +36,7 @@ RESUMABLE_KEYS = (
     *("steps", "max_minutes", "checkpoint_every", "checkpoint_keep", "name", "tags", "eval.", "record."),
 )
 PLAYABLE_KEYS = (*_MACHINE_KEYS, "name", "tags", "eval.", "record.", "score.", "agent.", "env.")
+_SIMULATED_ENV_KEYS = "runner.rollout_length", "runner.random_starts", "runner.first_from_beginning"
 
 
 def foreign_code_in(tree: Tree) -> str | None:
@@ -87,20 +89,25 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     config = read_config(with_changes(stored, changes))
     if config.plans and "agent" in changes.groups:
         config = read_config(with_changes(*_for_a_new_planner(config, stored, changes, checkpoint)))
-    if refused := refused_changes(read_config(stored), config, PLAYABLE_KEYS):
+    playable = PLAYABLE_KEYS + _SIMULATED_ENV_KEYS * bool(config.world)
+    if refused := refused_changes(read_config(stored), config, playable):
         raise UsageError(
-            f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(PLAYABLE_KEYS)}."
+            f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(playable)}."
         )
-    if config.agent.uses_policy:
-        if "policy" not in checkpoint.state:
-            raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
-        if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
-            raise UsageError(
-                f"The policy was trained on {spaces_in_words(needed)}, but with "
-                f"{' '.join(changes.typed) or 'this version'} the env has {spaces_in_words(offered)}.\n"
-                "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
-            )
+    if config.agent.uses_policy and "policy" not in checkpoint.state:
+        raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
+    if config.agent.uses_policy or config.plans_in_learned_model or config.env.simulated:
+        check_spaces(config, checkpoint, changes.typed)
     return completed(config)
+
+
+def check_spaces(config: Config, checkpoint: Checkpoint, typed: list[str]) -> None:
+    if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
+        raise UsageError(
+            f"The run was trained on {spaces_in_words(needed)}, but with "
+            f"{' '.join(typed) or 'this version'} the env has {spaces_in_words(offered)}.\n"
+            "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
+        )
 
 
 def _for_a_new_planner(
@@ -137,9 +144,24 @@ def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = No
         return None
     import torch
 
-    policy = config.runner.build_policy(
+    policy = config.runner.learner.build_policy(
         config.network, config.played_env.spec, config.wrapper.HAS_BONUS, derive_seed(config.seed, "policy")
     )
     if checkpoint:
         policy.load_state_dict(checkpoint.state["policy"])
     return policy.move_to(torch.device(device))
+
+
+def build_world_model(config: Config, device: str, checkpoint: Checkpoint | None = None) -> WorldModel | None:
+    """A new one, or the checkpoint's. None if the runner learns none."""
+    if not config.world:
+        return None
+    import torch
+
+    from rlrun.networks.world.model import WorldModel
+
+    seed = derive_seed(config.seed, "world model")
+    model = WorldModel(config.world.model, config.played_env.spec, seed, torch.device(device))
+    if checkpoint:
+        model.load_state_dict(checkpoint.state["world_model"])
+    return model

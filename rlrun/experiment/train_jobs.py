@@ -95,11 +95,19 @@ def _continued(stored: Config, wanted: Config, problem: str) -> Config:
 
 
 def _ready_to_train(config: Config) -> Config:
+    if config.env.simulated:
+        raise UsageError(
+            "env.simulated=true is for eval and record. To train in a model, use runner=world_model."
+        )
     config = completed(config)
     check_memory(config, training=True)
     check_device(config.device)
     check_imagined_video(config)
-    if config.plans and (config.eval.episodes or config.record.episodes):
+    if (
+        config.plans
+        and not config.plans_in_learned_model
+        and (config.eval.episodes or config.record.episodes)
+    ):
         with model_for(config):  # an env that cannot be copied is refused now, not after training
             pass
     return config

@@ -7,7 +7,7 @@ import logging
 import time
 from collections import deque
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
 from rlrun.experiment.planning import model_for
-from rlrun.experiment.recording import can_record, record, shows_imagination
+from rlrun.experiment.recording import can_record, record, recording_env, shows_imagination
 from rlrun.experiment.resuming import checkpoint_to_resume
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stopping import StoppableProgress
@@ -104,7 +104,9 @@ class Training:
         config = self._config
         self._device = set_up_torch(config.device, config.threads or 1)
         checkpoint = checkpoint_to_resume(config, self._run, self._trust)
-        self._learning: Learning = Learning(config, envs, self._device, resuming=checkpoint is not None)
+        # A signal gives up a world model's round: the one before it has a checkpoint.
+        phases = StoppableProgress(self._progress, self._signals)
+        self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
         self._run.begin_sitting(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
         with TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {}) as logs:
             try:
@@ -114,8 +116,8 @@ class Training:
                         self._progress.begin("Replaying the episodes that were in play", 0)
                         self._run.replay.load(checkpoint.replay, self._learning.rings)
                         self._learning.load_state_dict(checkpoint.state)
-                    elif self._learning.policy:
-                        self._learning.policy.load_state_dict(checkpoint.state["policy"])
+                    else:
+                        self._learning.load_networks(checkpoint.state)
                 self._loop(envs, logs)
             except (EnvError, NumericError, StorageError) as error:
                 raise type(error)(
@@ -127,7 +129,7 @@ class Training:
         showing = False
         while outcome.step < config.final_step:
             # At the top of the loop, so that a resume makes up for what a stop cut short.
-            if self._assess(final=False) or not showing:
+            if (self._assess(final=False) or not showing) and not config.world:
                 self._progress.begin("Training", config.final_step, outcome.step)
                 showing = True
             metrics, episodes = self._learning.advance()
@@ -141,7 +143,7 @@ class Training:
             finished = outcome.step >= config.final_step
             stopping = self._signals.number is not None or (self._out_of_time() and not finished)
             intervals = config.checkpoint_every, config.eval.every, config.record.every
-            if finished or stopping or any(map(self._is_due, intervals)):
+            if finished or stopping or config.world or any(map(self._is_due, intervals)):
                 self._save(logs, envs.exact)
             if stopping:
                 outcome.status = "stopped"
@@ -198,10 +200,14 @@ class Training:
         progress = StoppableProgress(self._progress, self._signals)
         evaluating = bool(config.eval.episodes) and (final or self._is_due(config.eval.every))
         recording = bool(config.record.episodes) and (final or self._is_due(config.record.every))
+        if config.world and config.eval.episodes and config.eval.every is None and step and not final:
+            # After each round, in the score's cell alone.
+            cell = replace(config.eval, temps=[config.score.temp or 0.0], noops=[config.score.noops or 0])
+            config, evaluating = replace(config, eval=cell), True
         if evaluating:
             evaluation = run.evaluations.of_training(step)
             if evaluation is None:
-                with evaluation_envs(config) as envs, model_for(config) as model:
+                with evaluation_envs(config) as envs, model_for(config, self._learning.world_model) as model:
                     evaluation = evaluate(
                         config, envs, model, policy, step, [], progress, need_score=True, with_random=final
                     )
@@ -233,8 +239,11 @@ class Training:
             return open_film([path], config.env.spec.steps_per_second)
 
         try:
-            with model_for(config, pictures=shows_imagination(config)) as model:
-                record(config, model, self._learning.policy, numbers, open_sink, progress)
+            with (
+                model_for(config, self._learning.world_model, shows_imagination(config)) as model,
+                recording_env(config) as env,
+            ):
+                record(config, env, model, self._learning.policy, numbers, open_sink, progress)
         except RlrunError:
             self._signals.check()  # a signal to the whole job also ends ffmpeg
             raise

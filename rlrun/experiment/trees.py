@@ -8,8 +8,9 @@ from typing import Any, get_type_hints
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Options
 from rlrun.core.values import describe, read_value
-from rlrun.experiment.parts import BASES, BUILT_IN, TARGET, part_class, target_of
+from rlrun.experiment.parts import BASES, BUILT_IN, DEFAULT_LEARNER, LEARNER, TARGET, part_class, target_of
 from rlrun.experiment.schema import Config
+from rlrun.runners.world.config import WorldModelConfig
 
 Tree = dict[str, Any]
 
@@ -36,8 +37,8 @@ def to_tree(options: Options) -> Tree:
     tree: Tree = {}
     for option in fields(options):
         value = getattr(options, option.name)
-        if isinstance(options, Config) and option.name in BASES:
-            value = {TARGET: target_of(option.name, value), **to_tree(value)}
+        if part := _part_key(type(options), option.name):
+            value = {TARGET: target_of(part, value), **to_tree(value)}
         elif isinstance(value, Options):
             value = to_tree(value)
         tree[option.name] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
@@ -48,8 +49,8 @@ def default_tree(tree: Tree, cls: type[Options] = Config) -> Tree:
     """Every key that the parts named in `tree` offer, with its general default."""
     defaults: Tree = {}
     for option in fields(cls):
-        if section := _section_class(cls, option.name, tree.get(option.name)):
-            defaults[option.name] = default_tree({}, section)
+        if section := _section_class(cls, option.name, inner := tree.get(option.name)):
+            defaults[option.name] = default_tree(inner if isinstance(inner, dict) else {}, section)
         else:
             defaults[option.name] = _default(option)
     return defaults
@@ -105,10 +106,18 @@ def with_changes(stored: Tree, changes: Changes) -> Tree:
     return with_values(tree, cleared | changes.values)
 
 
+def _part_key(parent: type[Options], name: str) -> str | None:
+    """Of a field that holds a part, whose class its `_target_` names."""
+    if parent is Config and name in BASES:
+        return name
+    return LEARNER if issubclass(parent, WorldModelConfig) and name == "policy" else None
+
+
 def _section_class(parent: type[Options], name: str, content: Any) -> Any:
     """The dataclass of a nested section, or None for a plain value."""
-    if parent is Config and name in BASES:
-        return part_class(name, content.get(TARGET) if isinstance(content, dict) else None)
+    if part := _part_key(parent, name):
+        target = content.get(TARGET) if isinstance(content, dict) else None
+        return part_class(part, target or (DEFAULT_LEARNER if part == LEARNER else None))
     kind = get_type_hints(parent)[name]
     return kind if is_dataclass(kind) else None
 
@@ -126,7 +135,7 @@ def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> 
             f"{prefix[:-1]}={content} is not allowed. Set one of its keys: {', '.join(options)}."
         )
     for name in content:
-        if name not in options and not (name == TARGET and prefix[:-1] in BASES):
+        if name not in options and not (name == TARGET and prefix[:-1] in (*BASES, LEARNER)):
             raise _unknown_key(
                 next(iter(flattened({name: content[name]}, prefix)), f"{prefix}{name}"), prefix, cls, root
             )
@@ -149,7 +158,7 @@ def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> Usage
     same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
     hint = f" Did you mean {' or '.join(same_name)}?" if same_name else nearest_match(key, known)
     group, name = prefix[:-1], key.removeprefix(prefix)
-    if group != "env" and (owners := _parts_with_key(group, name)):
+    if group != "env" and f"{LEARNER}.{name}" not in known and (owners := _parts_with_key(group, name)):
         hint = f" It needs {' or '.join(f'{group}={part}' for part in owners)}."
     owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"
     offered = ", ".join(option.name for option in fields(cls)) or "none"

@@ -16,6 +16,7 @@ from rlrun.wrappers.smirl import AUGMENTED_KEY
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
+    from rlrun.networks.world.model import WorldModel
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +48,12 @@ def open_source(config: Config) -> Checkpoint:
     return source
 
 
-def start_from_source(policy: Policy, config: Config) -> None:
+def start_from_source(policy: Policy, model: WorldModel | None, config: Config) -> None:
     source = open_source(config)
     same_actions = source.spaces["actions"] == spaces_of(policy.spec)["actions"]
     anew = policy.take_over(source.state["policy"], same_actions)
+    if model and not (same_actions and model.take_over(source.state.get("world_model", {}))):
+        anew.append("world_model")
     left_out = f" These do not fit, and start anew: {', '.join(anew).replace('_', ' ')}." if anew else ""
     logger.info(f"Starting from the weights of {config.init_from} at step {source.step:,}.{left_out}")
 

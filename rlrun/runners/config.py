@@ -17,9 +17,30 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunnerConfig(Options, ABC):
-    TRAINS_MEMORY: ClassVar[bool] = False
+class AnyRunnerConfig(Options, ABC):
+    """What `runner=` chooses: a learner, or a loop around one."""
+
     READS_GLOBAL_STATE: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def learner(self) -> RunnerConfig:
+        """What trains the policy."""
+
+    @abstractmethod
+    def steps_per_rollout(self, steps: int, num_envs: int) -> int:
+        """Real ones, in each env, in a run of so many steps."""
+
+    @property
+    def rollouts_per_log(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerConfig(AnyRunnerConfig):
+    """Learns a policy from rollouts."""
+
+    TRAINS_MEMORY: ClassVar[bool] = False
 
     gamma: Fraction = 0.99
     lr: Positive = 3e-4
@@ -28,6 +49,17 @@ class RunnerConfig(Options, ABC):
 
     @abstractmethod
     def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner: ...
+
+    @property
+    def learner(self) -> RunnerConfig:
+        return self
+
+    def steps_per_rollout(self, steps: int, num_envs: int) -> int:
+        return self.rollout_steps
+
+    @property
+    def rollouts_per_log(self) -> int:
+        return self.updates_per_log
 
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
         from rlrun.networks.policy import Policy

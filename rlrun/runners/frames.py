@@ -12,11 +12,11 @@ class FrameStore:
     A vector, or an image that is no stack, is one frame.
     """
 
-    def __init__(self, part: ArraySpec, capacity: int) -> None:
+    def __init__(self, part: ArraySpec, capacity: int, kind: type[Ring] = Ring) -> None:
         self._part = part
         self._channels = part.frame_channels
         self.holds_images = part.is_image
-        self.ring = Ring(capacity, (*part.shape[:-1], self._channels), part.dtype)
+        self.ring = kind(capacity, (*part.shape[:-1], self._channels), part.dtype)
 
     def add(self, observations: Array) -> Array:
         """[R, ...] observations to [R, K] numbers. An episode's first stack often repeats one frame."""

@@ -33,25 +33,27 @@ class Stretches:
 class Replay:
     """All of its state is in `rings`, a row of which holds one step of every lane."""
 
-    def __init__(self, spec: EnvSpec, size: int, num_envs: int, rollout_steps: int) -> None:
+    def __init__(
+        self, spec: EnvSpec, size: int, num_envs: int, rollout_steps: int, kind: type[Ring] = Ring
+    ) -> None:
         self._lanes = lanes = num_envs * spec.num_agents
         steps = max(-(-size // num_envs), rollout_steps)
         self._stores = {
-            key: FrameStore(part, _frames_for(part, steps, rollout_steps) * lanes)
+            key: FrameStore(part, _frames_for(part, steps, rollout_steps) * lanes, kind)
             for key, part in spec.observation.items()
         }
         self.rings = {
-            "action": Ring(steps, (lanes, *spec.actions.shape), spec.actions.dtype),
-            "legal_after": Ring(steps, (lanes, spec.num_actions), bool),
-            **{name: Ring(steps, (lanes,), np.float32) for name in ("reward", "env_bonus")},
-            **{name: Ring(steps, (lanes,), bool) for name in ("over", "ended", "follows")},
+            "action": kind(steps, (lanes, *spec.actions.shape), spec.actions.dtype),
+            "legal_after": kind(steps, (lanes, spec.num_actions), bool),
+            **{name: kind(steps, (lanes,), np.float32) for name in ("reward", "env_bonus")},
+            **{name: kind(steps, (lanes,), bool) for name in ("over", "ended", "follows")},
         }
         if spec.team:
-            self.rings["acted"] = Ring(steps, (lanes,), bool)
+            self.rings["acted"] = kind(steps, (lanes,), bool)
         for key, part in spec.observation.items():
             self.rings[f"frames/{key}"] = self._stores[key].ring
             for side in ("before", "after"):
-                self.rings[f"{side}/{key}"] = Ring(steps, (lanes, part.frames), np.int64)
+                self.rings[f"{side}/{key}"] = kind(steps, (lanes, part.frames), np.int64)
 
     @staticmethod
     def bytes_per_move(spec: EnvSpec) -> int:

@@ -18,6 +18,8 @@ _METRIC_PANELS = {
     "loss/explained_variance": "explained variance of the critic",
     "loss/mean_q": "mean Q-value",
     "loss/td": "temporal-difference loss",
+    "imagined/return": "return per imagined rollout",
+    "model/held_out_observation_loss": "the model's loss on held-out observations",
     "epsilon": "share of random actions",
     "wrapper/inverse_loss": "loss of the inverse model",
     "wrapper/forward_loss": "loss of the forward model",

@@ -14,17 +14,18 @@ class Evaluations:
         self._folder = run / "eval"
         self._tensorboard = run / "tensorboard"
 
-    def save(self, evaluation: dict[str, Any], by_training: bool) -> Path:
+    def save(self, evaluation: dict[str, Any], by_training: bool, kind: str = "") -> Path:
         step = evaluation["step"]
         content = to_json({"format": FORMAT, **evaluation}, indent=1)
-        events = events_header() + scalars_event(step or 0, evaluation["metrics"])
+        scalars = {name: value for name, value in evaluation["metrics"].items() if value is not None}
+        events = events_header() + scalars_event(step or 0, scalars)
         if by_training:
             # The JSON file goes last: once it exists, a resume takes the evaluation as done.
             path = self._training_path(step)
             write_whole(self._events_path(path), events)
             write_whole(path, content)
             return path
-        suffix = "" if step is None else f"_step_{step}"
+        suffix = ("" if step is None else f"_step_{step}") + (kind and f"_{kind}")
         path = write_new(numbered_names(self._folder, f"{suffix}.json"), content)
         write_whole(self._events_path(path), events)
         return path

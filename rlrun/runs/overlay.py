@@ -17,7 +17,7 @@ _MARGIN = 12
 _LINE = 20
 _MAX_FRAMES_SHOWN = 4
 _MAX_NUMBERS_SHOWN = 12
-_BACKGROUND, _TEXT, _DIM = (22, 24, 29), (236, 238, 242), (140, 147, 160)
+BACKGROUND, TEXT, DIM = (22, 24, 29), (236, 238, 242), (140, 147, 160)
 _GAIN, _LOSS, _BAR, _CHOSEN = (110, 220, 130), (255, 110, 100), (62, 78, 110), (70, 130, 220)
 _REAL, _IMAGINED = (20, 135, 50), (200, 30, 30)
 
@@ -79,20 +79,20 @@ class Overlay:
         game_top = HEADER_HEIGHT * (2 if banner else 1)
         # H.264 needs even sides.
         size = _even(width + (PANEL_WIDTH if thoughts else 0)), _even(height + game_top)
-        canvas = Image.new("RGB", size, _BACKGROUND)
+        canvas = Image.new("RGB", size, BACKGROUND)
         canvas.paste(game.resize(self._size, Image.Resampling.NEAREST), (0, game_top))
 
         pen, middle = ImageDraw.Draw(canvas), HEADER_HEIGHT // 2
         total, reward, frame = tally.total, tally.reward, tally.steps
-        colour = _GAIN if reward > 0 else _LOSS if reward < 0 else _TEXT
-        pen.text((_MARGIN, middle), f"return {_number(total)}", _TEXT, self._large, "lm")
+        colour = _GAIN if reward > 0 else _LOSS if reward < 0 else TEXT
+        pen.text((_MARGIN, middle), f"return {_number(total)}", TEXT, self._large, "lm")
         pen.text((width * 0.39, middle), f"reward {_number(reward)}", colour, self._large, "lm")
-        pen.text((width - _MARGIN, middle), f"frame {frame}", _TEXT, self._large, "rm")
+        pen.text((width - _MARGIN, middle), f"frame {frame}", TEXT, self._large, "rm")
         if banner:
             pen.rectangle((0, HEADER_HEIGHT, size[0], game_top - 1), _IMAGINED if banner.imagined else _REAL)
-            pen.text((_MARGIN, HEADER_HEIGHT + middle), banner.text, _TEXT, self._large, "lm")
+            pen.text((_MARGIN, HEADER_HEIGHT + middle), banner.text, TEXT, self._large, "lm")
         if thoughts:
-            pen.text((width + _MARGIN, middle), f"value {thoughts.value:.2f}", _TEXT, self._large, "lm")
+            pen.text((width + _MARGIN, middle), f"value {thoughts.value:.2f}", TEXT, self._large, "lm")
             top = self._draw_observation(canvas, pen, thoughts, width + _MARGIN, HEADER_HEIGHT)
             self._draw_actions(pen, thoughts, width + _MARGIN, top, canvas.height - _MARGIN)
         return np.asarray(canvas)
@@ -100,7 +100,7 @@ class Overlay:
     def _draw_observation(
         self, canvas: Image.Image, pen: ImageDraw.ImageDraw, thoughts: Thoughts, left: int, top: int
     ) -> int:
-        pen.text((left, top), f"{thoughts.who} sees", _DIM, self._small)
+        pen.text((left, top), f"{thoughts.who} sees", DIM, self._small)
         top += _LINE
         frames = thoughts.frames[-_MAX_FRAMES_SHOWN:]
         for place, frame in enumerate(frames):
@@ -116,7 +116,7 @@ class Overlay:
         if len(numbers) > _MAX_NUMBERS_SHOWN:
             numbers[_MAX_NUMBERS_SHOWN - 1 :] = ["..."]
         for place, text in enumerate(numbers):
-            pen.text((left + place % 4 * 66, top + place // 4 * _LINE), text, _TEXT, self._small)
+            pen.text((left + place % 4 * 66, top + place // 4 * _LINE), text, TEXT, self._small)
         return top + math.ceil(len(numbers) / 4) * _LINE
 
     def _draw_actions(
@@ -126,7 +126,7 @@ class Overlay:
             title, bars = bars_of_plan(self._actions, thoughts.plan)
         else:
             title, bars = bars_of_distribution(self._actions, thoughts.distribution, thoughts.action)
-        pen.text((left, top), title, _DIM, self._small)
+        pen.text((left, top), title, DIM, self._small)
         top += _LINE
         width = PANEL_WIDTH - 2 * _MARGIN
         line = max(14, min(_LINE, (bottom - top) // len(bars)))
@@ -136,8 +136,8 @@ class Overlay:
             bar, y = bars[place], top + row * line
             box = left + round(bar.start * width), y, left + round(bar.end * width), y + line - 3
             pen.rectangle(box, _CHOSEN if bar.chosen else _BAR)
-            pen.text((left + 4, y + line / 2 - 1), bar.name, _TEXT, self._small, "lm")
-            pen.text((left + width - 4, y + line / 2 - 1), bar.text, _TEXT, self._small, "rm")
+            pen.text((left + 4, y + line / 2 - 1), bar.name, TEXT, self._small, "lm")
+            pen.text((left + width - 4, y + line / 2 - 1), bar.text, TEXT, self._small, "rm")
 
 
 def _even(side: int) -> int:

@@ -35,7 +35,8 @@ class ReplayFiles:
         }
         with partial_beside(self._path(step)) as partial:
             with partial.open("wb") as file:
-                np.savez(file, **pieces)
+                compressed = any(ring.COMPRESSED for ring in rings.values())
+                (np.savez_compressed if compressed else np.savez)(file, **pieces)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self._path(step))
@@ -63,7 +64,8 @@ class ReplayFiles:
             with np.load(self._path(entry["step"]), allow_pickle=False) as pieces:
                 for key in pieces.files:
                     start, _, name = key.partition(":")
-                    rings[name].put_back(int(start), pieces[key])
+                    if name in rings:
+                        rings[name].put_back(int(start), pieces[key])
         self._index = index
 
     def prune(self, keep: int) -> None:

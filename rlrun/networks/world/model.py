@@ -1,0 +1,148 @@
+"""From an observation and the latest actions to what follows. R is the number of rows."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rlrun.core.records import EnvSpec, State
+from rlrun.networks.encoders import initialized, zeroed
+from rlrun.networks.world.config import ModelConfig
+from rlrun.networks.world.frames import FramePredictor
+from rlrun.networks.world.heads import AmountHead, VectorPredictor
+
+_CORE_BLOCKS = 2
+_FIRST_END_LOGIT = -4.0
+
+
+class Outcome(NamedTuple):
+    """What follows a move. A prediction holds logits for all but the parts."""
+
+    parts: list[Tensor]  # each [R, ...]: a vector, or an image's newest frame
+    reward: Tensor  # [R]
+    env_bonus: Tensor  # [R]
+    over: Tensor  # [R]: the game terminated, or a life was lost
+    legal: Tensor  # [R, A]
+
+
+class WorldModel(nn.Module):
+    def __init__(self, config: ModelConfig, spec: EnvSpec, seed: int, device: torch.device) -> None:
+        super().__init__()
+        self.config, self.spec, self.device = config, spec, device
+        generator = torch.Generator().manual_seed(seed)
+        actions, hidden = (config.past_actions + 1) * spec.num_actions, config.hidden
+        self._parts = [
+            FramePredictor(config, part, actions, generator)
+            if part.is_image
+            else VectorPredictor(part, hidden)
+            for part in spec.observation.values()
+        ]
+        self.parts = nn.ModuleList(self._parts)
+        inputs = actions + sum(
+            each.summary_size if isinstance(each, FramePredictor) else part.size
+            for each, part in zip(self._parts, spec.observation.values(), strict=True)
+        )
+        self.entry = initialized(nn.Linear(inputs, hidden), generator)
+        self.core = nn.ModuleList(
+            initialized(nn.Linear(hidden, hidden), generator) for _ in range(_CORE_BLOCKS)
+        )
+        self.reward, self.env_bonus = AmountHead(hidden), AmountHead(hidden)
+        self.flags = zeroed(nn.Linear(hidden, 1 + spec.num_actions))
+        self.flags.bias.detach().copy_(torch.tensor([1.0] + [-1.0] * spec.num_actions) * _FIRST_END_LOGIT)
+        wanted = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
+        self._halved = wanted and bool(spec.image_keys)
+        self.to(device)
+
+    def forward(self, parts: list[Tensor], actions: Tensor) -> Outcome:
+        """`actions` is [R, past_actions + 1, A], one-hot or amounts, with the new one last."""
+        actions = actions.flatten(1)
+        inputs, encoded = [actions], []
+        for predictor, part in zip(self._parts, parts, strict=True):
+            if isinstance(predictor, FramePredictor):
+                with self._autocast():
+                    summary, kept = predictor.encode(part, actions.bfloat16() if self._halved else actions)
+            else:
+                summary, kept = predictor.encode(part), [part]
+            inputs.append(summary.float())
+            encoded.append(kept)
+        core = functional.silu(self.entry(torch.cat(inputs, 1)))
+        for layer in self.core:
+            core = core + functional.silu(layer(core))
+        if self.spec.image_keys:
+            core = functional.layer_norm(core, core.shape[1:])
+
+        following = []
+        for predictor, kept in zip(self._parts, encoded, strict=True):
+            if isinstance(predictor, FramePredictor):
+                with self._autocast():
+                    following.append(predictor.decode(core, kept))
+            else:
+                following.append(predictor.decode(core, *kept))
+        flags = self.flags(core)
+        return Outcome(following, self.reward(core), self.env_bonus(core), flags[:, 0], flags[:, 1:])
+
+    @torch.no_grad()
+    def expected(self, predicted: Outcome) -> Outcome:
+        """Parts as an env would show them, mean amounts, and probabilities."""
+        parts = [
+            part.round().clamp_(0, 255).byte() if isinstance(each, FramePredictor) else each.bounded(part)
+            for each, part in zip(self._parts, predicted.parts, strict=True)
+        ]
+        amounts = self.reward.mean(predicted.reward), self.env_bonus.mean(predicted.env_bonus)
+        return Outcome(parts, *amounts, predicted.over.sigmoid(), predicted.legal.sigmoid())
+
+    def losses(self, predicted: Outcome, real: Outcome) -> dict[str, Tensor]:
+        pairs = zip(self._parts, predicted.parts, real.parts, strict=True)
+        return {
+            "observation": torch.stack([each.loss(ours, theirs) for each, ours, theirs in pairs]).sum(),
+            "reward": self.reward.loss(predicted.reward, real.reward),
+            "env_bonus": self.env_bonus.loss(predicted.env_bonus, real.env_bonus),
+            "end": functional.binary_cross_entropy_with_logits(predicted.over, real.over.float()),
+            "mask": functional.binary_cross_entropy_with_logits(predicted.legal, real.legal.float()),
+        }
+
+    @torch.no_grad()
+    def fit_scales(self, parts: list[Tensor], real: Outcome) -> None:
+        """Call with all new training moves, a piece at a time."""
+        for predictor, before, after in zip(self._parts, parts, real.parts, strict=True):
+            if isinstance(predictor, FramePredictor):
+                predictor.fit_scale(after)
+            else:
+                predictor.fit_scale(before, after)
+        self.reward.fit_scale(real.reward)
+        self.env_bonus.fit_scale(real.env_bonus)
+
+    def standardised(self, key: str, vectors: Tensor) -> Tensor:
+        """A vector part, in deviations from the mean of real play."""
+        predictor = self._parts[list(self.spec.observation).index(key)]
+        assert isinstance(predictor, VectorPredictor)
+        return predictor.encode(vectors)
+
+    def take_over(self, weights: State) -> bool:
+        """Load another model's weights, if all of them fit."""
+        own, theirs = (
+            {name: each.shape for name, each in state.items()} for state in (self.state_dict(), weights)
+        )
+        if own == theirs:
+            self.load_state_dict(weights)
+        return own == theirs
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """Those for Muon: not the outputs, the places or the tables that an action picks from."""
+        others = "exit", "places", "steering", "linear", "flags", "summarize", "spread"
+        return [
+            weight
+            for name, weight in self.named_parameters()
+            if weight.ndim > 1 and not set(name.split(".")) & set(others)
+        ]
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._halved)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

@@ -1,0 +1,1 @@
+"""Learning a model of the game, and a policy inside it."""

@@ -1,0 +1,29 @@
+import math
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from rlrun.core.options import Bounds, Count, CountOrZero
+from rlrun.networks.world.config import ModelConfig
+from rlrun.runners.config import AnyRunnerConfig, PPOConfig, RunnerConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorldModelConfig(AnyRunnerConfig):
+    """Rounds of real play, fitting a model, and training the policy in it (Kaiser et al., 2020)."""
+
+    rounds: Count = 10
+    imagined_steps: CountOrZero = 50_000  # in each round
+    imagined_envs: Count = 32
+    rollout_length: Count = 50
+    random_starts: bool = True
+    first_from_beginning: bool = False
+    hold_out_every: Annotated[int, Bounds(2)] = 10
+    model: ModelConfig = field(default_factory=ModelConfig)
+    policy: RunnerConfig = field(default_factory=PPOConfig)
+
+    @property
+    def learner(self) -> RunnerConfig:
+        return self.policy
+
+    def steps_per_rollout(self, steps: int, num_envs: int) -> int:
+        return math.ceil(steps / self.rounds / num_envs)

@@ -1,0 +1,88 @@
+"""Trains a world model on real moves, fed with its own predictions. R is the size of a batch."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from rlrun.core.records import Array, Metrics, State
+from rlrun.core.seeding import derive_rng
+from rlrun.core.statistics import column_means
+from rlrun.networks.optimizer import Optimizer
+from rlrun.networks.world.model import WorldModel
+from rlrun.runners.world.experience import Experience
+from rlrun.runners.world.predicting import as_tensors, forecast_from, parts_of, predict
+
+_ROWS_AT_ONCE = 256
+_CHECKED_MOVES = 1024
+_WARM_UP_UPDATES = 30
+_FINAL_LR_SHARE = 0.03
+
+
+class Fitting:
+    """Each row of a batch follows a real episode, and at the next gradient step goes on from the model's
+    own prediction. So the model learns to mend its errors, and that costs no extra pass.
+    """
+
+    def __init__(self, model: WorldModel, experience: Experience, seed: int) -> None:
+        self._model = model
+        self._experience = experience
+        self._seed = seed
+        self._optimizer = Optimizer(
+            model.parameters(), "world model's", muon=model.hidden_matrices(), max_grad_norm=1.0
+        )
+
+    def fit(self, updates: int, first_new_move: int, report: Callable[[int, str], None]) -> Metrics:
+        """One round's training, on all training episodes so far."""
+        model, experience, config = self._model, self._experience, self._model.config
+        rng = derive_rng(self._seed, "model batches", first_new_move)
+        training = experience.windows(1, held_out=False)
+        for moves in _pieces(training[training >= first_new_move]):
+            before = parts_of(model, experience.situations(moves, 0))
+            model.fit_scales(before, as_tensors(model, experience.outcomes(moves)))
+
+        moves = rng.choice(training, config.batch_size)
+        situations = experience.situations(moves, config.past_actions)
+        for done in range(updates):
+            action = experience.actions(moves)
+            predicted = predict(model, situations, action)
+            losses = model.losses(predicted, as_tensors(model, experience.outcomes(moves)))
+            total = torch.stack(list(losses.values())).sum()
+            self._optimizer.minimize(total, config.lr * _lr_share(done, updates))
+            report(done + 1, f"loss {total.item():.3f}")
+
+            anew = (rng.random(len(moves)) * config.unroll < 1) | (experience.moves_left(moves) == 1)
+            moves = np.where(anew, rng.choice(training, len(moves)), moves + experience.stride)
+            situations = forecast_from(model, situations, action, predicted).situations
+            situations = situations.replaced(anew, experience.situations(moves[anew], config.past_actions))
+        held_out = experience.windows(1, held_out=True)
+        return self._losses_on(training, "model/", rng) | self._losses_on(held_out, "model/held_out_", rng)
+
+    @torch.no_grad()
+    def _losses_on(self, moves: Array, prefix: str, rng: np.random.Generator) -> Metrics:
+        """Of one step from real observations."""
+        model, experience, rows = self._model, self._experience, []
+        for piece in _pieces(rng.permutation(moves)[:_CHECKED_MOVES]):
+            situations = experience.situations(piece, model.config.past_actions)
+            predicted = predict(model, situations, experience.actions(piece))
+            losses = model.losses(predicted, as_tensors(model, experience.outcomes(piece)))
+            rows.append(
+                {f"{prefix}{name}_loss": losses[name].item() for name in ("observation", "reward", "end")}
+            )
+        return column_means(rows)
+
+    def state_dict(self) -> State:
+        return self._optimizer.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self._optimizer.load_state_dict(state)
+
+
+def _pieces(moves: Array) -> list[Array]:
+    return np.array_split(moves, math.ceil(len(moves) / _ROWS_AT_ONCE)) if len(moves) else []
+
+
+def _lr_share(done: int, updates: int) -> float:
+    """It falls within each round, so that the policy always trains in a model that has settled."""
+    return min((done + 1) / _WARM_UP_UPDATES, max(1 - done / updates, _FINAL_LR_SHARE))

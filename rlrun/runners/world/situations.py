@@ -1,0 +1,82 @@
+"""All that a world model knows of a game, and how a move changes it. R is the number of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.records import ActionSpec, Array, Arrays, EnvSpec, Observation
+
+
+@dataclass(frozen=True)
+class Situations:
+    arrays: Arrays  # the observation, each [R, ...]
+    legal: Array  # [R, A] bool
+    past: Array  # [R, P, A]: the latest actions, oldest first, as `action_features`; 0 before the episode
+
+    def __len__(self) -> int:
+        return len(self.legal)
+
+    @property
+    def observation(self) -> Observation:
+        return Observation({key: array[:, None] for key, array in self.arrays.items()}, self.legal[:, None])
+
+    def select(self, rows: Any) -> Situations:
+        arrays = {key: array[rows] for key, array in self.arrays.items()}
+        return Situations(arrays, self.legal[rows], self.past[rows])
+
+    def replaced(self, rows: Any, others: Situations) -> Situations:
+        """A copy, with `others` in these rows."""
+        result = self.select(np.arange(len(self)))
+        for key, array in result.arrays.items():
+            array[rows] = others.arrays[key]
+        result.legal[rows], result.past[rows] = others.legal, others.past
+        return result
+
+    def actions_with(self, actions: ActionSpec, action: Array) -> Array:
+        """[R, P + 1, A]: what the model reads for a move with [R, ...] `action`."""
+        return np.concatenate([self.past, action_features(actions, action)[:, None]], 1)
+
+    def following(self, spec: EnvSpec, action: Array, parts: Sequence[Array], legal: Array) -> Situations:
+        """After a move that led to these vectors and newest frames."""
+        arrays = {
+            key: _slid(self.arrays[key], part) if spec.observation[key].frames > 1 else part
+            for key, part in zip(spec.observation, parts, strict=True)
+        }
+        return Situations(arrays, legal, self.actions_with(spec.actions, action)[:, 1:])
+
+
+def blank_situations(spec: EnvSpec, count: int, past_actions: int) -> Situations:
+    return Situations(
+        {key: np.zeros((count, *part.shape), part.dtype) for key, part in spec.observation.items()},
+        np.ones((count, spec.num_actions), bool),
+        np.zeros((count, past_actions, spec.num_actions), np.float32),
+    )
+
+
+def joined(pieces: Sequence[Situations]) -> Situations:
+    return Situations(
+        {key: np.concatenate([each.arrays[key] for each in pieces]) for key in pieces[0].arrays},
+        np.concatenate([each.legal for each in pieces]),
+        np.concatenate([each.past for each in pieces]),
+    )
+
+
+def action_features(actions: ActionSpec, action: Array) -> Array:
+    """[R, A] float32: each choice one-hot, or the amounts as the env gets them."""
+    columns = actions.columns(action)
+    if actions.continuous:
+        return (columns.clip(-1, 1) if actions.bounded else columns).astype(np.float32)
+    features = np.zeros((len(columns), len(actions.names)), np.float32)
+    np.put_along_axis(features, columns, 1, axis=1)
+    return features
+
+
+def _slid(stacks: Array, frames: Array) -> Array:
+    if stacks.shape[-1] == 4 and frames.shape[-1] == 1:
+        # The usual stack. Shifting a pixel's four bytes as one word is quicker than copying each.
+        return ((stacks.view("<u4") >> 8) | (frames.astype("<u4") << 24)).view(np.uint8)
+    return np.concatenate([stacks[..., frames.shape[-1] :], frames], -1)
