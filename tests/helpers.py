@@ -17,6 +17,19 @@ from rlrun.envs.gym import GymConfig
 ROOT = Path(__file__).parents[1]
 NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
 
+TINY_WORLD = (
+    *("runner=world_model", "runner.imagined_envs=2", "runner.imagined_steps=16", "runner.rollout_length=6"),
+    *("runner.policy.rollout_steps=8", "runner.model.updates=2", "runner.model.batch_size=4"),
+    *("runner.model.channels=6", "runner.model.hidden=16"),
+)
+
+
+def in_short_rollouts(runner, length, rounds):
+    """The overrides for a runner that logs each rollout. A world model has one in each of its rounds."""
+    if runner == "world_model":
+        return *TINY_WORLD, f"runner.rounds={rounds}"
+    return f"runner={runner}", f"runner.rollout_steps={length}", "runner.updates_per_log=1"
+
 
 def tiny(name, workers=0, **kwargs):
     """The overrides that pick one of the tiny envs."""

@@ -62,11 +62,14 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
         "env=take_cover wrapper=rnd agent=planner",
         "env=pong wrapper=icm runner=a2c agent=mcts",
         "env=cartpole wrapper=smirl runner=dqn",
+        "env=simple_spread runner=mappo",
+        "env=cartpole runner=world_model",
     ],
 )
 def test_the_manual_names_every_key(cli, words):
     manual = "".join(page.read_text() for page in PAGES)
     keys = flattened(cli("train", *words.split(), "--cfg", "--json").json)
+    keys = [key.replace("runner.policy.", "runner.") for key in keys]  # a world model's learner
     assert [key for key in keys if f"`{key}" not in manual and not key.endswith("_target_")] == []
 
 

@@ -12,11 +12,13 @@ from pathlib import Path
 import pytest
 
 from rlrun.cli.catalog import Catalog
+from rlrun.experiment.parts import BUILT_IN
 from tests.helpers import (
     NO_EXTRAS,
     checkpoint_steps,
     differences,
     finish,
+    in_short_rollouts,
     rows,
     spawn,
     tensorboard_scalars,
@@ -38,16 +40,17 @@ def status(run):
     return json.loads(Path(run, "run.json").read_text())["status"]
 
 
-RUNNERS, WRAPPERS = Catalog().options("runner"), Catalog().options("wrapper")
+RUNNERS, WRAPPERS = list(BUILT_IN["runner"]), Catalog().options("wrapper")
 # Every pair on a vector env. On the slower simulators, every runner and every wrapper.
 COMBINATIONS = [
     *(("cartpole", runner, wrapper, "") for runner in RUNNERS for wrapper in WRAPPERS),
     *(
-        (("take_cover", "pong")[place % 2], RUNNERS[place // 2 % len(RUNNERS)], wrapper, "")
+        (("take_cover", "pong")[place % 2], RUNNERS[place % len(RUNNERS)], wrapper, "")
         for place, wrapper in enumerate(WRAPPERS)
     ),
     ("cartpole", "ppo", "smirl", "network.memory=lstm wrapper.augment_obs=true"),
     ("cartpole", "a2c", "icm", "network.memory=lstm env=pendulum env.max_steps=50"),
+    ("cartpole", "world_model", "rnd", "runner.policy=dqn runner.policy.learning_starts=0"),
 ]
 # A replay that wraps around, and a target network that moves, within the run.
 SMALL_REPLAY = "runner.replay_size=200", "runner.learning_starts=100", "runner.target_every=250"
@@ -55,14 +58,15 @@ SMALL_REPLAY = "runner.replay_size=200", "runner.learning_starts=100", "runner.t
 
 @pytest.mark.parametrize(("env", "runner", "wrapper", "more"), COMBINATIONS)
 def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper, more):
-    words = *ENVS[env], f"runner={runner}", f"wrapper={wrapper}", *SMALL, "steps=720", *NO_EXTRAS
-    words += "runner.updates_per_log=1", *more.split(), *SMALL_REPLAY * (runner == "dqn")
+    words = *ENVS[env], *in_short_rollouts(runner, 16, rounds=15), f"wrapper={wrapper}", "steps=720"
+    words += "num_envs=3", "threads=1", *NO_EXTRAS, *more.split(), *SMALL_REPLAY * (runner == "dqn")
     cli("train", *words, "checkpoint_every=192", "checkpoint_keep=9", "run_dir=whole")
     assert len(rows(Path("whole/episodes.jsonl"))) >= 3
     # As after kill -9: the logs run on past the newest checkpoint, and end in half a row.
     shutil.copytree("whole", "cut")
-    for step in (576, 720):
-        Path(f"cut/checkpoints/step_{step}.pt").unlink()
+    for step in checkpoint_steps(Path("cut")):
+        if step > 384:
+            Path(f"cut/checkpoints/step_{step}.pt").unlink()
     for log in ("metrics.jsonl", "episodes.jsonl"):
         os.truncate(Path("cut", log), Path("cut", log).stat().st_size - 5)
     # Workers take seconds to start, and a bonus or a runner cannot tell where a vector env is stepped.

@@ -85,5 +85,6 @@ class AtariConfig(EnvConfig):
             f"{option.name}={str(value).lower()}"
             for option in fields(AtariConfig)
             if (value := getattr(self, option.name)) != getattr(standard, option.name)
+            and option.name != "simulated"
         ]
         return f"{self.protocol} with {', '.join(changes)}" if changes else self.protocol

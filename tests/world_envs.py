@@ -1,0 +1,46 @@
+"""Tiny envs that a world model can learn exactly. Their ids are `tests.world_envs:NAME-v0`."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Corridor(gymnasium.Env):
+    """Left or right, from a place in the middle. The right end pays 1, and both ends terminate."""
+
+    observation_space = spaces.Box(-4, 4, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = int(self.np_random.integers(-1, 2))
+        return np.float32([self.place]), {}
+
+    def step(self, action):
+        self.place += 2 * int(action) - 1
+        return np.float32([self.place]), float(self.place == 4), abs(self.place) == 4, False, {}
+
+
+class Ball(gymnasium.Env):
+    """One bright pixel on a ring of 16 columns. The action moves it by 1 or 2, and column 0 pays 1."""
+
+    observation_space = spaces.Box(0, 255, (16, 16), np.uint8)
+    action_space = spaces.Discrete(2)
+
+    def observe(self):
+        image = np.full((16, 16), 60, np.uint8)
+        image[5, self.column] = 220
+        return image
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.column = int(self.np_random.integers(16))
+        return self.observe(), {}
+
+    def step(self, action):
+        self.column = (self.column + 1 + int(action)) % 16
+        return self.observe(), float(self.column == 0), False, False, {}
+
+
+gymnasium.register("Corridor-v0", Corridor, max_episode_steps=40)
+gymnasium.register("Ball-v0", Ball, max_episode_steps=20)
