@@ -86,18 +86,23 @@ def learn_other_games() -> dict[str, Any]:
         return {"runs": list(pool.map(lambda game: _score(f"env={game}", *words), OTHER_GAMES))}
 
 
-def _presets(*names: str) -> dict[str, Any]:
+def _presets(*names: str, seeds: tuple[int, ...] = SEEDS) -> dict[str, Any]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         runs = {
-            name: [pool.submit(_score, f"experiment={name}", f"seed={seed}", *_ON_ONE_CORE) for seed in SEEDS]
+            name: [pool.submit(_score, f"experiment={name}", f"seed={seed}", *_ON_ONE_CORE) for seed in seeds]
             for name in names
         }
     return {name: [run.result() for run in each] for name, each in runs.items()}
 
 
+def learn_cartpole_a2c() -> dict[str, Any]:
+    """CartPole with A2C."""
+    return _presets("cartpole_a2c")
+
+
 def learn_classic_control() -> dict[str, Any]:
-    """CartPole with A2C and with DQN, and Pendulum with PPO."""
-    return _presets("cartpole_a2c", "cartpole_dqn", "pendulum")
+    """CartPole with DQN, and Pendulum with PPO."""
+    return _presets("cartpole_dqn", "pendulum")
 
 
 def learn_recall() -> dict[str, Any]:
@@ -128,6 +133,16 @@ def learn_smirl_alone_long() -> dict[str, Any]:
 def learn_curiosity_alone() -> dict[str, Any]:
     """take_cover on ICM's bonus alone, and on RND's."""
     return _presets("take_cover_icm_alone", "take_cover_rnd_alone")
+
+
+def learn_simple_spread() -> dict[str, Any]:
+    """MAPPO on simple_spread."""
+    return _presets("simple_spread")
+
+
+def learn_other_teams() -> dict[str, Any]:
+    """One seed each of independent PPO on simple_spread, and of MAPPO on a team whose spaces differ."""
+    return _presets("speaker_listener", "simple_spread_independent", seeds=(0,))
 
 
 ROWS = {name: row for name, row in globals().items() if name.startswith("learn_")}

@@ -137,14 +137,15 @@ def tensorboard_scalars(run):
         for path in sorted(run.glob("tensorboard/*"))
         for event in LegacyEventFileLoader(str(path)).Load()
     )
-    return [(event.step, value.tag, value.simple_value) for event in events for value in event.summary.value]
+    values = ((event.step, value) for event in events for value in event.summary.value)
+    return [(step, value.tag, value.simple_value) for step, value in values if value.HasField("simple_value")]
 
 
 def outcome(run):
     """All that training leaves behind, apart from clock times."""
 
     def timeless(name):
-        return not name.startswith(("seconds", "steps_per_second", "time/", "mean_"))
+        return not name.startswith(("seconds", "steps_per_second", "time/", "mean_", "eval/"))
 
     return {
         "episodes": (run / "episodes.jsonl").read_bytes(),

@@ -15,7 +15,9 @@ from rlrun.experiment.trees import flattened
 from tests.helpers import NO_EXTRAS, ROOT, differences, rows
 
 LAYERS = {
-    "cli": 4,
+    "cli": 5,
+    "sweeps": 4,
+    "reports": 4,
     "experiment": 3,
     "envs": 2,
     "wrappers": 2,

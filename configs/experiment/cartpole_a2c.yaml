@@ -3,7 +3,7 @@
 defaults:
   - override /env: cartpole
   - override /runner: a2c
-steps: 200_000
+steps: 300_000
 num_envs: 16
 runner:
   gamma: 0.99
@@ -14,7 +14,7 @@ runner:
   lr_final_fraction: 0.01
   max_grad_norm: 0.5
   gae_lambda: 1.0
-  entropy_coef: 0.02
+  entropy_coef: 0.06
   value_coef: 0.5
 network:
   channels: []

@@ -5,8 +5,8 @@ defaults:
   - override /wrapper: rnd
 wrapper:
   mode: add
-  coef: 0.5
-  gamma: 0.99
+  coef: 200.0  # while the critic is still finding the −1 per step, the task's advantage is large noise
+  gamma: 0.9
   normalize_bonus: true
   features: 64
   lr: 1.0e-3

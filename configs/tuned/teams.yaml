@@ -1,11 +1,17 @@
 # Learning defaults for teams that see no image.
 ppo:
+  steps: 307_200
+  num_envs: 32
+  network:
+    memory_size: 32
   runner:
     optimizer: muon
     lr: 3.0e-3
-    rollout_steps: 64
+    gae_lambda: 0.8  # team-mates' actions make long traces noisy
+    rollout_steps: 32
+    sequence_length: 16
     epochs: 4
-    batch_size: 128
+    batch_size: 768
     entropy_coef: 0.003
 a2c:
   steps: 200_000

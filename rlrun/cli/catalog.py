@@ -49,6 +49,14 @@ class Catalog:
     def options(self, group: str) -> list[str]:
         return _built_in_options(group) + [name for each, name in self._user_files if each == group]
 
+    def describe(self, group: str, name: str) -> str:
+        """The first comment in the option's file."""
+        if group == "env" and name in _GENERATED_ENVS:
+            return "An Atari game." if name in GAMES else "A ViZDoom scenario."
+        lines = read_text(self._user_files.get((group, name), BUILT_IN / group / f"{name}.yaml")).splitlines()
+        comments = (line.lstrip("# ") for line in lines if line.startswith("#") and "@package" not in line)
+        return next(comments, "")
+
     def resolve(self, group: str, name: str) -> tuple[str, dict[str, Any]]:
         """The option that `name` stands for, with any values that the name implies."""
         options = self.options(group)
@@ -70,7 +78,7 @@ class Catalog:
                 "a Gymnasium id",
             ]
         if "," in name:
-            hint = f" {group} takes one option."
+            hint = f" {group} takes one option, unless `rlrun train -m` sweeps it."
         raise UsageError(f"{group}={name} is not an option.{hint}\nAllowed: {', '.join(options)}.")
 
     def compose(self, choices: dict[str, str]) -> Tree:

@@ -1,7 +1,6 @@
 """The bodies of the commands. They are imported only when one runs, which keeps --help quick."""
 
 import logging
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,8 +22,10 @@ from rlrun.experiment.stored import foreign_code_in
 from rlrun.experiment.subjects import Subject, subject_without_run, subjects_in
 from rlrun.experiment.training import Outcome
 from rlrun.experiment.trees import to_tree
+from rlrun.runs.files import short_path
 from rlrun.runs.finding import newest_run
-from rlrun.runs.folder import RunFolder, short_path
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.sweep_folder import SweepFolder
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +37,15 @@ def train(
     saved: Path | None,
     resume: bool,
     only_print: bool,
+    multirun: bool,
 ) -> Answer:
-    config = compose_config(overrides, _catalog(config_dir), saved and home_expanded(saved), context.trust)
+    config_dir, saved = config_dir and home_expanded(config_dir), saved and home_expanded(saved)
+    if multirun:
+        from rlrun.cli.sweeping import commands
+
+        return commands.start(overrides, context, config_dir, saved, resume, only_print)
+    _refuse_sweep_options(overrides)
+    config = compose_config(overrides, Catalog(config_dir), saved, context.trust)
     if only_print:
         tree = to_tree(completed(config))
         return Answer(tree, lambda console: console.print(to_yaml(tree), end=""))
@@ -45,14 +53,20 @@ def train(
 
 
 def resume(overrides: Overrides, context: Context) -> Answer:
-    changes = compose_changes(overrides, Catalog())
-    return _training_answer(train_jobs.resume(overrides.run or _newest(), changes, context), context)
+    path = overrides.run or _newest(or_its_sweep=True)
+    if SweepFolder.is_at(path):
+        from rlrun.cli.sweeping import commands
+
+        return commands.resume(path, overrides, context)
+    _refuse_sweep_options(overrides)
+    return _training_answer(train_jobs.resume(path, compose_changes(overrides, Catalog()), context), context)
 
 
 def evaluate(overrides: Overrides, context: Context, config_dir: Path | None) -> Answer:
-    evaluations = play_jobs.evaluate_subjects(
-        _subjects(overrides, context, config_dir), overrides.typed, context
-    )
+    evaluations = []
+    for run in _runs_to_evaluate(overrides.run):
+        subjects = _subjects(replace(overrides, run=run), context, config_dir)
+        evaluations += play_jobs.evaluate_subjects(subjects, overrides.typed, context)
 
     def show(console: Console) -> None:
         for evaluation in evaluations:
@@ -80,22 +94,39 @@ def evaluate_model(overrides: Overrides, context: Context) -> Answer:
     return Answer(result, lambda console: summaries.show_model_evaluation(console, result))
 
 
-def _catalog(config_dir: Path | None) -> Catalog:
-    return Catalog(config_dir and home_expanded(config_dir))
+def _refuse_sweep_options(overrides: Overrides) -> None:
+    if overrides.for_the_sweep:
+        raise UsageError(f"{overrides.for_the_sweep[0]} is for `rlrun train -m`, and for resuming a sweep.")
 
 
-def _newest() -> Path:
+def _newest(or_its_sweep: bool = False) -> Path:
     run = newest_run()
+    if or_its_sweep and SweepFolder.is_at(run.path.parent):
+        logger.info(f"Using the newest sweep: {short_path(run.path.parent)}")
+        return run.path.parent
     logger.info(f"Using the newest run: {run}")
     return run.path
 
 
+def _runs_to_evaluate(path: Path | None) -> list[Path | None]:
+    if not (path and SweepFolder.is_at(path)):
+        return [path]
+    sweep = SweepFolder.open(path)
+    runs = [sweep.run_of(job) for job in sweep.record.jobs]
+    for run in (run for run in runs if not run.checkpoints.steps()):
+        logger.warning(f"{run} has no checkpoint, and is left out.")
+    if not (paths := [run.path for run in runs if run.checkpoints.steps()]):
+        raise UsageError(f"No run of {sweep} has a checkpoint yet.")
+    return [*paths]
+
+
 def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -> Iterator[Subject]:
+    _refuse_sweep_options(overrides)
     values = dict(overrides.values)
     which = values.pop("checkpoint", None)
     if "seed" in values:  # nothing is trained here, so it can only mean the episodes' seed
         values.setdefault("eval.seed", values.pop("seed"))
-    overrides, catalog = replace(overrides, values=values), _catalog(config_dir)
+    overrides, catalog = replace(overrides, values=values), Catalog(config_dir and home_expanded(config_dir))
     names_an_env = "env" in overrides.choices or "experiment" in overrides.choices
     if overrides.run is None and names_an_env:
         if which:
@@ -109,15 +140,9 @@ def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -
 def _training_answer(outcome: Outcome, context: Context) -> Answer:
     stopped = outcome.status == "stopped"
     if stopped:
-        needs_trust = foreign_code_in(RunFolder(outcome.run).read_config())
-        path = short_path(outcome.run)
-        words = [
-            "rlrun",
-            "resume",
-            f"./{path}" if path.startswith(("-", "~")) else path,
-            *["--trust"] * bool(needs_trust),
-        ]
-        logger.info(f"Stopped at step {outcome.step:,}. Go on with:\n  {shlex.join(words)}")
+        needs_trust = bool(foreign_code_in(RunFolder(outcome.run).read_config()))
+        command = summaries.resume_command(outcome.run, needs_trust)
+        logger.info(f"Stopped at step {outcome.step:,}. Go on with:\n  {command}")
     row = {"run": str(outcome.run), "status": outcome.status, "step": outcome.step, "score": outcome.score}
     row["protocol"] = outcome.evaluation and outcome.evaluation["protocol"]
     signal = context.signals.number

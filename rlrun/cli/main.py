@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from rlrun.cli.answering import answer, report_error
-from rlrun.cli.overrides import parse_words
+from rlrun.cli.completion import complete_setting
+from rlrun.cli.overrides import GROUPS, parse_words
 from rlrun.core.errors import UsageError
 
 app = typer.Typer(
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -25,7 +25,12 @@ _SETTINGS = {"ignore_unknown_options": True}
 
 Settings = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Such as env=pong steps=1M.", show_default=False),
+    typer.Argument(
+        metavar="[KEY=VALUE]...",
+        help="Such as env=pong steps=1M.",
+        show_default=False,
+        autocompletion=complete_setting,
+    ),
 ]
 RunAndSettings = Annotated[
     list[str] | None,
@@ -33,6 +38,7 @@ RunAndSettings = Annotated[
         metavar="[RUN] [KEY=VALUE]...",
         help="RUN is the newest run under outputs/ if left out.",
         show_default=False,
+        autocompletion=complete_setting,
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON document on standard output.")]
@@ -62,6 +68,9 @@ def _root(
 def train(
     context: typer.Context,
     words: Settings = None,
+    multirun: Annotated[
+        bool, typer.Option("--multirun", "-m", help="Sweep, as in wrapper=none,rnd seed=0,1,2 jobs=2.")
+    ] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on if run_dir holds this same run.")] = False,
     cfg: Annotated[
         bool, typer.Option("--cfg", help="Print the composed config, with every key, and stop.")
@@ -78,7 +87,15 @@ def train(
 
     Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium id, ...), runner= (ppo, a2c, dqn, mappo, world_model), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, small, nature, impala).
     """  # noqa: E501
-    return _run("train", context, config_dir=config_dir, saved=config, resume=resume, only_print=cfg)
+    return _run(
+        "train",
+        context,
+        config_dir=config_dir,
+        saved=config,
+        resume=resume,
+        only_print=cfg,
+        multirun=multirun,
+    )
 
 
 @app.command(context_settings=_SETTINGS)
@@ -89,7 +106,7 @@ def resume(
     json: Json = False,
     debug: Debug = False,
 ) -> int:
-    """Go on from the newest good checkpoint. A larger steps= extends a finished run."""
+    """Go on with a run or a sweep. A larger steps= extends one that has finished."""
     return _run("resume", context)
 
 
@@ -141,6 +158,71 @@ def evaluate_model(
     return _run("evaluate_model", context)
 
 
+@app.command(short_help="Compare runs: a table, and one HTML file.")
+def report(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="PATH...",
+            help="Runs, sweeps or folders of them; outputs/ if left out.",
+            show_default=False,
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="The page; PATH/report.html if left out.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option("--metric", metavar="NAME", help="Also plot this logged metric. Repeatable."),
+    ] = None,
+    figures: Annotated[
+        Path | None, typer.Option("--figures", metavar="DIR", help="Save each figure as PNG and PDF.")
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Answer with CSV on standard output.")] = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Compare runs, grouped by all settings but the seed: a table in the terminal, and one HTML file."""
+    if csv and json:
+        return report_error(UsageError("--csv and --json both take standard output. Give one of them."), json)
+    return _browse("report", json, debug, paths or [], out, figures, metric or [], csv)
+
+
+@app.command()
+def runs(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="outputs/ if left out.", show_default=False)
+    ] = None,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """List runs with their status, step and score."""
+    return _browse("runs", json, debug, path)
+
+
+@app.command("list")
+def list_options(
+    group: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[GROUP]", help=", ".join(GROUPS), show_default=False, autocompletion=lambda: GROUPS
+        ),
+    ] = None,
+    config_dir: ConfigDir = None,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """List what each config group offers."""
+    return _browse("list_options", json, debug, group, config_dir)
+
+
+def _browse(name: str, as_json: bool, debug: bool, *arguments: Any) -> int:
+    def body(job: Any) -> Any:
+        return getattr(importlib.import_module("rlrun.cli.browsing"), name)(job, *arguments)
+
+    return answer(body, as_json, debug, trust=False)
+
+
 def _run(name: str, context: typer.Context, **arguments: Any) -> int:
     given = context.params
     flags = [flag for parameter in context.command.params for flag in parameter.opts if flag.startswith("--")]
@@ -156,7 +238,7 @@ def run_command(words: list[str]) -> int:
     """The exit status of `rlrun WORDS`."""
     # Typer takes a command's flags only after its name.
     early = next(
-        (place for place, word in enumerate(words) if word not in ("--json", "--debug", "--trust")), 0
+        (place for place, word in enumerate(words) if word not in ("--json", "--debug", "--trust", "-m")), 0
     )
     words = [*words[early : early + 1], *words[:early], *words[early + 1 :]] or ["--help"]
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from rlrun.core.errors import UsageError, nearest_match
 
 GROUPS = ("env", "wrapper", "runner", "agent", "network", "experiment")
-_KEY = re.compile(r"(\+{0,2}|~)([^\W\d][\w-]*(?:\.[\w-]+)*)")
+_KEY = re.compile(r"(\+{0,2}|~)((?:hydra/(?:\w+/)*)?[^\W\d][\w-]*(?:\.[\w-]+)*)")
 _FREE_FORM_PREFIX = "env.kwargs"
 
 
@@ -18,6 +18,15 @@ class Overrides:
     choices: dict[str, str] = field(default_factory=dict)  # group → option
     values: dict[str, Any] = field(default_factory=dict)  # dotted key → text, read later by the key's type
     typed: list[str] = field(default_factory=list)
+    for_the_sweep: list[str] = field(default_factory=list)  # `jobs`, and Hydra's own keys
+
+
+def key_of(word: str) -> str:
+    return word.partition("=")[0].lstrip("+")
+
+
+def is_for_the_sweep(word: str) -> bool:
+    return key_of(word) == "jobs" or key_of(word).startswith(("hydra.", "hydra/"))
 
 
 def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Overrides:
@@ -30,8 +39,11 @@ def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Override
         if key and equals and not (takes_run and _exists(word)):
             if key[1] == "~":
                 raise UsageError(f"{word}: keys cannot be removed. Set {key[2]}=null, where it allows that.")
-            _add(overrides, key[2], text)
-            overrides.typed.append(word)
+            if is_for_the_sweep(word):
+                overrides.for_the_sweep.append(word)
+            else:
+                _add(overrides, key[2], text)
+                overrides.typed.append(word)
         elif not takes_run:
             spaced = any(each.startswith("=") for each in words) or any(each.endswith("=") for each in words)
             hint = "Write no spaces around the =." if spaced else f"For an env, write env={word}."
@@ -89,7 +101,7 @@ def _unknown_flag(word: str, following: list[str], flags: list[str]) -> UsageErr
 
     flag, equals, text = word.partition("=")
     key = flag.lstrip("-").replace("-", "_")
-    keys = [*Config.__dataclass_fields__, *GROUPS, "checkpoint"]
+    keys = [*Config.__dataclass_fields__, *GROUPS, "checkpoint", "jobs"]
     if key.partition(".")[0] in keys:
         value = (
             text if equals else following[0] if following and not following[0].startswith("-") else "VALUE"

@@ -1,14 +1,18 @@
 """A command's result as a person reads it."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from rlrun.cli.tables import new_table, print_whole
+from rlrun.cli.tables import add_row, new_table, plain, print_whole
 from rlrun.experiment.evaluation import Evaluation
 from rlrun.experiment.training import Outcome
-from rlrun.runs.folder import short_path
+from rlrun.reports.wording import interval, number
+from rlrun.runs.files import short_path
+from rlrun.runs.listing import Standing
+from rlrun.sweeps.job_process import LOG
 
 
 def show_evaluation(console: Console, evaluation: Evaluation) -> None:
@@ -27,10 +31,10 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
         table.add_row(
             f"{cell['temp']:g}",
             *[str(cell["max_noops"])] * has_noops,
-            _number(cell["mean"]),
-            "same game" if cell["identical"] else _interval(cell["ci95"]) or "-",
-            _number(cell["clipped_mean"]),
-            *(_number(cell["info"][name]) if name in cell["info"] else "-" for name in counters),
+            number(cell["mean"]),
+            "same game" if cell["identical"] else interval(cell["ci95"]) or "-",
+            number(cell["clipped_mean"]),
+            *(number(cell["info"][name]) if name in cell["info"] else "-" for name in counters),
         )
     print_whole(console, table)
     for note in evaluation["notes"]:
@@ -81,12 +85,40 @@ def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:
             console.print(f"{short_path(Path(video['imagined']))}: what the planner imagined")
 
 
+def row_of(standing: Standing) -> dict[str, Any]:
+    facts = {name: getattr(standing, name) for name in ("status", "step", "score", "error")}
+    return {"run": str(standing.run), **facts}
+
+
+def show_runs(console: Console, standings: list[Standing], within: Path) -> None:
+    def name(path: Path) -> str:
+        return str(path.relative_to(within)) if within in path.parents else short_path(path)
+
+    table = new_table("run", "status", "step", "score", numbers=range(2, 4))
+    for each in standings:
+        score = "-" if each.score is None else number(each.score)
+        add_row(table, name(each.run), each.status, f"{each.step:,}", score)
+    print_whole(console, table)
+    for each in (each for each in standings if each.error):
+        log = each.run / LOG
+        console.print(plain(f"{name(each.run)}: {each.reason}"), style="yellow")
+        if log.exists():
+            console.print(plain(f"  See {short_path(log)}"))
+
+
+def resume_command(folder: Path, needs_trust: bool) -> str:
+    path = short_path(folder)
+    return shlex.join(
+        ["rlrun", "resume", f"./{path}" if path.startswith(("-", "~")) else path, *["--trust"] * needs_trust]
+    )
+
+
 def _env_name(evaluation: Evaluation) -> str:
     return evaluation["env"] + (f" (protocol {evaluation['protocol']})" if evaluation["protocol"] else "")
 
 
 def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
-    details = [f"95% interval {_interval(score['ci95'])}"] if score["ci95"] else []
+    details = [f"95% interval {interval(score['ci95'])}"] if score["ci95"] else []
     details.append(f"temperature {score['temp']:g}")
     if score["goal"] == "min":
         details.append("lower is better")
@@ -94,18 +126,10 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
         details.append(f"protocol {evaluation['protocol']}")
     if evaluation.get("foresight"):
         details.append("with foresight")
-    line = f"Score:  {score['metric'].removeprefix('info/')} {_number(score['mean'])} ({'; '.join(details)})"
+    line = f"Score:  {score['metric'].removeprefix('info/')} {number(score['mean'])} ({'; '.join(details)})"
     random = evaluation["random_score"]
     return (
-        f"{line}\nRandom: {score['metric'].removeprefix('info/')} {_number(random['mean'])}"
+        f"{line}\nRandom: {score['metric'].removeprefix('info/')} {number(random['mean'])}"
         if random
         else line
     )
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}"
-
-
-def _interval(bounds: list[float] | None) -> str:
-    return " to ".join(map(_number, bounds)) if bounds else ""

@@ -6,11 +6,11 @@ from rich.table import Table
 from rich.text import Text
 
 
-def new_table(*titles: str, texts: int = 0) -> Table:
-    """The first `texts` columns are set to the left, and the others, which hold numbers, to the right."""
+def new_table(*titles: str, numbers: range = range(1000)) -> Table:
+    """The columns that hold numbers are set to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, title in enumerate(titles):
-        table.add_column(Text(title), justify="left" if place < texts else "right", no_wrap=True)
+        table.add_column(Text(title), justify="right" if place in numbers else "left", no_wrap=True)
     return table
 
 
@@ -18,3 +18,12 @@ def print_whole(console: Console, table: Table) -> None:
     """Better that a wide table wraps than that it loses digits."""
     table.width = console.measure(table, options=console.options.update(max_width=10_000)).maximum
     console.print(table, crop=False, width=max(console.width, table.width))
+
+
+def add_row(table: Table, *cells: str) -> None:
+    table.add_row(*(Text(plain(cell)) for cell in cells))
+
+
+def plain(text: str) -> str:
+    """A name from a user, without what a terminal would obey."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -66,3 +66,9 @@ def nearest_match(word: str, choices: Iterable[str]) -> str:
     by_lowercase = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.6)
     return f" Did you mean {by_lowercase[matches[0]]}?" if matches else ""
+
+
+def missing_extra(purpose: str, extra: str) -> UsageError:
+    return UsageError(
+        f"{purpose} needs rlrun's extra '{extra}'. In rlrun's checkout, run:\n  pip install '.[{extra}]'"
+    )

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+CORES_VARIABLE = "RLRUN_CORES"
 
 
 def usable_cores() -> int:
-    """The cores left by the affinity mask (taskset, Slurm) and by a container's quota."""
+    """The cores left by the affinity mask (taskset, Slurm), a container's quota and a sweep's share."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for quota, period in _cgroup_settings("cpu.max"):
         if quota != "max":
             cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    share = os.environ.get(CORES_VARIABLE, "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
 def usable_memory() -> int:

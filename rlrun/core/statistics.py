@@ -6,6 +6,8 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from rlrun.core.records import Array
+
 
 def column_means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
     """Each figure's mean over the rows that have it."""
@@ -32,3 +34,26 @@ def student_t975(degrees: int) -> float:
     edges = np.linspace(0, math.pi / 2, 100_001)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))
     return math.sqrt(degrees) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
+
+
+def interquartile_mean(values: Array) -> Array:
+    """Along the last axis: the mean without the lowest and the highest quarter, each rounded down."""
+    count = values.shape[-1]
+    return np.sort(values, -1)[..., count // 4 : count - count // 4].mean(-1)
+
+
+def bootstrap_interval95(strata: Sequence[Array], resamples: int = 10_000) -> Array | None:
+    """[2, ...]: the percentile interval for the interquartile mean of all strata's values together.
+
+    Each stratum is [..., seeds], and is resampled on its own. With a single seed in one, there is none.
+    """
+    if min(stratum.shape[-1] for stratum in strata) < 2:
+        return None
+    rng = np.random.default_rng(0)
+    drawn = [each[..., rng.integers(each.shape[-1], size=(resamples, each.shape[-1]))] for each in strata]
+    return np.percentile(interquartile_mean(np.concatenate(drawn, -1)), [2.5, 97.5], axis=-1)
+
+
+def chance_to_exceed(first: Array, second: Array) -> float:
+    """That a value drawn from `first` is above one drawn from `second`. A tie counts half."""
+    return float((np.sign(first[:, None] - second).mean() + 1) / 2)

@@ -121,7 +121,10 @@ def _read_scalar(kind: Any, text: str) -> Any:
 
 def _number(word: str, whole: bool) -> int | float:
     if "," in word:
-        raise _Refused(" This key takes one value. Write thousands as 100_000 or 100k, and decimals as 0.5.")
+        raise _Refused(
+            " This key takes one value, unless `rlrun train -m` sweeps it. "
+            "Write thousands as 100_000 or 100k, and decimals as 0.5."
+        )
     # On a fraction, "m" could as well mean a thousandth.
     factor = _SUFFIXES.get(word[-1:], 1) if whole else 1
     try:

@@ -95,7 +95,7 @@ def _start_janitor() -> Path:
 
 
 def _serve() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
     # Made here, so that there is no moment at which the folder exists without its janitor.
     folder = Path(tempfile.mkdtemp(prefix="rlrun-"))

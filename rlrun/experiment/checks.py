@@ -13,14 +13,14 @@ from rlrun.runners.replay import Replay
 
 logger = logging.getLogger(__name__)
 
-_PROCESS_BYTES = 350_000_000  # Python with torch
+_PROCESS_BYTES = 350_000_000
 _WORKER_BYTES = 50_000_000
 _BYTES_PER_MOVE = 1000  # of Python objects, while a rollout is being collected
 # Past this, more threads only cost a network of these sizes time.
 _MAX_DEFAULT_THREADS = 8
 
 
-def completed(config: Config) -> Config:
+def completed(config: Config, cores: int | None = None) -> Config:
     """Check the keys against one another and against the env, and fill in those that follow others."""
     spec = config.env.spec
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
@@ -38,7 +38,7 @@ def completed(config: Config) -> Config:
         config.runner.learner.check(spec, config.network)
 
     score = config.score
-    threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
+    threads = min(cores or usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
     return replace(
         config,
         threads=config.threads or threads,
@@ -100,6 +100,18 @@ def warn_about_training(config: Config) -> None:
 
 
 def check_memory(config: Config, training: bool) -> None:
+    needs = memory_needs(config, training)
+    total, available = sum(needs.values()), usable_memory()
+    if total > available:
+        largest = max(needs, key=needs.__getitem__)
+        raise UsageError(
+            f"This needs about {total / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB. "
+            f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
+        )
+
+
+def memory_needs(config: Config, training: bool) -> dict[str, int]:
+    """Estimated bytes, by what takes them."""
     spec = config.played_env.spec
     observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
     weights, activations = config.network.estimate_floats(spec) if config.agent.uses_policy else (0, 0)
@@ -110,20 +122,13 @@ def check_memory(config: Config, training: bool) -> None:
     keys = "agent.batch_size" if copies else "eval.num_envs"
     workers = default_workers(config.env) if config.workers is None else config.workers
     needs = {
+        "Python with torch": _PROCESS_BYTES,
         f"simulators (num_envs, {keys}, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
         + min(workers, envs) * _WORKER_BYTES,
         # Weights, gradients and two moments, and a checkpoint's copy of them.
         "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
     }
-    if training:
-        needs |= _training_needs(config, observation, activations)
-    total, available = _PROCESS_BYTES + sum(needs.values()), usable_memory()
-    if total > available:
-        largest = max(needs, key=needs.__getitem__)
-        raise UsageError(
-            f"This needs about {total / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB. "
-            f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
-        )
+    return needs | _training_needs(config, observation, activations) if training else needs
 
 
 def _training_needs(config: Config, observation_bytes: int, activations: int) -> dict[str, int]:

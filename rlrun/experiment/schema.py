@@ -74,6 +74,13 @@ class RecordConfig(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class WandbConfig(Options):
+    project: str | None = None  # None sends nothing
+    entity: str | None = None
+    mode: Literal["online", "offline"] | None = None  # None follows WANDB_MODE
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config(Options):
     DERIVED_FROM: ClassVar[dict[str, str]] = {"schedule_steps": "steps"}
 
@@ -101,6 +108,7 @@ class Config(Options):
     score: ScoreConfig = field(default_factory=ScoreConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     record: RecordConfig = field(default_factory=RecordConfig)
+    wandb: WandbConfig = field(default_factory=WandbConfig)
 
     @cached_property
     def played_env(self) -> EnvConfig:

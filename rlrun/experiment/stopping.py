@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a clean stop."""
+"""Turns Ctrl-C, SIGTERM and SIGUSR2 into a clean stop."""
 
 import contextlib
 import os
@@ -11,6 +11,8 @@ from rlrun.core.protocols import Progress
 
 # `timeout`, `make` and `uv run` pass on a signal that the process also gets from its group.
 _ECHO_SECONDS = 0.05
+# From a sweep or from Slurm, which may both send it, and SIGTERM as well. It never counts as a second signal.
+STOP_REQUEST = signal.SIGUSR2
 
 
 class StopSignals:
@@ -18,12 +20,13 @@ class StopSignals:
 
     def __init__(self) -> None:
         self.number: int | None = None
-        self._received_at = 0.0
+        self._received_at: float | None = None  # of the first signal that was no `STOP_REQUEST`
         self._deferred = False
 
     @contextlib.contextmanager
     def installed(self) -> Iterator["StopSignals"]:
-        earlier = {number: signal.signal(number, self._receive) for number in (signal.SIGINT, signal.SIGTERM)}
+        numbers = signal.SIGINT, signal.SIGTERM, STOP_REQUEST
+        earlier = {number: signal.signal(number, self._receive) for number in numbers}
         try:
             yield self
         finally:
@@ -40,15 +43,17 @@ class StopSignals:
             raise Stopped(self.number)
 
     def _receive(self, number: int, _frame: object) -> None:
+        if number != STOP_REQUEST:
+            self._received_at = self._received_at or time.monotonic()
+            if time.monotonic() - self._received_at > _ECHO_SECONDS:
+                # Every file is whole at every moment, and the janitor ends the simulators.
+                os._exit(128 + number)
         if self.number is None:
-            self.number, self._received_at = number, time.monotonic()
+            self.number = number
             if not self._deferred:
                 raise Stopped(number)
             with contextlib.suppress(OSError):
                 os.write(2, b"\nStopping at the next checkpoint. A second signal stops at once.\n")
-        elif time.monotonic() - self._received_at > _ECHO_SECONDS:
-            # Every file is whole at every moment, and the janitor ends the simulators.
-            os._exit(128 + number)
 
 
 class StoppableProgress:

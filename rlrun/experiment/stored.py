@@ -13,6 +13,7 @@ from rlrun.core.seeding import derive_seed
 from rlrun.experiment.checks import completed
 from rlrun.experiment.parts import BASES, TARGET, is_built_in, targets_in
 from rlrun.experiment.schema import Config, EvalConfig, RecordConfig
+from rlrun.experiment.settings import as_typed
 from rlrun.experiment.trees import (
     Changes,
     Tree,
@@ -34,6 +35,7 @@ _MACHINE_KEYS = ("device", "threads", "workers", "env_timeout", "run_dir")
 RESUMABLE_KEYS = (
     *_MACHINE_KEYS,
     *("steps", "max_minutes", "checkpoint_every", "checkpoint_keep", "name", "tags", "eval.", "record."),
+    "wandb.",
 )
 PLAYABLE_KEYS = (*_MACHINE_KEYS, "name", "tags", "eval.", "record.", "score.", "agent.", "env.")
 _SIMULATED_ENV_KEYS = "runner.rollout_length", "runner.random_starts", "runner.first_from_beginning"
@@ -48,7 +50,16 @@ def foreign_code_in(tree: Tree) -> str | None:
 
 
 def check_trust(tree: Tree, source: Path, trust: bool) -> None:
-    if not trust and os.environ.get("RLRUN_TRUST") != "1" and (named := foreign_code_in(tree)):
+    if not _is_trusted(trust) and (named := foreign_code_in(tree)):
+        require_trust(named, source, trust)
+
+
+def _is_trusted(trust: bool) -> bool:
+    return trust or os.environ.get("RLRUN_TRUST") == "1"
+
+
+def require_trust(named: str, source: Path, trust: bool) -> None:
+    if not _is_trusted(trust):
         raise TrustError(
             f"{source} names code from outside rlrun ({named}), and opening it would run that code.\n"
             "If you trust it, add --trust, set RLRUN_TRUST=1, or call rlrun.load(..., trust=True)."
@@ -61,7 +72,8 @@ def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> 
     swapped = [group for group in BASES if old[f"{group}.{TARGET}"] != new[f"{group}.{TARGET}"]]
     sections = tuple(key for key in allowed if key.endswith("."))
     return [
-        f"{key.removesuffix('.' + TARGET)} (the run has {_shown(old.get(key))}, not {_shown(new.get(key))})"
+        f"{key.removesuffix('.' + TARGET)} "
+        f"(the run has {as_typed(old.get(key))}, not {as_typed(new.get(key))})"
         for key in old | new
         if old.get(key) != new.get(key)
         and key not in allowed
@@ -72,10 +84,6 @@ def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> 
 
 def listed(keys: tuple[str, ...]) -> str:
     return ", ".join(key + "*" if key.endswith(".") else key for key in keys if key != "run_dir")
-
-
-def _shown(value: Any) -> str:
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: bool) -> Config:

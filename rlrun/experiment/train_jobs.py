@@ -24,6 +24,7 @@ from rlrun.experiment.training import Outcome, Training
 from rlrun.experiment.trees import Changes, read_config, to_tree, with_changes
 from rlrun.experiment.warm_start import open_source
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.wandb_mirror import check_wandb
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def train(config: Config, context: Context, resume: bool) -> Outcome:
     """Start a run. With `resume`, go on instead if `run_dir` holds this same run."""
     if resume and config.run_dir is None:
         raise UsageError("--resume needs run_dir=FOLDER, to know where the run is.")
-    ready = _ready_to_train(config)
+    ready = ready_to_train(config)
     if resume and config.run_dir and RunFolder(config.run_dir).has_begun():
         run = RunFolder.open(config.run_dir)
         with run.locked():
@@ -57,19 +58,22 @@ def train(config: Config, context: Context, resume: bool) -> Outcome:
 
 def resume(path: Path, changes: Changes, context: Context) -> Outcome:
     run = RunFolder.open(path)
+    with run.locked():
+        return _run_training(ready_to_train(config_to_resume(run, changes, context.trust)), run, context)
+
+
+def config_to_resume(run: RunFolder, changes: Changes, trust: bool) -> Config:
     if run.read_record().get("kind") != "train":
         raise UsageError(f"{run.path} holds only evaluations or videos, so there is nothing to resume.")
     if "run_dir" in changes.values:
         raise UsageError("run_dir cannot be changed on resume. Move or copy the folder, and resume it there.")
-    with run.locked():
-        tree = run.read_config()
-        check_trust(tree, run.path, context.trust)
-        stored = read_config(tree)
-        # A time limit belongs to the command that it was typed on.
-        values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values
-        wanted = read_config(with_changes(tree, replace(changes, values=values)))
-        config = _continued(stored, wanted, "These would make the checkpoint meaningless")
-        return _run_training(_ready_to_train(config), run, context)
+    tree = run.read_config()
+    check_trust(tree, run.path, trust)
+    stored = read_config(tree)
+    # A time limit belongs to the command that it was typed on.
+    values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values
+    wanted = read_config(with_changes(tree, replace(changes, values=values)))
+    return _continued(stored, wanted, "These would make the checkpoint meaningless")
 
 
 def _continued(stored: Config, wanted: Config, problem: str) -> Config:
@@ -94,14 +98,17 @@ def _continued(stored: Config, wanted: Config, problem: str) -> Config:
     return replace(wanted, schedule_steps=schedule_steps)
 
 
-def _ready_to_train(config: Config) -> Config:
+def ready_to_train(config: Config, this_machine: bool = True) -> Config:
+    """The completed config, unless it cannot work. A cluster's node has other memory and GPUs."""
     if config.env.simulated:
         raise UsageError(
             "env.simulated=true is for eval and record. To train in a model, use runner=world_model."
         )
     config = completed(config)
-    check_memory(config, training=True)
-    check_device(config.device)
+    if this_machine:
+        check_memory(config, training=True)
+        check_device(config.device)
+        check_wandb(config.wandb.project)
     check_imagined_video(config)
     if (
         config.plans

@@ -22,16 +22,19 @@ from rlrun.experiment.planning import model_for
 from rlrun.experiment.recording import can_record, record, recording_env, shows_imagination
 from rlrun.experiment.resuming import checkpoint_to_resume
 from rlrun.experiment.schema import Config
+from rlrun.experiment.settings import settings_of
 from rlrun.experiment.stopping import StoppableProgress
 from rlrun.experiment.stored import spaces_of
 from rlrun.experiment.torch_setup import set_up_torch
 from rlrun.experiment.trees import to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.curves import plot_curves
+from rlrun.runs.evaluations import scalars_of
 from rlrun.runs.files import remove
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.logs import TrainingLogs
+from rlrun.runs.logs import TrainingLogs, write_hyperparameters
 from rlrun.runs.video import FrameSink, open_film, with_kind
+from rlrun.runs.wandb_mirror import WandbMirror
 
 if TYPE_CHECKING:
     from rlrun.experiment.learning import Learning
@@ -74,13 +77,14 @@ class Training:
         config, outcome = self._config, self._outcome
         self._signals.defer()
         try:
-            with SimulatorBatch(
-                config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
-            ) as envs:
-                self._train(envs)
-            if outcome.status == "running":
-                self._assess(final=True)
-                outcome.status = "finished"
+            with WandbMirror(self._run, to_tree(config)) as self._mirror:
+                with SimulatorBatch(
+                    config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
+                ) as envs:
+                    self._train(envs)
+                if outcome.status == "running":
+                    self._assess(final=True)
+                    outcome.status = "finished"
         except Stopped:
             outcome.status = "stopped"
         except UsageError:
@@ -108,6 +112,7 @@ class Training:
         phases = StoppableProgress(self._progress, self._signals)
         self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
         self._run.begin_sitting(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
+        write_hyperparameters(self._run, settings_of(to_tree(config)))
         with TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {}) as logs:
             try:
                 if checkpoint:
@@ -135,6 +140,7 @@ class Training:
             metrics, episodes = self._learning.advance()
             outcome.step = self._learning.step
             logs.write(outcome.step, self._seconds(), metrics, episodes)
+            self._mirror.log(outcome.step, metrics)
             for _, episode in episodes:
                 self._note_score(episode)
             recent = f"{config.score.label} {fmean(self._recent_scores):,.1f}" if self._recent_scores else ""
@@ -212,6 +218,7 @@ class Training:
                         config, envs, model, policy, step, [], progress, need_score=True, with_random=final
                     )
                 run.evaluations.save(evaluation, by_training=True)
+                self._mirror.log(step, scalars_of(evaluation, by_training=True))
             if final:
                 outcome.evaluation = evaluation
             elif evaluation["score"]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import logging
+import shlex
 from typing import TYPE_CHECKING
 
 from rlrun.core.errors import UsageError
 from rlrun.experiment.schema import Config
+from rlrun.experiment.settings import as_typed
 from rlrun.experiment.stored import spaces_in_words, spaces_of
 from rlrun.experiment.trees import read_part, to_tree
 from rlrun.runs.checkpoints import Checkpoint
@@ -43,8 +44,8 @@ def open_source(config: Config) -> Checkpoint:
         )
     theirs, ours = to_tree(read_part("network", source.config)), to_tree(config.network)
     if differing := [key for key in theirs if theirs[key] != ours[key]]:
-        words = (f"network.{key}={_as_typed(theirs[key])}" for key in differing)
-        raise UsageError(f"{named} has another network. To use it, add:\n  {' '.join(words)}")
+        words = (f"network.{key}={as_typed(theirs[key])}" for key in differing)
+        raise UsageError(f"{named} has another network. To use it, add:\n  {shlex.join(words)}")
     return source
 
 
@@ -56,9 +57,3 @@ def start_from_source(policy: Policy, model: WorldModel | None, config: Config) 
         anew.append("world_model")
     left_out = f" These do not fit, and start anew: {', '.join(anew).replace('_', ' ')}." if anew else ""
     logger.info(f"Starting from the weights of {config.init_from} at step {source.step:,}.{left_out}")
-
-
-def _as_typed(value: object) -> str:
-    if isinstance(value, list):
-        return ",".join(map(str, value)) or "'[]'"
-    return json.dumps(value).strip('"')

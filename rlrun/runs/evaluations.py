@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rlrun.runs.events import events_header, scalars_event
+from rlrun.runs.events import events_header, scalars_event, text_event
 from rlrun.runs.files import FORMAT, numbered_names, remove, to_json, write_new, write_whole
 
 
@@ -17,8 +17,9 @@ class Evaluations:
     def save(self, evaluation: dict[str, Any], by_training: bool, kind: str = "") -> Path:
         step = evaluation["step"]
         content = to_json({"format": FORMAT, **evaluation}, indent=1)
-        scalars = {name: value for name, value in evaluation["metrics"].items() if value is not None}
-        events = events_header() + scalars_event(step or 0, scalars)
+        events = events_header() + scalars_event(step or 0, scalars_of(evaluation, by_training))
+        if "cells" in evaluation:
+            events += text_event(step or 0, "eval/grid", _as_markdown(evaluation["cells"]))
         if by_training:
             # The JSON file goes last: once it exists, a resume takes the evaluation as done.
             path = self._training_path(step)
@@ -59,3 +60,28 @@ class Evaluations:
 
     def _events_path(self, evaluation: Path) -> Path:
         return self._tensorboard / f"events.out.tfevents.1.eval_{evaluation.stem}"
+
+
+def scalars_of(evaluation: dict[str, Any], by_training: bool) -> dict[str, float]:
+    """Only training's own evaluations give the run's score."""
+    scalars = {name: value for name, value in evaluation["metrics"].items() if value is not None}
+    return scalars | (
+        {"eval/score": evaluation["score"]["mean"]} if by_training and evaluation["score"] else {}
+    )
+
+
+def _as_markdown(cells: list[dict[str, Any]]) -> str:
+    means = {(cell["temp"], cell["max_noops"]): cell["mean"] for cell in cells}
+    temps, limits = (list(dict.fromkeys(axis)) for axis in zip(*means, strict=True))
+    rows = [
+        ["mean return", *("no no-ops" if not limit else f"up to {limit} no-ops" for limit in limits)],
+        ["---"] * (1 + len(limits)),
+        *(
+            [
+                f"temperature {temp:g}",
+                *(f"{means[temp, n]:.4g}" if (temp, n) in means else "" for n in limits),
+            ]
+            for temp in temps
+        ),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -88,6 +88,10 @@ def remove(path: Path) -> None:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
+def short_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
 def to_json(document: Any, indent: int | None = None) -> bytes:
     return (json.dumps(document, indent=indent, allow_nan=False) + "\n").encode()
 

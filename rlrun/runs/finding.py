@@ -17,7 +17,7 @@ def newest_run() -> RunFolder:
         # A run that cannot be read must not hide the others.
         with contextlib.suppress(UsageError):
             record = run.read_record()
-            if record.get("kind") == "train":
+            if record.get("kind") == "train" and record.get("status") != "pending":
                 found.append((str(record.get("created")), run.path))
     if not found:
         raise UsageError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import itertools
 import json
 import logging
@@ -25,16 +24,18 @@ from rlrun.runs.files import (
     check_format,
     numbered_names,
     remove,
+    short_path,
     to_json,
     write_whole,
-    writing,
 )
+from rlrun.runs.locks import locked
 from rlrun.runs.replay_files import ReplayFiles
 
 logger = logging.getLogger(__name__)
 
 OUTPUTS = Path("outputs")
 RECORD = "run.json"
+SWEEP_RECORD = "sweep.json"
 _OWN_NAMES = (
     RECORD,
     "config.yaml",
@@ -67,7 +68,9 @@ class RunFolder:
         run = cls(path)
         if not (path / RECORD).is_file():
             others = [str(record.parent) for record in path.parent.glob(f"*/{RECORD}")]
-            if path.is_dir():
+            if (path / SWEEP_RECORD).is_file():
+                reason = "it is a sweep, with a folder for each of its runs"
+            elif path.is_dir():
                 reason = f"it has no {RECORD}"
             else:
                 reason = "it is a file" if path.exists() else "it does not exist"
@@ -84,18 +87,10 @@ class RunFolder:
         cls, path: Path | None, name: str, config: dict[str, Any], command: list[str], kind: str
     ) -> Iterator[RunFolder]:
         """A new, locked run at `path`, or else under outputs/ with `name` after the time."""
-        try:
-            if path:
-                path.mkdir(parents=True, exist_ok=True)
-            run = cls(path or _new_folder(name))
-        except OSError as error:
-            raise UsageError(
-                f"The run folder cannot be made at {error.filename}: {error.strerror}. "
-                "Give run_dir=FOLDER, in a place that can be written."
-            ) from error
-        run._check_unused()
+        run = cls(make_folder(path, name))
+        run.check_unused()
         with run.locked():
-            run._check_unused()
+            run.check_unused()
             record = {
                 "format": FORMAT,
                 "kind": kind,
@@ -124,11 +119,15 @@ class RunFolder:
             return self.read_record().get("step") == 0
         return False
 
-    def _check_unused(self) -> None:
+    def check_unused(self) -> None:
         if self.has_begun():
             raise UsageError(
                 f"{self} already holds a run, and train never overwrites one.\n"
                 "Go on with it by adding --resume, or give another run_dir."
+            )
+        if (self.path / SWEEP_RECORD).exists():
+            raise UsageError(
+                f"{self} holds a sweep. Go on with it by `rlrun resume`, or give another run_dir."
             )
         if in_the_way := [name for name in _OWN_NAMES if name != RECORD and (self.path / name).exists()]:
             raise UsageError(
@@ -145,15 +144,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """The right to train here. The kernel takes it back however the process ends."""
         self.check_writable()
-        with writing(self.path / ".lock"):
-            lock = (self.path / ".lock").open("ab")
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"{self} is in use by another process. Stop that one first.") from None
-            except OSError:
-                logger.warning(f"The file system of {self} has no locks. Do not start this run twice.")
+        with locked(self.path):
             yield
 
     def read_record(self) -> dict[str, Any]:
@@ -217,6 +208,11 @@ class RunFolder:
         ]:
             logger.warning(f"The run may not end bit for bit like an unbroken one: {'; '.join(changed)}.")
 
+    def last_training_video(self) -> Path | None:
+        names = (re.fullmatch(r"train_step_(\d+)_1\.mp4", path.name) for path in self._videos.glob("*.mp4"))
+        steps = [int(name[1]) for name in names if name]
+        return self.training_video(max(steps), 0, "mp4") if steps else None
+
     def training_video(self, step: int, number: int, form: str) -> Path:
         return self._videos / f"train_step_{step}_{number + 1}{_ending(form)}"
 
@@ -224,18 +220,30 @@ class RunFolder:
         return numbered_names(self._videos, ("" if step is None else f"_step_{step}") + _ending(form))
 
 
-def short_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 def _ending(form: str) -> str:
     return ".mp4" if form == "mp4" else ""
 
 
+def safe_name(name: str) -> str:
+    return re.sub(r"[^\w.,=+-]+", "-", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+
+
+def make_folder(path: Path | None, name: str) -> Path:
+    """At `path`, or else a new one under outputs/ with `name` after the time."""
+    try:
+        if path:
+            path.mkdir(parents=True, exist_ok=True)
+        return path or _new_folder(name)
+    except OSError as error:
+        raise UsageError(
+            f"The run folder cannot be made at {error.filename}: {error.strerror}. "
+            "Give run_dir=FOLDER, in a place that can be written."
+        ) from error
+
+
 def _new_folder(name: str) -> Path:
     OUTPUTS.mkdir(exist_ok=True)
-    safe = re.sub(r"[^\w.=+-]+", "-", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{safe}"
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{safe_name(name)}"
     for attempt in itertools.count(1):
         path = OUTPUTS / (stem if attempt == 1 else f"{stem}_{attempt}")
         with contextlib.suppress(FileExistsError):

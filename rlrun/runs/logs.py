@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.core.records import Episode, Metrics
-from rlrun.runs.events import events_header, scalars_event
-from rlrun.runs.files import to_json, writing
+from rlrun.runs.events import events_header, hyperparameters_event, scalars_event
+from rlrun.runs.files import to_json, write_whole, writing
 from rlrun.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 METRICS = "metrics.jsonl"
 EPISODES = "episodes.jsonl"
 EVENTS = "tensorboard/events.out.tfevents.0.training"
+_HYPERPARAMETERS = "tensorboard/events.out.tfevents.0.settings"  # read in the order of their names
+_LONGEST_ROW = 65_536
 
 
 class _Log:
@@ -92,8 +94,22 @@ class TrainingLogs:
         return {name: log.sync() for name, log in self._logs.items()}
 
 
+def write_hyperparameters(run: RunFolder, settings: dict[str, Any]) -> None:
+    write_whole(run.path / _HYPERPARAMETERS, events_header() + hyperparameters_event(settings))
+
+
 def read_rows(path: Path) -> Iterator[dict[str, Any]]:
     with path.open("rb") as file:
         for line in file:
             if line.endswith(b"\n"):  # a running or killed run may end in half a row
                 yield json.loads(line)
+
+
+def last_logged_step(run: RunFolder) -> int:
+    """Without reading the whole log. 0 if it has no whole row."""
+    try:
+        with (run.path / METRICS).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_ROW, 0))
+            return int(json.loads(file.read().split(b"\n")[-2])["step"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return 0

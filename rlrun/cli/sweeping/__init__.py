@@ -1,0 +1,1 @@
+"""`rlrun train -m`, and resuming a sweep."""

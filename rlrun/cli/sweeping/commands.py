@@ -1,0 +1,248 @@
+"""The bodies of `rlrun train -m` and `rlrun resume SWEEP`."""
+
+import logging
+import shlex
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from rlrun.cli import summaries
+from rlrun.cli.answering import Answer
+from rlrun.cli.catalog import Catalog
+from rlrun.cli.composing import compose_changes
+from rlrun.cli.overrides import Overrides, key_of
+from rlrun.cli.sweeping.axes import read_grid
+from rlrun.cli.sweeping.plugins import HydraPlugins, could_run_code
+from rlrun.cli.sweeping.search import Search, best_of, probes_of
+from rlrun.cli.sweeping.submitting import check_slurm
+from rlrun.cli.sweeping.sweep import Launching, Recipe, job_config, jobs_that_fit
+from rlrun.core.errors import UsageError
+from rlrun.core.machine import usable_cores
+from rlrun.core.options import Count
+from rlrun.core.values import read_value
+from rlrun.core.yaml_files import to_yaml
+from rlrun.experiment.context import Context
+from rlrun.experiment.schema import Config
+from rlrun.experiment.stored import check_trust, foreign_code_in, require_trust
+from rlrun.experiment.train_jobs import config_to_resume
+from rlrun.runs.folder import safe_name
+from rlrun.runs.listing import standing_of_job
+from rlrun.runs.locks import locked
+from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
+
+logger = logging.getLogger(__name__)
+
+_TRIALS_AT_ONCE_ON_SLURM = 4
+_SIGNS_OF_CODE = "_target_", "env.id", "env.config_path", "runner.policy=", ":", "${"
+
+
+def start(
+    overrides: Overrides,
+    context: Context,
+    config_dir: Path | None,
+    saved: Path | None,
+    resume: bool,
+    only_print: bool,
+) -> Answer:
+    typed_jobs, hydra_words = _own_options(overrides)
+    plugins, catalog = HydraPlugins(hydra_words), Catalog(config_dir)
+    recipe = Recipe(read_grid(overrides.typed, catalog), catalog, saved, context.trust, not plugins.on_slurm)
+    combinations = [] if plugins.searches else recipe.grid.combinations()
+    configs = probes_of(recipe) if plugins.searches else _checked(recipe, combinations, context)
+
+    count = plugins.config.hydra.sweeper.n_trials if plugins.searches else len(configs)
+    if plugins.on_slurm:
+        at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
+    else:
+        at_once = jobs_that_fit(configs, read_value(Count, count, "hydra.sweeper.n_trials"), typed_jobs)
+        cores = max(usable_cores() // at_once, 1)
+    jobs = _named_jobs(combinations, configs, cores)
+    if only_print:
+        return _configs_answer(jobs)
+    if plugins.on_slurm:
+        check_slurm()
+
+    record = SweepRecord(
+        command=context.command,
+        words=overrides.typed,
+        hydra=hydra_words,
+        config_dir=str(config_dir.absolute()) if config_dir else None,
+        config_file=str(saved.absolute()) if saved else None,
+        at_once=typed_jobs,
+        cores_per_job=cores,
+        batch_size=at_once or _TRIALS_AT_ONCE_ON_SLURM,
+        jobs=jobs,
+    )
+    folder = configs[0].run_dir
+    if resume and folder is None:
+        raise UsageError("--resume needs run_dir=FOLDER, to know where the sweep is.")
+    if resume and folder and SweepFolder.is_at(folder):
+        return _resume_if_the_same(folder, record, overrides, context)
+    with SweepFolder.created(folder, _folder_name(configs, plugins), record) as sweep:
+        logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
+        launching = Launching(sweep, plugins, context, at_once, None)
+        if plugins.searches:
+            Search(recipe, launching, configs[0].score.goal).run()
+        else:
+            launching.run(jobs)
+    return _closing_answer(sweep, context, best_of(sweep, recipe.grid) if plugins.searches else None)
+
+
+def resume(path: Path, overrides: Overrides, context: Context) -> Answer:
+    typed_jobs, typed_hydra = _own_options(overrides)
+    with locked(path.absolute()):
+        sweep = SweepFolder.open(path)
+        record, plugins = sweep.record, _plugins_to_resume(sweep, typed_hydra, context.trust)
+        due = _due_jobs(sweep, overrides, context.trust)
+        at_once = typed_jobs or record.at_once
+        if plugins.on_slurm:
+            check_slurm()
+        else:
+            at_once = at_once or min(max(usable_cores() // record.cores_per_job, 1), record.batch_size)
+        launching = Launching(sweep, plugins, context, at_once, overrides.typed)
+        if not plugins.searches:
+            logger.info(f"{len(due)} of {len(record.jobs)} jobs are left to do.")
+            launching.run(due)
+            return _closing_answer(sweep, context, None)
+
+        if "steps" in overrides.values:
+            raise UsageError("A search's trials must all be equally long. Extend the best run alone.")
+        recipe = _stored_recipe(sweep, context.trust, not plugins.on_slurm)
+        launching.run([job for job in due if job.told])
+        Search(recipe, launching, probes_of(recipe)[0].score.goal).run()
+        return _closing_answer(sweep, context, best_of(sweep, recipe.grid))
+
+
+def _own_options(overrides: Overrides) -> tuple[int | None, list[str]]:
+    """`jobs`, and the words for Hydra."""
+    words = {key_of(word): word for word in overrides.for_the_sweep}
+    jobs = words.pop("jobs", "=null").partition("=")[2]
+    return read_value(Count | None, jobs, "jobs"), list(words.values())
+
+
+def _checked(recipe: Recipe, combinations: list[list[str]], context: Context) -> list[Config]:
+    context.progress.begin("Checking the jobs' configs", len(combinations))
+    configs = []
+    for words in combinations:
+        configs.append(recipe.checked(words))
+        context.progress.advance(len(configs))
+    return configs
+
+
+def _named_jobs(combinations: list[list[str]], configs: list[Config], cores: int) -> list[Job]:
+    names = [safe_name(",".join(words)) or "run" for words in combinations]
+    uses = Counter(name.casefold() for name in names)
+    jobs: dict[str, Job] = {}
+    for number, (name, words, config) in enumerate(zip(names, combinations, configs, strict=False)):
+        job = Job(
+            safe_name(f"{number},{name}") if uses[name.casefold()] > 1 else name,
+            words,
+            job_config(config, cores),
+        )
+        if (twin := jobs.setdefault(repr(job.config), job)) is not job:
+            raise UsageError(
+                f"{' '.join(twin.overrides)} and {' '.join(words)} are the same job. Remove one."
+            )
+    return list(jobs.values())
+
+
+def _folder_name(configs: list[Config], plugins: HydraPlugins) -> str:
+    names, envs = {config.name for config in configs}, {config.env.label for config in configs}
+    kind = "search" if plugins.searches else "sweep"
+    return (len(names) == 1 and names.pop()) or (f"{envs.pop()}-{kind}" if len(envs) == 1 else kind)
+
+
+def _configs_answer(jobs: list[Job]) -> Answer:
+    if not jobs:
+        raise UsageError("--cfg prints a grid's configs. A search makes its trials as it goes.")
+    text = "---\n".join(f"# {job.name}\n{to_yaml(job.config or {})}" for job in jobs)
+    document = {
+        "jobs": [{"name": job.name, "overrides": job.overrides, "config": job.config} for job in jobs]
+    }
+    return Answer(document, lambda console: console.print(text, end=""))
+
+
+def _resume_if_the_same(folder: Path, wanted: SweepRecord, overrides: Overrides, context: Context) -> Answer:
+    def essence(record: SweepRecord) -> tuple[object, ...]:
+        words = {word for word in record.words if key_of(word) not in ("run_dir", "max_minutes")}
+        return words, record.config_dir, record.config_file
+
+    stored = SweepFolder.open(folder).record
+    if essence(stored) != essence(wanted):
+        raise UsageError(f"{folder} holds a different sweep, of: {shlex.join(stored.words)}")
+    limit = {key: value for key, value in overrides.values.items() if key == "max_minutes"}
+    typed = [f"{key}={value}" for key, value in limit.items()]
+    # As for one run, the command itself names the code, if the folder names no other.
+    named = {job.config and foreign_code_in(job.config) for job in wanted.jobs} | {None}
+    runs = (SweepFolder(folder, stored).run_of(job) for job in stored.jobs)
+    trees = [job.config for job in stored.jobs] + [run.read_config() for run in runs if run.has_begun()]
+    same_code = stored.hydra == wanted.hydra and all(
+        (tree and foreign_code_in(tree)) in named for tree in trees
+    )
+    context = replace(context, trust=context.trust or same_code)
+    return resume(
+        folder, Overrides(values=limit, typed=typed, for_the_sweep=overrides.for_the_sweep), context
+    )
+
+
+def _plugins_to_resume(sweep: SweepFolder, typed: list[str], trust: bool) -> HydraPlugins:
+    stored = sweep.record.hydra
+    if "hydra/sweeper" in map(key_of, set(typed) - set(stored)):
+        raise UsageError("hydra/sweeper cannot be changed on resume.")
+    if "hydra/launcher" in map(key_of, typed):  # the stored launcher's keys may not be this one's
+        stored = [word for word in stored if not key_of(word).startswith("hydra.launcher.")]
+    if risky := next(filter(could_run_code, set(stored) - set(typed)), None):
+        require_trust(risky, sweep.path, trust)
+    return HydraPlugins([*stored, *typed])
+
+
+def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: bool) -> list[Job]:
+    """Those that are unfinished, or that a typed `steps` extends. All are checked before any starts."""
+    changes, due = compose_changes(overrides, Catalog()), []
+    for job in (job for job in sweep.record.jobs if job.config):
+        standing = standing_of_job(sweep, job)
+        if standing.status in ("running", "damaged"):
+            logger.warning(f"{job.name} is {standing.status}, and is left alone.")
+        elif standing.status != "finished" or "steps" in changes.values:
+            check_trust(job.config or {}, sweep.path, trust)
+            config = config_to_resume(sweep.prepare(job), changes, trust)
+            if standing.status != "finished" or config.final_step > standing.step:
+                due.append(job)
+    return due
+
+
+def _stored_recipe(sweep: SweepFolder, trust: bool, this_machine: bool) -> Recipe:
+    record = sweep.record
+    # Composing a trial imports what its words and files name.
+    naming_code = (word for word in record.words if any(sign in word for sign in _SIGNS_OF_CODE))
+    if named := record.config_dir or record.config_file or next(naming_code, None):
+        require_trust(named, sweep.path, trust)
+    config_dir, saved = (Path(path) if path else None for path in (record.config_dir, record.config_file))
+    catalog = Catalog(config_dir)
+    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine)
+
+
+def _closing_answer(sweep: SweepFolder, context: Context, best: dict[str, object] | None) -> Answer:
+    jobs = sweep.record.jobs
+    standings = [standing_of_job(sweep, job) for job in jobs]
+    statuses = {each.status for each in standings}
+    signal = context.signals.number
+    if signal or statuses != {"finished"}:
+        needs_trust = any(job.config and foreign_code_in(job.config) for job in jobs)
+        logger.info(f"Go on with:\n  {summaries.resume_command(sweep.path, needs_trust)}")
+    rows = [
+        summaries.row_of(each) | {"overrides": job.overrides}
+        for each, job in zip(standings, jobs, strict=True)
+    ]
+
+    def show(console: Console) -> None:
+        summaries.show_runs(console, standings, within=sweep.path)
+        if best:
+            console.print(f"Best:   {best['score']:,.2f}, which flatters it. Confirm it on other seeds:")
+            console.print(f"  {best['command']}", style="bold")
+        console.print(f"Report: rlrun report {shlex.quote(str(sweep))}")
+
+    status = 128 + signal if signal else int(bool(statuses & {"failed", "damaged"}))
+    return Answer({"runs": rows, "sweep": str(sweep.path), "best": best}, show, status)

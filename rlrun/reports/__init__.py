@@ -1,0 +1,1 @@
+"""Comparing runs: groups, their statistics, figures, and the page that shows them."""

@@ -1,0 +1,114 @@
+"""Groups runs that differ only by seed, and names each group by the settings that set it apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.records import Array
+from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
+from rlrun.reports.reading import LeftOut, ScoredRun, Task
+from rlrun.runs.files import short_path
+
+_PARTS = "env", "runner", "runner.policy", "wrapper", "agent"
+_ENOUGH_SEEDS = 5
+
+
+@dataclass(frozen=True)
+class Group:
+    naming: dict[str, str]  # the settings that its name is made of
+    runs: list[ScoredRun]  # by seed
+
+    @property
+    def name(self) -> str:
+        return as_name(self.naming) or f"env={self.task.env}"
+
+    @property
+    def method(self) -> str:
+        """Its name apart from the task."""
+        of_the_task = {"env", "score.metric", "score.goal", *dict(self.task.conditions)}
+        naming = {key: value for key, value in self.naming.items() if key not in of_the_task}
+        return as_name(naming) or f"runner={self.settings['runner']}"
+
+    @property
+    def task(self) -> Task:
+        return self.runs[0].task
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return self.runs[0].settings
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for run in self.runs for label in run.labels))
+
+    @cached_property
+    def scores(self) -> Array:
+        return np.array([run.score for run in self.runs])
+
+    @property
+    def iqm(self) -> float:
+        return float(interquartile_mean(self.scores))
+
+    @cached_property
+    def ci95(self) -> list[float] | None:
+        bounds = bootstrap_interval95([self.scores])
+        return None if bounds is None else bounds.tolist()
+
+    @property
+    def caution(self) -> str | None:
+        return caution_for(len(self.runs))
+
+
+def caution_for(seeds: int) -> str | None:
+    if seeds == 1:
+        return "one seed: no interval"
+    return f"caution: with {seeds} seeds the interval is too narrow" if seeds < _ENOUGH_SEEDS else None
+
+
+def as_name(settings: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def differing_keys(settings: Sequence[dict[str, str]]) -> list[str]:
+    keys = dict.fromkeys(key for each in settings for key in each)
+    return [key for key in keys if len({each.get(key) for each in settings}) > 1]
+
+
+def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
+    """The same settings and seed twice are one sample, so only the newer run counts."""
+    by_seed: defaultdict[Any, dict[int, ScoredRun]] = defaultdict(dict)
+    repeats = []
+    for run in sorted(runs, key=lambda run: run.created, reverse=True):
+        kept = by_seed[run.task, frozenset(run.settings.items())].setdefault(run.seed, run)
+        if kept is not run:
+            reason = f"It has the settings and the seed of {short_path(kept.folder.path)}."
+            repeats.append(LeftOut(run.folder.path, "finished", run.step, reason))
+    members = [[seeds[seed] for seed in sorted(seeds)] for seeds in by_seed.values()]
+    namings = _namings([each[0].settings for each in members])
+    groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]
+    return sorted(groups, key=lambda group: (group.task.env, _in_natural_order(group.name))), repeats
+
+
+def _namings(settings: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Another part brings other defaults. So a group's other keys are held only against the same parts'."""
+    parts = [key for key in _PARTS if key in differing_keys(settings)]
+    alike: defaultdict[Any, list[dict[str, str]]] = defaultdict(list)
+    for each in settings:
+        alike[tuple(map(each.get, parts))].append(each)
+    keys = {chosen: [*parts, *differing_keys(members)] for chosen, members in alike.items()}
+    return [_picked(each, keys[tuple(map(each.get, parts))]) for each in settings]
+
+
+def _picked(settings: dict[str, str], keys: Iterable[str]) -> dict[str, str]:
+    return {key: settings[key] for key in keys if key in settings}
+
+
+def _in_natural_order(name: str) -> list[Any]:
+    """So that steps=900 stands before steps=1000."""
+    pieces = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", name)
+    return [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)]

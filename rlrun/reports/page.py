@@ -1,0 +1,149 @@
+"""One HTML file that holds all it shows, and runs no script."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.protocols import Progress
+from rlrun.reports import figures, tables
+from rlrun.reports.figures import Picture
+from rlrun.reports.grouping import Group
+from rlrun.reports.series import AXES, Curves, read_curves
+from rlrun.reports.study import Contest, Study
+from rlrun.reports.wording import counted, number
+from rlrun.runs.files import write_whole, writing
+from rlrun.runs.folder import safe_name
+
+_MARK = b'<meta name="generator" content="rlrun">'
+_VIDEO_BYTES = 100_000_000  # in all; browsers are slow to open more
+
+
+@dataclass(frozen=True)
+class Video:
+    caption: str
+    content: bytes | None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    table: tables.Table
+    pictures: list[Picture]
+    videos: list[Video]
+    details: list[tables.Table]
+
+
+def check_target(path: Path) -> None:
+    if path.is_dir():
+        raise UsageError(f"--out {path} is a folder. Name a file, such as {path / 'report.html'}.")
+    if path.exists():
+        with writing(path), path.open("rb") as file:
+            start = file.read(1000)
+        if start and _MARK not in start:
+            raise UsageError(f"{path} is not an rlrun report, and would be overwritten. Give another --out.")
+
+
+def sections_of(study: Study, metrics: list[str], progress: Progress) -> list[Section]:
+    curves = [
+        [
+            [read_curves(run.folder, [_curve_of(contest), *metrics]) for run in group.runs]
+            for group in contest.drawn
+        ]
+        for contest in study.contests
+    ]
+    _check_metrics(
+        metrics, {name for contest in curves for group in contest for run in group for name in run.logged}
+    )
+    progress.begin("Drawing", len(study.contests))
+    sections = []
+    if study.overall:
+        sections.append(
+            Section("All envs", tables.overall_table(study), [figures.normalised(study.overall)], [], [])
+        )
+    room = _VIDEO_BYTES
+    for done, (contest, own) in enumerate(zip(study.contests, curves, strict=True), 1):
+        videos = []
+        for group in contest.drawn:
+            videos.append(_video_of(contest, group, room))
+            room -= len(videos[-1].content or b"")
+        details = [
+            each for each in (tables.differences_table(contest), tables.runs_table(contest)) if each.rows
+        ]
+        pictures = _pictures(contest, own, metrics)
+        sections.append(Section(contest.title, tables.score_table(contest), pictures, videos, details))
+        progress.advance(done)
+    return sections
+
+
+def _curve_of(contest: Contest) -> str:
+    return f"episode/{contest.task.metric}"
+
+
+def _check_metrics(metrics: list[str], logged: set[str]) -> None:
+    for name in set(metrics) - logged:
+        allowed = ", ".join(sorted(logged - set(AXES))) or "none"
+        raise UsageError(
+            f"--metric {name} is in no finished run's log.{nearest_match(name, logged)}\nLogged: {allowed}."
+        )
+
+
+def _pictures(contest: Contest, curves: list[list[Curves]], metrics: list[str]) -> list[Picture]:
+    drawn = (
+        figures.learning_curves(contest.drawn, curves, name)
+        for name in dict.fromkeys([_curve_of(contest), *metrics])
+    )
+    return list(
+        filter(
+            None,
+            [figures.scores(contest), *drawn, figures.evaluation_grids(contest), figures.chances(contest)],
+        )
+    )
+
+
+def _video_of(contest: Contest, group: Group, room: int) -> Video:
+    """Of its middle seed, not its best. Of two in the middle, the worse."""
+    ranked = sorted(group.runs, key=lambda run: contest.sign * run.score)
+    filmed = [(run, path) for run in ranked if (path := run.folder.last_training_video())]
+    if not filmed:
+        return Video(f"{group.name}: no video was recorded.", None)
+    run, path = filmed[(len(filmed) - 1) // 2]
+    caption = f"{group.name}, seed {run.seed}, which scored {number(run.score)}"
+    # A link could lead to any of the reader's files, which would then travel with the page.
+    if run.folder.path.resolve() not in path.resolve().parents or path.stat().st_size > room:
+        return Video(f"{caption}: {run.folder.path.name}/videos/{path.name} is a link, or too large.", None)
+    return Video(caption, path.read_bytes())
+
+
+def write_page(path: Path, study: Study, sections: list[Section], title: str) -> None:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("rlrun.reports", "."), autoescape=True)
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["file_name"] = safe_name
+    groups = [group for contest in study.contests for group in contest.groups]
+    summary = f"{counted(sum(len(group.runs) for group in groups), 'run')} in {counted(len(groups), 'group')}"
+    page = environment.get_template("page.html").render(
+        title=title,
+        summary=summary,
+        sections=sections,
+        notes=study.notes,
+        left_out=tables.left_out_table(study),
+    )
+    _write(path, page.encode(errors="replace"))
+
+
+def write_figures(folder: Path, sections: list[Section]) -> list[Path]:
+    paths = []
+    for place, section in enumerate(sections, 1):
+        for picture in section.pictures:
+            for form, content in picture.files.items():
+                paths.append(folder / f"{place}_{safe_name(section.title)}_{safe_name(picture.name)}.{form}")
+                _write(paths[-1], content)
+    return paths
+
+
+def _write(path: Path, content: bytes) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, content)

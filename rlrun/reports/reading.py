@@ -1,0 +1,134 @@
+"""Reads what a report needs of each run. No code that a run names is imported, and no checkpoint opened."""
+
+import contextlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rlrun.core.errors import UsageError
+from rlrun.experiment.parts import is_built_in, targets_in
+from rlrun.experiment.settings import as_typed, settings_of
+from rlrun.experiment.trees import Tree, read_config, to_tree
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.listing import Standing, runs_under
+
+# They change what is learned from, and not what a score means.
+_LEARNING_ONLY = "env.team_reward", "env.agent_id", "env.clip_rewards", "env.episodic_life", "env.noops"
+_REASONS = {
+    "running": "It is still running.",
+    "pending": "It has not started.",
+    "stopped": "It was stopped, and can be resumed.",
+    "interrupted": "It was killed, and can be resumed.",
+}
+
+
+class Task(NamedTuple):
+    """Scores can be compared where all of this is equal."""
+
+    env: str
+    protocol: str | None
+    metric: str
+    goal: str
+    foresight: bool
+    conditions: tuple[tuple[str, str], ...]  # the env's keys, and the evaluation's limits
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    folder: RunFolder
+    created: str
+    step: int
+    seed: int
+    settings: dict[str, str]  # as typed, without the seed
+    labels: tuple[str, ...]  # its name and tags
+    task: Task
+    score: float
+    random_score: float | None
+    cells: dict[tuple[float, int | None], float]  # the score's metric, by temperature and no-op limit
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    run: Path
+    status: str
+    step: int
+    reason: str
+
+
+def read_runs(paths: list[Path]) -> tuple[list[ScoredRun], list[LeftOut]]:
+    if not (standings := runs_under(*paths)):
+        raise UsageError(f"There is no run in {', '.join(map(str, paths))}.")
+    runs = [_read(standing) for standing in standings]
+    return [each for each in runs if isinstance(each, ScoredRun)], [
+        each for each in runs if isinstance(each, LeftOut)
+    ]
+
+
+def _read(standing: Standing) -> ScoredRun | LeftOut:
+    def left_out(reason: str, status: str = standing.status) -> LeftOut:
+        return LeftOut(standing.run, status, standing.step, reason)
+
+    if standing.kind != "train":
+        return left_out("It holds only evaluations or videos.")
+    if standing.status != "finished":
+        return left_out(standing.reason or _REASONS.get(standing.status, ""))
+    folder = RunFolder(standing.run)
+    try:
+        evaluation = folder.evaluations.of_training(standing.step)
+        if evaluation and evaluation["score"]:
+            return _scored(folder, standing, evaluation)
+    except UsageError as error:
+        return left_out(str(error), "damaged")
+    except (OSError, LookupError, TypeError, ValueError, AttributeError):
+        return left_out("Its config or its last evaluation is incomplete.", "damaged")
+    if standing.score is not None:
+        return left_out("Its last evaluation is missing or cannot be read.", "damaged")
+    return left_out("Its training made no score.")
+
+
+def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -> ScoredRun:
+    tree, score = _with_newer_keys(folder.read_config()), evaluation["score"]
+    if not math.isfinite(score["mean"]):
+        raise ValueError(score)
+    # A resume may have changed the config's evaluation keys since.
+    settings = settings_of(tree) | {"eval.episodes": len(evaluation["cells"][0]["episodes"])}
+    typed = {key: as_typed(value) for key, value in settings.items() if key != "seed"}
+    conditions = tuple(
+        (key, value)
+        for key, value in sorted(typed.items())
+        if (key.startswith("env.") and key not in _LEARNING_ONLY) or key in ("eval.max_steps", "score.noops")
+    )
+    counter = score["metric"].removeprefix("info/")
+    return ScoredRun(
+        folder=folder,
+        created=standing.created,
+        step=standing.step,
+        seed=int(tree["seed"]),
+        settings=typed | {"env": str(evaluation["env"])},
+        labels=tuple(str(each) for each in (tree["name"], *tree["tags"]) if each),
+        task=Task(
+            str(evaluation["env"]),
+            evaluation["protocol"] and str(evaluation["protocol"]).partition(" ")[0],
+            str(score["metric"]),
+            str(score["goal"]),
+            bool(evaluation.get("foresight")),
+            conditions,
+        ),
+        score=float(score["mean"]),
+        random_score=evaluation["random_score"] and float(evaluation["random_score"]["mean"]),
+        cells={
+            (float(cell["temp"]), cell["max_noops"]): float(mean)
+            for cell in evaluation["cells"]
+            if (mean := cell["mean"] if score["metric"] == "return" else cell["info"].get(counter))
+            is not None
+        },
+    )
+
+
+def _with_newer_keys(tree: Tree) -> Tree:
+    """A run from before a key existed had that key's default, and belongs with those that have it."""
+    if all(is_built_in(group, target) for group, target in targets_in(tree).items()):
+        with contextlib.suppress(UsageError):  # such as a scenario file that is not on this machine
+            return to_tree(read_config(tree))
+    return tree

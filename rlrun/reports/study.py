@@ -1,0 +1,175 @@
+"""All that a report says, apart from how it is shown."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.statistics import bootstrap_interval95, chance_to_exceed, interquartile_mean
+from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
+from rlrun.reports.reading import LeftOut, Task, read_runs
+
+_MOST_DRAWN = 10
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The groups of one task."""
+
+    title: str
+    groups: list[Group]
+
+    @property
+    def task(self) -> Task:
+        return self.groups[0].task
+
+    @property
+    def label(self) -> str:
+        return self.task.metric.removeprefix("info/")
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.task.goal == "min" else 1
+
+    @property
+    def random_score(self) -> float | None:
+        scores = [run.random_score for group in self.groups for run in group.runs]
+        return fmean(known) if (known := [each for each in scores if each is not None]) else None
+
+    @property
+    def best_first(self) -> list[Group]:
+        return sorted(self.groups, key=lambda group: -self.sign * group.iqm)
+
+    @property
+    def drawn(self) -> list[Group]:
+        """The best few: more curves than colours cannot be read."""
+        best = {id(group) for group in self.best_first[:_MOST_DRAWN]}
+        return [group for group in self.groups if id(group) in best]
+
+    def chance_to_beat(self, first: Group, second: Group) -> float | None:
+        """None for unlike evaluations. Only another learner, such as DQN, may have another temperature."""
+        same_temp, *same_learner = (
+            first.settings.get(key) == second.settings.get(key)
+            for key in ("score.temp", "runner", "runner.policy")
+        )
+        if first is second or (all(same_learner) and not same_temp):
+            return None
+        return chance_to_exceed(self.sign * first.scores, self.sign * second.scores)
+
+
+@dataclass(frozen=True)
+class Overall:
+    """One method's normalised score over all tasks."""
+
+    name: str
+    envs: list[str]
+    runs: int
+    iqm: float
+    ci95: list[float] | None
+    caution: str | None
+
+
+@dataclass
+class Study:
+    contests: list[Contest]
+    left_out: list[LeftOut]
+    overall: list[Overall] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def as_document(self) -> dict[str, Any]:
+        return {
+            "groups": [_row(contest, group) for contest in self.contests for group in contest.groups],
+            "normalised": [vars(each) for each in self.overall],
+            "comparisons": [
+                {"group": first.name, "against": second.name, "probability": chance}
+                for contest in self.contests
+                for first in contest.drawn
+                for second in contest.drawn
+                if (chance := contest.chance_to_beat(first, second)) is not None
+            ],
+            "left_out": [vars(each) | {"run": str(each.run)} for each in self.left_out],
+            "notes": self.notes,
+        }
+
+
+def study_of(paths: list[Path]) -> Study:
+    runs, left_out = read_runs(paths)
+    groups, repeats = grouped(runs)
+    by_task: defaultdict[Task, list[Group]] = defaultdict(list)
+    for group in groups:
+        by_task[group.task].append(group)
+    study = Study(
+        [Contest(_title(task, list(by_task)), each) for task, each in by_task.items()], left_out + repeats
+    )
+    for contest in study.contests:
+        if len(contest.groups) > _MOST_DRAWN:
+            study.notes.append(
+                f"Of {contest.title}, only the best {_MOST_DRAWN} groups are drawn and paired."
+            )
+    if len({task.env for task in by_task}) > 1:
+        study.overall = _overall(study.contests, study.notes)
+    return study
+
+
+def _title(task: Task, tasks: list[Task]) -> str:
+    def facts(task: Task) -> dict[str, str]:
+        return dict(task.conditions) | {"score.metric": task.metric, "score.goal": task.goal}
+
+    apart = differing_keys([facts(each) for each in tasks if each.env == task.env])
+    details = [
+        *[f"protocol {task.protocol}"] * bool(task.protocol),
+        as_name({key: value for key, value in facts(task).items() if key in apart}),
+        *["with foresight"] * task.foresight,
+    ]
+    return ", ".join(filter(None, [task.env, *details]))
+
+
+def _overall(contests: list[Contest], notes: list[str]) -> list[Overall]:
+    """On each task, 0 is the random agent's score and 1 the best group's."""
+    strata: defaultdict[str, list[Any]] = defaultdict(list)
+    titles = []
+    for contest in contests:
+        low, high = contest.random_score, contest.best_first[0].iqm
+        if low is None or contest.sign * (high - low) <= 0:
+            notes.append(f"No group beats the random agent on {contest.title}, so it cannot be normalised.")
+            continue
+        titles.append(contest.title)
+        for group in contest.groups:
+            strata[group.method].append((group.scores - low) / (high - low))
+    if len(titles) < 2:
+        return []
+    overall = []
+    for name, scores in strata.items():
+        if len(scores) != len(titles):
+            notes.append(f"{name} was not run on every env, so it has no normalised score.")
+            continue
+        pooled, bounds = np.concatenate(scores), bootstrap_interval95(scores)
+        iqm, caution = float(interquartile_mean(pooled)), caution_for(min(map(len, scores)))
+        if len(set(map(len, scores))) > 1:
+            notes.append(f"{name} has more seeds on some envs, which weigh more in its normalised score.")
+        overall.append(
+            Overall(name, titles, len(pooled), iqm, None if bounds is None else bounds.tolist(), caution)
+        )
+    return overall
+
+
+def _row(contest: Contest, group: Group) -> dict[str, Any]:
+    return {
+        "name": group.name,
+        "env": contest.title,
+        "metric": group.task.metric,
+        "goal": group.task.goal,
+        "temp": float(group.settings["score.temp"]),
+        "step": group.runs[0].step,
+        "labels": group.labels,
+        "runs": [str(run.folder.path) for run in group.runs],
+        "seeds": [run.seed for run in group.runs],
+        "scores": group.scores.tolist(),
+        "iqm": group.iqm,
+        "ci95": group.ci95,
+        "random": contest.random_score,
+        "caution": group.caution,
+    }

@@ -1,0 +1,92 @@
+"""A sweep folder: sweep.json, and a run folder for each job."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.errors import UsageError
+from rlrun.runs.files import FORMAT, check_format, short_path, to_json, write_whole
+from rlrun.runs.folder import SWEEP_RECORD, RunFolder, make_folder, safe_name
+from rlrun.runs.locks import locked
+
+
+@dataclass
+class Job:
+    name: str  # of its run folder
+    overrides: list[str]  # those that set it apart
+    config: dict[str, Any] | None  # None for a search's trial whose settings were refused
+    error: str | None = None  # why they were
+    told: bool = False  # a search has heard how this trial did
+    told_score: float | None = None
+
+
+@dataclass
+class SweepRecord:
+    command: list[str]
+    words: list[str]  # the overrides as typed, apart from those for the sweep itself
+    hydra: list[str]  # those for Hydra's launcher and sweeper
+    config_dir: str | None
+    config_file: str | None
+    at_once: int | None  # `jobs`, if it was typed
+    cores_per_job: int
+    batch_size: int  # of a search's trials
+    jobs: list[Job] = field(default_factory=list)
+
+
+class SweepFolder:
+    def __init__(self, path: Path, record: SweepRecord) -> None:
+        self.path, self.record = path.absolute(), record
+
+    def __str__(self) -> str:
+        return short_path(self.path)
+
+    @staticmethod
+    def is_at(path: Path) -> bool:
+        return (path / SWEEP_RECORD).is_file()
+
+    @classmethod
+    def open(cls, path: Path) -> SweepFolder:
+        try:
+            content = json.loads((path / SWEEP_RECORD).read_bytes())
+            check_format(content.get("format"), path / SWEEP_RECORD)
+            record = SweepRecord(**{each.name: content[each.name] for each in fields(SweepRecord)})
+            record.jobs = [Job(**job) for job in content["jobs"]]
+            if any(job.name != safe_name(job.name) or not job.name.strip(".") for job in record.jobs):
+                raise ValueError("a job's name is not that of a folder in it")
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"{path / SWEEP_RECORD} cannot be read ({error}). Each of its runs still opens alone."
+            ) from error
+        return cls(path, record)
+
+    @classmethod
+    @contextlib.contextmanager
+    def created(cls, path: Path | None, name: str, record: SweepRecord) -> Iterator[SweepFolder]:
+        """A new, locked sweep at `path`, or else under outputs/."""
+        sweep = cls(make_folder(path, name), record)
+        RunFolder(sweep.path).check_unused()
+        with locked(sweep.path):
+            for folder in (sweep.path, *(sweep.path / job.name for job in record.jobs)):
+                RunFolder(folder).check_unused()
+            sweep.save()
+            yield sweep
+
+    def save(self) -> None:
+        write_whole(self.path / SWEEP_RECORD, to_json({"format": FORMAT, **asdict(self.record)}, indent=1))
+
+    def run_of(self, job: Job) -> RunFolder:
+        return RunFolder(self.path / job.name)
+
+    def prepare(self, job: Job) -> RunFolder:
+        """The job's run folder, made if it is missing. Running a job is then always a resume."""
+        run = self.run_of(job)
+        if not run.has_begun():
+            assert job.config is not None
+            with RunFolder.created(run.path, job.name, job.config, self.record.command, "train"):
+                run.update_record(status="pending")
+        return run

@@ -1,0 +1,32 @@
+"""Runs jobs on this machine, a few at a time."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rlrun.experiment.stopping import StopSignals
+from rlrun.sweeps.job_process import JobProcess
+
+_POLL_SECONDS = 0.1
+
+
+def run_locally(
+    jobs: dict[Path, list[str]], at_once: int, cores: int, signals: StopSignals, watch: Callable[[], None]
+) -> None:
+    """`jobs` gives each run folder the words to resume it with. After a signal, no more are started."""
+    waiting, running = list(jobs)[::-1], list[JobProcess]()
+    try:
+        while (waiting or running) and signals.number is None:
+            while waiting and len(running) < at_once:
+                run = waiting.pop()
+                running.append(JobProcess(run, jobs[run], cores))
+            time.sleep(_POLL_SECONDS)
+            for job in [job for job in running if job.has_ended()]:
+                running.remove(job)
+                job.settle()
+            watch()
+    finally:
+        for job in running:
+            job.ask_to_stop()
+        for job in running:
+            job.settle()

@@ -1,0 +1,34 @@
+"""What a submitit job does on its node: run one job, and let it save a checkpoint before a requeue."""
+
+import signal
+import time
+from pathlib import Path
+
+from rlrun.runs.listing import standing_of
+from rlrun.sweeps.job_process import JobProcess
+
+_POLL_SECONDS = 0.1
+_REQUEUE_SIGNAL = signal.SIGUSR2  # submitit's
+_SECONDS_FOR_A_REQUEUE_SIGNAL = 2.0
+
+
+def run_on_node(run: Path, words: list[str], cores: int) -> None:
+    received: set[int] = set()
+    requeue, _ = (
+        signal.signal(number, lambda number, _: received.add(number))
+        for number in (_REQUEUE_SIGNAL, signal.SIGTERM)
+    )
+    job = JobProcess(run, words, cores)
+    while not job.has_ended() and not received:
+        time.sleep(_POLL_SECONDS)
+    if received:
+        job.ask_to_stop()
+    job.settle()
+    if not received or standing_of(run).status == "finished":
+        return
+    if _REQUEUE_SIGNAL not in received:  # a pre-emption sends both signals
+        time.sleep(_SECONDS_FOR_A_REQUEUE_SIGNAL)
+    if _REQUEUE_SIGNAL in received and callable(requeue):
+        requeue(_REQUEUE_SIGNAL, None)
+    # Slurm has cancelled the job, or requeues it itself. A result would tell the sweep that it is over.
+    raise SystemExit(128 + signal.SIGTERM)
