@@ -6,10 +6,11 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import faults, learning, planning, speed, stepping, time_to_score
+from benchmarks import faults, learning, planning, speed, stepping, study, time_to_score
 from rlrun.runs.environment import hardware, versions
 
-ROWS = {**speed.ROWS, **stepping.ROWS, **time_to_score.ROWS, **learning.ROWS, **planning.ROWS, **faults.ROWS}
+_MODULES = speed, stepping, time_to_score, learning, planning, faults, study
+ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
 RESULTS = Path(__file__).parent / "results"
 
 

@@ -1,0 +1,199 @@
+"""`rlrun train -m`: the grid, its jobs' processes, the search, and submitit."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from rlrun.core.machine import usable_cores
+from tests.helpers import (
+    NO_EXTRAS,
+    ROOT,
+    alive,
+    checkpoint_steps,
+    differences,
+    finish,
+    spawn,
+    tiny,
+    wait_for_step,
+    wait_until,
+)
+
+SHORT = (
+    "num_envs=2",
+    "runner.rollout_steps=16",
+    "steps=64",
+    "eval.episodes=2",
+    "eval.temps=1",
+    "record.episodes=0",
+)
+LONGER = "env=cartpole", "num_envs=2", "runner.rollout_steps=16", "steps=6400", *NO_EXTRAS
+
+
+@pytest.fixture(autouse=True)
+def _jobs_find_the_tiny_envs(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+
+def jobs_of(cli, words):
+    return cli("train", "-m", "env=cartpole", *shlex.split(words), "--cfg", "--json").json["jobs"]
+
+
+def statuses(answer):
+    return [run["status"] for run in answer["runs"]]
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        (
+            "wrapper=none,rnd seed=range(2)",
+            [f"wrapper={w},seed={s}" for w in ("none", "rnd") for s in (0, 1)],
+        ),
+        ("steps=1k,1e4 eval.temps=0,1 tags=a,b run_dir=a,b", ["steps=1k", "steps=1e4"]),
+        ("network.hidden=[8],[8,8]", ["network.hidden=-8-", "network.hidden=-8,8-"]),
+        ("wrapper=glob(*_history)", ["wrapper=icm_history", "wrapper=rnd_history"]),
+        ("name=é,É,../x", ["0,name=é", "1,name=É", "name=..-x"]),
+        ("seed=0,1 seed=3", ["run"]),
+    ],
+)
+def test_the_grid_and_its_names(cli, words, names):
+    assert [job["name"] for job in jobs_of(cli, words)] == names
+
+
+def test_a_job_has_the_config_that_its_words_give_alone(cli):
+    _, job = jobs_of(cli, "runner=ppo,dqn eval.temps=0,1")
+    assert (
+        job["config"] == cli("train", "env=cartpole", "runner=dqn", "eval.temps=0,1", "--cfg", "--json").json
+    )
+
+
+def test_jobs_share_the_cores(cli, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
+    monkeypatch.setattr("rlrun.core.machine._cgroup_settings", lambda _: [])
+    for words, threads in (("", 2), ("jobs=2", 4), ("threads=3", 3)):
+        assert {job["config"]["threads"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")} == {
+            threads
+        }
+    monkeypatch.setenv("RLRUN_CORES", "3")
+    assert usable_cores() == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("-m runner=ppo,dqn env=pendulum", "In the job runner=dqn"),
+        ("-m seed=0,1 wrapper=none,rdn", "Did you mean rnd?"),
+        ("-m steps=1k,1000", "are the same job"),
+        ("-m seed=range(0)", "leaves no value"),
+        ("-m seed=range(1e9)", "at most 10,000"),
+        ("-m runner.lr=interval(0.1,1)", "hydra/sweeper=optuna"),
+        ("-m jobs=0", "jobs=0 is not allowed"),
+        ("-m hydra/launcher=joblib", "jobs=N"),
+        ("-m hydra.sweep.dir=x", "Use run_dir"),
+        ("-m hydra/launcher=slurm hydra.launcher.partiton=x", "partiton"),
+        ("-m hydra/sweeper=optuna seed=0,1", "lucky seed"),
+        ("-m hydra/sweeper=optuna runner.gamma=interval(0.5,2)", "runner.gamma=2"),
+        ("seed=0,1", "rlrun train -m"),
+        ("jobs=2", "rlrun train -m"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_job_starts(cli, words, said):
+    assert said in cli("train", "env=cartpole", *words.split(), status=2).err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("word", "extra"),
+    [("hydra/launcher=slurm", "slurm"), ("hydra/sweeper=optuna", "search"), ("wandb.project=x", "wandb")],
+)
+def test_a_missing_extra_names_its_install_command(cli, monkeypatch, word, extra):
+    monkeypatch.setattr("importlib.util.find_spec", lambda *_: None)
+    assert f"pip install '.[{extra}]'" in cli("train", "-m", "env=cartpole", word, status=2).err
+
+
+def test_a_job_that_fails_or_is_killed_costs_only_itself(cli):
+    words = *tiny("Walk", once="struck"), *SHORT
+    answer = cli("train", "-m", *words, "env.kwargs.fault=die,null", "run_dir=sweep", "--json", status=1).json
+    assert statuses(answer) == ["failed", "finished"]
+    killed, whole = (Path(run["run"]) for run in answer["runs"])
+    assert answer["runs"][0]["error"] == "Killed by SIGKILL."
+    assert statuses(cli("runs", "sweep", "--json").json) == ["failed", "finished"]
+    assert "--trust" in cli("resume", "sweep", status=2).err
+    assert "seed (the run has 0, not 5)" in cli("resume", "sweep", "seed=5", "--trust", status=2).err
+    assert "holds a sweep" in cli("train", *words, "run_dir=sweep", status=2).err
+
+    written = {path: path.stat().st_mtime_ns for path in whole.rglob("*")}
+    assert cli("resume", "sweep", "--trust").out.count("finished") == 2
+    assert {path: path.stat().st_mtime_ns for path in whole.rglob("*")} == written
+    cli("train", *words, "run_dir=alone")
+    assert differences(Path("alone"), whole) == differences(Path("alone"), killed) == []
+    evaluations = cli("eval", "sweep", "--trust", "--json").json["evaluations"]
+    assert [Path(each["run"]) for each in evaluations] == [killed, whole]
+
+
+def test_a_stopped_or_killed_sweep_goes_on_exactly(cli):
+    words = "train", "-m", *LONGER, "seed=0,1", "jobs=1", "run_dir=sweep", "--resume", "--json"
+    process = spawn(*words)
+    wait_for_step(Path("sweep/seed=0"), 1)
+    os.killpg(process.pid, signal.SIGINT)
+    result = finish(process)
+    assert (result.status, statuses(result.json)) == (130, ["stopped", "pending"])
+    assert "rlrun resume sweep" in result.err
+
+    process = spawn(*words)
+    wait_for_step(Path("sweep/seed=1"), 1)
+    jobs = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    finish(process)
+    if sys.platform == "linux":
+        wait_until(lambda: not any(map(alive, jobs)))
+        assert statuses(cli("runs", "sweep", "--json").json) == ["finished", "stopped"]
+    assert "a different sweep" in cli(*words, "seed=0,2", status=2).err
+    assert statuses(cli(*words).json) == ["finished", "finished"]
+    cli("train", *LONGER, "seed=1", "run_dir=alone")
+    assert differences(Path("alone"), Path("sweep/seed=1")) == []
+
+
+def test_a_search_follows_the_goal_survives_a_stop_and_prints_its_best_command(cli):
+    words = *tiny("Scripted"), *SHORT, "env.kwargs.rewards=[3],[1],[2]", "score.goal=min", "jobs=1"
+    words += "hydra/sweeper=optuna", "hydra/sweeper/sampler=random", "hydra.sweeper.n_trials=3"
+    words += ("runner.lr=tag(log,interval(1e-4,1e-2))",)
+    first = cli("train", "-m", *words, "max_minutes=1e-9", "run_dir=search", "--json").json
+    assert (statuses(first), first["best"]) == (["stopped"], None)
+    answer = cli("resume", "search", "--trust", "--json").json
+    assert statuses(answer) == ["finished"] * 3
+    assert answer["runs"][0]["overrides"] == first["runs"][0]["overrides"]
+    scores, best = [run["score"] for run in answer["runs"]], answer["best"]
+    assert best["score"] == min(scores) < max(scores)
+    assert cli("resume", "search", "--trust", "--json").json == answer
+    cli(*shlex.split(best["command"])[1:], "run_dir=again")
+    assert differences(Path("again"), Path(best["run"])) == []
+
+
+def test_a_stored_launcher_that_runs_commands_needs_trust(cli):
+    Path("sweep").mkdir()
+    record = {"format": 2, "command": [], "words": [], "config_dir": None, "config_file": None, "jobs": []}
+    record |= {"at_once": 1, "cores_per_job": 1, "batch_size": 1}
+    record["hydra"] = ["hydra/launcher=slurm", "hydra.launcher.setup=[touch x]"]
+    Path("sweep/sweep.json").write_text(json.dumps(record))
+    assert cli("resume", "sweep", "--json", status=2).json["error"]["kind"] == "trust"
+
+
+def test_a_preempted_submitit_job_checkpoints_is_requeued_and_goes_on_exactly(cli):
+    process = spawn("train", "-m", *LONGER, "hydra/launcher=submitit_local", "run_dir=sweep", "--json")
+    wait_for_step(Path("sweep/run"), 1)
+    children = psutil.Process(process.pid).children(recursive=True)
+    (job,) = (child for child in children if "resume" in child.cmdline())
+    job.parent().send_signal(signal.SIGUSR2)
+    result = finish(process)
+    assert (result.status, statuses(result.json)) == (0, ["finished"])
+    stopped_at, _ = checkpoint_steps(Path("sweep/run"))
+    assert f"Resuming from step {stopped_at:,}" in Path("sweep/run/log.txt").read_text()
+    cli("train", *LONGER, "run_dir=alone")
+    assert differences(Path("alone"), Path("sweep/run")) == []

@@ -1,0 +1,204 @@
+"""Reports on copies of one real run, each given the settings and the score that the test needs."""
+
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from rlrun.cli.main import run_command
+from rlrun.core.yaml_files import to_yaml
+from rlrun.experiment.trees import with_values
+from rlrun.reports.series import Curves, band_of
+from rlrun.reports.study import study_of
+from rlrun.runs.folder import RunFolder
+from tests.helpers import ROOT
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    run = tmp_path_factory.mktemp("report") / "run"
+    assert (
+        run_command(
+            ["train", "env=cartpole", "steps=2048", "eval.episodes=2", "record.max_steps=5", f"run_dir={run}"]
+        )
+        == 0
+    )
+    return run
+
+
+@pytest.fixture
+def add(original):
+    def add(scores, values=None, env="CartPole-v1", goal="max", random=0):
+        runs = []
+        for seed, score in enumerate(scores):
+            run = RunFolder(shutil.copytree(original, Path("runs", f"{len(list(Path().glob('runs/*'))):02}")))
+            run.config_path.write_text(
+                to_yaml(with_values(run.read_config(), {"seed": seed, "env.id": env, **(values or {})}))
+            )
+            evaluation = run.evaluations.of_training(2048) | {"env": env, "random_score": {"mean": random}}
+            evaluation["score"] |= {"mean": score, "goal": goal}
+            run.evaluations.save(evaluation, by_training=True)
+            runs.append(run)
+        return runs
+
+    return add
+
+
+def document():
+    return study_of([Path("runs")]).as_document()
+
+
+def test_groups_are_named_by_what_differs_and_all_forms_agree(cli, add):
+    add([1, 2, 3, 4, 100], {"runner.lr": 0.01})
+    add([5, 7], {"runner.lr": 0.002, "threads": 7, "checkpoint_every": 9})
+    add([6], {"wrapper": {"_target_": "rnd"}})
+    groups = cli("report", "runs", "--json").json["groups"]
+    assert [(each["name"], each["scores"], each["iqm"]) for each in groups] == [
+        ("wrapper=none runner.lr=0.002", [5, 7], 6),
+        ("wrapper=none runner.lr=0.01", [1, 2, 3, 4, 100], 3),
+        ("wrapper=rnd", [6], 6),
+    ]
+    assert (groups[0]["ci95"], groups[2]["ci95"]) == ([5, 7], None)
+    lines = [line for line in cli("report", "runs").out.splitlines() if line.startswith("wrapper=")]
+    assert [("caution" in line, "no interval" in line) for line in lines] == [
+        (True, False),
+        (False, False),
+        (False, True),
+    ]
+    table = list(csv.DictReader(io.StringIO(cli("report", "runs", "--csv").out)))
+    assert [(row["name"], float(row["iqm"]), row["ci95_high"]) for row in table] == [
+        (each["name"], each["iqm"], str(each["ci95"][1]) if each["ci95"] else "") for each in groups
+    ]
+
+
+def test_the_better_group_is_the_lower_one_where_that_is_the_goal(add):
+    add([1, 3], {"runner.lr": 0.1}, goal="min")
+    add([3, 4], {"runner.lr": 0.2}, goal="min")
+    assert document()["comparisons"][0] == {
+        "group": "runner.lr=0.1",
+        "against": "runner.lr=0.2",
+        "probability": 0.875,
+    }
+
+
+@pytest.mark.parametrize(
+    "values", [{"score.temp": 1}, {"score.noops": 0}, {"eval.max_steps": 9}, {"env.max_steps": 9}], ids=str
+)
+def test_unlike_evaluations_are_neither_pooled_nor_compared(add, values):
+    add([1, 2])
+    add([3, 4], values)
+    assert (len(document()["groups"]), document()["comparisons"]) == (2, [])
+
+
+def test_a_later_evaluation_changes_no_score(cli, add):
+    (run,) = add([1])
+    cli("eval", run.path, "agent=random")
+    assert document()["groups"][0]["scores"] == [1]
+
+
+def test_several_envs_get_one_normalised_figure(add):
+    add([110, 110], {"runner.lr": 0.1}, random=10)
+    add([60, 60], {"runner.lr": 0.2}, random=10)
+    add([6, 6], {"runner.lr": 0.1}, env="Acrobot-v1", goal="min", random=8)
+    add([4, 4], {"runner.lr": 0.2}, env="Acrobot-v1", goal="min", random=8)
+    add([5], {"runner.lr": 0.3}, env="Acrobot-v1", goal="min", random=8)
+    # Seeds are drawn within each env, and these agree, so the interval has no width.
+    assert [(each["name"], each["iqm"], each["ci95"]) for each in document()["normalised"]] == [
+        ("runner.lr=0.1", 0.75, [0.75, 0.75]),
+        ("runner.lr=0.2", 0.75, [0.75, 0.75]),
+    ]
+    assert document()["notes"] == ["runner.lr=0.3 was not run on every env, so it has no normalised score."]
+
+
+def test_runs_that_are_not_whole_are_shown_and_never_averaged(cli, add):
+    _, failed, killed, running, no_record, cut_record, cut_score, cut_config = add([1, *[99] * 7])
+    failed.update_record(status="failed", error="NaN")
+    for run in (killed, running):
+        run.update_record(status="running")
+    (no_record.path / "run.json").unlink()
+    (cut_record.path / "run.json").write_text('{"format": 2, "sta')
+    (cut_score.path / "eval/train_step_2048.json").write_text("{")
+    cut_config.config_path.write_text("steps: 5")
+    add([1])  # the first one's settings and seed again
+    with running.locked():
+        answer = cli("report", "runs", "runs/00", "--json").json
+    assert [each["scores"] for each in answer["groups"]] == [[1]]
+    assert [each["status"] for each in answer["left_out"]] == [
+        "failed",
+        "interrupted",
+        "running",
+        *["damaged"] * 4,
+        "finished",
+    ]
+    assert "It was killed" in Path(answer["html"]).read_text()
+
+
+def test_runs_of_every_format_are_reported():
+    study = study_of([ROOT / "tests/runs/stored"])
+    assert (len(study.as_document()["groups"]), study.left_out) == (2, [])
+
+
+def test_a_band_spans_only_what_all_runs_cover():
+    runs = [
+        Curves({"x": np.array([[0, 0, 0], [last, 1, last * slope]], float)}, set())
+        for last, slope in ((10, 1), (20, 3))
+    ]
+    band = band_of(runs, "x", "step")
+    assert (band.along[-1], band.middle[-1], band.bounds[:, -1].tolist()) == (10, 20, [10, 30])
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("runs --metric loss/entopy", "Did you mean loss/entropy?"),
+        ("runs --out runs/00/run.json", "overwritten"),
+        ("runs --out runs", "is a folder"),
+        ("nowhere", "not a folder"),
+        ("runs/00/eval", "no run"),
+    ],
+)
+def test_mistakes(cli, add, words, said):
+    add([1])
+    assert said in cli("report", *words.split(), status=2).err
+
+
+def test_the_page_works_offline_and_names_stay_text(cli, add):
+    nasty = "<img src=x onerror=alert(1)> $\\x$ [/b]"
+    add([1, 2], {"env.kwargs.note": "a", "name": nasty}, env=f"={nasty}")
+    add([3, 4], {"env.kwargs.note": "a", "runner.lr": 0.1}, env=f"={nasty}")
+    result = cli(
+        "report",
+        "runs",
+        "--csv",
+        "--metric",
+        "loss/entropy",
+        "--figures",
+        "figures",
+        "--out",
+        "away/page.html",
+    )
+    assert {row["env"] for row in csv.DictReader(io.StringIO(result.out))} == {f"'={nasty}"}
+    assert {path.read_bytes()[:4] for path in Path("figures").iterdir()} == {b"\x89PNG", b"%PDF"}
+    shutil.rmtree("runs")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("It needs Chromium, which .ci/run installs.")
+    events, address = [], Path("away/page.html").absolute().as_uri()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        for kind in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(kind, lambda event: events.append(event))
+        page.on(
+            "request", lambda request: request.url.startswith(("data:", address)) or events.append(request)
+        )
+        page.goto(address)
+        assert nasty in page.inner_text("table")
+        assert page.evaluate("[...document.images].map(each => each.naturalWidth)") == [1300] * 5
+        assert (
+            page.evaluate("Promise.all([...document.querySelectorAll('video')].map(each => each.play()))")
+            == [None] * 2
+        )
+    assert events == []

@@ -1,0 +1,69 @@
+"""What TensorBoard and Weights & Biases get."""
+
+import json
+from pathlib import Path
+
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+
+from tests.helpers import differences, finish, rows, spawn
+
+WORDS = (
+    "train",
+    "env=cartpole",
+    "steps=1024",
+    "runner.lr=0.002",
+    "eval.episodes=2",
+    "record.episodes=0",
+    "--json",
+)
+
+
+def test_tensorboard_gets_the_score_the_grid_and_the_hyperparameters(cli):
+    score = cli(*WORDS, "run_dir=run").json["runs"][0]["score"]
+    events = EventAccumulator("run/tensorboard").Reload()
+    (content,) = events.PluginTagToContent("hparams").values()
+    settings = metadata.parse_session_start_info_plugin_data(content).hparams
+    assert (settings["runner.lr"].number_value, settings["runner"].string_value) == (0.002, "ppo")
+    assert events.Tensors("eval/score")[0].tensor_proto.float_val == [score]
+    assert (
+        f"| temperature 0.5 | {score:.4g} |"
+        in events.Tensors("eval/grid")[0].tensor_proto.string_val[0].decode()
+    )
+    assert len(events.Tensors("loss/entropy")) == 2
+
+
+def records_in(path):
+    """W&B's file is a LevelDB log."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    content, place, piece = path.read_bytes(), 7, b""
+    while place + 7 <= len(content):
+        if (room := 32_768 - place % 32_768) < 7:
+            place += room
+            continue
+        size, kind = int.from_bytes(content[place + 4 : place + 6], "little"), content[place + 6]
+        piece, place = piece + content[place + 7 : place + 7 + size], place + 7 + size
+        if kind in (1, 4):
+            yield Record.FromString(piece)
+            piece = b""
+
+
+def test_wandb_gets_every_row_offline_and_changes_nothing(cli):
+    words = *WORDS, "wandb.project=trial", "wandb.mode=offline", "run_dir=mirrored"
+    result = finish(spawn(*words, env={"WANDB_ERROR_REPORTING": "false", "HOME": str(Path.cwd())}))
+    assert (result.status, "Warning" in result.err) == (0, False), result.err
+    (path,) = Path("mirrored/wandb").glob("offline-run-*/*.wandb")
+    history = [
+        {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in record.history.item}
+        for record in records_in(path)
+        if record.HasField("history")
+    ]
+    logged = rows(Path("mirrored/metrics.jsonl"))
+    assert [(row["_step"], row["loss/entropy"]) for row in history] == [
+        (row["step"], pytest.approx(row["loss/entropy"])) for row in logged
+    ]
+    assert history[-1]["eval/score"] == result.json["runs"][0]["score"]
+    cli(*WORDS, "run_dir=plain")
+    assert differences(Path("plain"), Path("mirrored")) == []
