@@ -67,7 +67,7 @@ def _seconds_of(*words: str) -> float:
 
 
 def slurm_requeue() -> dict[str, Any]:
-    """Two jobs on a one-node Slurm, each requeued in mid-run. It needs root, slurm-wlm, munge and iproute2."""
+    """Two jobs on a one-node Slurm, each requeued in mid-run. It needs root, slurm-wlm and munge."""
     words = "env=take_cover", "wrapper=rnd", "num_envs=4", "steps=8192", "threads=1", *NO_EXTRAS
     # The warning that Slurm gives before a time limit or a pre-emption, and a requeue by the operator.
     blows = {"seed=0": ["scancel", "--signal=USR2"], "seed=1": ["scontrol", "requeue"]}

@@ -18,11 +18,12 @@ class TreeSearch(Planner):
         super().__init__(rules, config.candidates, rng)
         self._config = config
         self._expected: list[Outcome] = []  # of the last decision
+        self._rollouts: list[tuple[float, int]] = []  # its rollouts that did not end: their worth and length
 
     def search(self, root: Root) -> Plan:
         config, model = self._config, self._rules.model
         tree = Tree(self._root_node(root), config.exploration, config.optimism, model.chance)
-        left = config.rollouts
+        left, self._rollouts = config.rollouts, []
         while descents := list(
             itertools.islice(iter(lambda: tree.descend(self._rng), None), min(left, model.width))
         ):
@@ -43,8 +44,26 @@ class TreeSearch(Planner):
         for outcome in self._expected:
             if (outcome.digest, outcome.steps) == (digest, self.steps_held) and len(outcome.node.options):
                 outcome.node.state = root.state  # what the observation does not show may differ
+                self._bring_up_to_date(outcome.node)
                 return outcome.node
         return Node(root.state, root.memory[0], root.options, root.prior, 0.0, root.options[:0])
+
+    def _bring_up_to_date(self, kept: Node) -> None:
+        """Its rollouts stop earlier than the new ones will. Where rewards have a sign, whichever option
+        has more of the old ones would look worse or better. So they are credited the usual reward.
+        """
+        config, steps = self._config, self.steps_held
+
+        def span(length: int) -> float:
+            return sum(config.discount**time for time in range(length))
+
+        if self._rollouts:
+            usual = sum(worth for worth, _ in self._rollouts) / sum(
+                span(length) for _, length in self._rollouts
+            )
+            kept.top_up(
+                usual * span(steps), config.discount**steps, config.optimism, self._rules.model.chance
+            )
 
     def _leaves(self, descents: list[Descent]) -> list[Outcome]:
         """Play each descent's last option, and evaluate where it leads."""
@@ -70,6 +89,9 @@ class TreeSearch(Planner):
                 options, prior = self._options(distribution[row, 0], observation.action_mask[row, 0])
             rollout = copies.actions_of(row)[held:]
             node = Node(states.get(row), memory[row], options, prior, float(estimates[row]), rollout)
+            if not self._config.uses_policy and copies.playing[row] and len(rollout):
+                node.beyond = float(copies.weight[row])
+                self._rollouts.append((node.estimate, len(rollout)))
             digest = observation_digest(observation, row)
             outcomes.append(Outcome(digest, copies.seeds[row], held, earned[row], weight[row], node))
         return outcomes

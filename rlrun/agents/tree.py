@@ -22,6 +22,7 @@ class Node:
     prior: Array  # [K]
     estimate: float  # its worth as a leaf
     rollout: Array  # [L, ...]: the actions behind that estimate
+    beyond: float = 0.0  # the weight of a reward just after that rollout, unless a value or an end covers it
 
     def __post_init__(self) -> None:
         count = len(self.options)
@@ -41,7 +42,17 @@ class Node:
         mean = (self.estimate + values @ visits) / (1 + visits.sum())
         self.value = float(values.max() if self.solved.all() else mean + optimism * (values.max() - mean))
 
+    def top_up(self, worth: float, discount: float, optimism: float, chance: bool) -> None:
+        """Lengthen each rollout below by a stretch of this `worth` and this `discount`."""
+        for node in reversed(list(self.walk())):
+            node.estimate += node.beyond * worth
+            node.value, node.beyond = node.estimate, node.beyond * discount
+            for option, outcomes in enumerate(node.outcomes):
+                if outcomes:
+                    node.refresh(option, optimism, chance)
+
     def walk(self) -> Iterator[Node]:
+        """Each node before those below it."""
         waiting = [self]
         while waiting:
             yield (node := waiting.pop())

@@ -175,6 +175,16 @@ def test_the_chosen_subtree_is_kept():
         assert play()[0].visits.sum() == 20 + inherited
 
 
+@pytest.mark.parametrize(("reward", "discount", "hold"), [(1, 1, 1), (-1, 0.9, 1), (1, 0.9, 3)])
+def test_a_kept_subtree_looks_as_far_ahead_as_a_new_one(reward, discount, hold):
+    env = tiny_config("Scripted", rewards=[reward] * 99)
+    config = TreeSearchConfig(base="random", discount=discount, rollouts=9, horizon=18, replan_every=hold)
+    worth = reward * sum(discount**time for time in range(hold + 18))
+    with session(env, config) as play:
+        for _ in range(3 * hold):
+            assert play()[0].values == pytest.approx([worth, worth])
+
+
 @BOTH
 def test_decisions_and_rollouts_hold_their_actions(kind):
     env = tiny_config("Scripted", rewards=[0] * 30)
