@@ -111,8 +111,8 @@ def learn_recall() -> dict[str, Any]:
 
 
 def learn_mountain_car() -> dict[str, Any]:
-    """MountainCar, with RND and without."""
-    return _presets("mountain_car_rnd", "mountain_car")
+    """MountainCar, with RND and without. Finding the flag is luck, so it takes ten seeds."""
+    return _presets("mountain_car_rnd", "mountain_car", seeds=tuple(range(10)))
 
 
 def learn_doom() -> dict[str, Any]:

@@ -145,6 +145,21 @@ class Gift(Team):
         return 3 * (sum(self.actions.values()) - action) - action
 
 
+class Sacrifice(Team):
+    """After a has left, b earns 10 if a gave up its own 1."""
+
+    shifts = {"a": (0, 1), "b": (0, 2)}  # noqa: RUF012
+
+    def observe(self, agent):
+        return np.float32([self.time and self.gave])
+
+    def pay(self, agent, action):
+        if agent == "a":
+            self.gave = action
+            return 1 - action
+        return 10 * (self.time and self.gave)
+
+
 class Uneven(Team):
     """Each earns 1 for raising all of its own amounts or choices."""
 

@@ -2,12 +2,12 @@
 # PPO on MountainCar without a bonus, as in docs/results.md.
 defaults:
   - override /env: mountain_car
-steps: 40_960
+steps: 32_768
 num_envs: 16
 runner:
   gamma: 0.99
   lr: 3.0e-3
-  rollout_steps: 64
+  rollout_steps: 128
   updates_per_log: 1
   optimizer: muon
   lr_final_fraction: 0.1
@@ -15,7 +15,7 @@ runner:
   gae_lambda: 0.98
   entropy_coef: 0.003
   value_coef: 0.5
-  epochs: 8
+  epochs: 4
   batch_size: 256
   clip: 0.2
 network:

@@ -6,7 +6,7 @@ defaults:
 wrapper:
   mode: add
   coef: 200.0  # while the critic is still finding the −1 per step, the task's advantage is large noise
-  gamma: 0.9
+  gamma: 0.8
   normalize_bonus: true
   features: 64
   lr: 1.0e-3

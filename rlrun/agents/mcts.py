@@ -1,6 +1,7 @@
 """Monte Carlo tree search. C is the number of leaves that are evaluated together."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -18,11 +19,12 @@ class TreeSearch(Planner):
         super().__init__(rules, config.candidates, rng)
         self._config = config
         self._expected: list[Outcome] = []  # of the last decision
-        self._rollouts: list[tuple[float, int]] = []  # its rollouts that did not end: their worth and length
+        self._rollouts: list[tuple[float, int]] = []  # worth and length of its leaves' play that did not end
 
     def search(self, root: Root) -> Plan:
         config, model = self._config, self._rules.model
-        tree = Tree(self._root_node(root), config.exploration, config.optimism, model.chance)
+        reach = math.inf if config.uses_policy else config.horizon
+        tree = Tree(self._root_node(root), config.exploration, config.optimism, model.chance, reach)
         left, self._rollouts = config.rollouts, []
         while descents := list(
             itertools.islice(iter(lambda: tree.descend(self._rng), None), min(left, model.width))
@@ -89,9 +91,9 @@ class TreeSearch(Planner):
                 options, prior = self._options(distribution[row, 0], observation.action_mask[row, 0])
             rollout = copies.actions_of(row)[held:]
             node = Node(states.get(row), memory[row], options, prior, float(estimates[row]), rollout)
-            if not self._config.uses_policy and copies.playing[row] and len(rollout):
+            if not self._config.uses_policy and copies.playing[row]:
                 node.beyond = float(copies.weight[row])
-                self._rollouts.append((node.estimate, len(rollout)))
+                self._rollouts.append((earned[row] + weight[row] * node.estimate, held + len(rollout)))
             digest = observation_digest(observation, row)
             outcomes.append(Outcome(digest, copies.seeds[row], held, earned[row], weight[row], node))
         return outcomes

@@ -11,6 +11,8 @@ import numpy as np
 from rlrun.core.planning import GameState
 from rlrun.core.records import Array
 
+_EVEN_SHARE = 0.25  # of the prior; a policy that is sure of itself would otherwise never be checked
+
 
 @dataclass(eq=False)
 class Node:
@@ -87,12 +89,15 @@ class Descent:
 
     path: list[tuple[Node, int]] = field(default_factory=list)  # each node, with the option taken there
     steps: int = 0  # from the root to the last of those nodes
-    needs_leaf: bool = True  # otherwise it came to an end of the game that is already known
+    needs_leaf: bool = True  # otherwise it came to a known end of the game, or to the tree's greatest depth
 
 
 class Tree:
-    def __init__(self, root: Node, exploration: float, optimism: float, chance: bool) -> None:
+    """Nodes that lie more than `reach` steps below the root stay leaves."""
+
+    def __init__(self, root: Node, exploration: float, optimism: float, chance: bool, reach: float) -> None:
         self.root = root
+        self._reach = reach
         self._exploration = exploration
         self._optimism = optimism
         self._chance = chance
@@ -117,7 +122,7 @@ class Tree:
             passed.append(min(outcomes, key=lambda each: each.visits / each.draws))
             node = passed[-1].node
             descent.steps += passed[-1].steps
-            if not len(node.options):
+            if not len(node.options) or descent.steps > self._reach:
                 descent.needs_leaf = False
                 break
         for node, option in descent.path:
@@ -148,7 +153,8 @@ class Tree:
         unknown, spread = np.isnan(node.values), self._high - self._low
         if (closed := node.solved | (unknown & (node.visits > 0))).all():
             return None
-        scores = self._exploration * node.prior * math.sqrt(1 + node.visits.sum()) / (1 + node.visits)
+        prior = (1 - _EVEN_SHARE) * node.prior + _EVEN_SHARE / len(node.prior)
+        scores = self._exploration * prior * math.sqrt(1 + node.visits.sum()) / (1 + node.visits)
         if spread > 1e-9 and not unknown.all():
             scores += (np.where(unknown, node.values[~unknown].max(), node.values) - self._low) / spread
         scores[closed] = -math.inf

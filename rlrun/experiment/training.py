@@ -144,6 +144,8 @@ class Training:
             for _, episode in episodes:
                 self._note_score(episode)
             recent = f"{config.score.label} {fmean(self._recent_scores):,.1f}" if self._recent_scores else ""
+            if config.world:  # the round's own phases have had the display
+                self._progress.begin("Training", config.final_step, outcome.step)
             self._progress.advance(outcome.step, recent)
 
             finished = outcome.step >= config.final_step

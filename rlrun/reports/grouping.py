@@ -28,13 +28,6 @@ class Group:
         return as_name(self.naming) or f"env={self.task.env}"
 
     @property
-    def method(self) -> str:
-        """Its name apart from the task."""
-        of_the_task = {"env", "score.metric", "score.goal", *dict(self.task.conditions)}
-        naming = {key: value for key, value in self.naming.items() if key not in of_the_task}
-        return as_name(naming) or f"runner={self.settings['runner']}"
-
-    @property
     def task(self) -> Task:
         return self.runs[0].task
 
@@ -92,6 +85,24 @@ def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
     namings = _namings([each[0].settings for each in members])
     groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]
     return sorted(groups, key=lambda group: (group.task.env, _in_natural_order(group.name))), repeats
+
+
+def method_names(groups: list[Group]) -> list[str]:
+    """Each group's name apart from its task, so that the same settings have the same name on every env."""
+    of_tasks = {
+        "env",
+        "score.metric",
+        "score.goal",
+        *(key for each in groups for key, _ in each.task.conditions),
+    }
+    keys: defaultdict[Any, dict[str, None]] = defaultdict(dict)
+    chosen = [tuple(group.settings.get(part) for part in _PARTS if part != "env") for group in groups]
+    for parts, group in zip(chosen, groups, strict=True):
+        keys[parts] |= dict.fromkeys(key for key in group.naming if key not in of_tasks)
+    return [
+        as_name(_picked(group.settings, keys[parts])) or f"runner={group.settings['runner']}"
+        for parts, group in zip(chosen, groups, strict=True)
+    ]
 
 
 def _namings(settings: list[dict[str, str]]) -> list[dict[str, str]]:

@@ -60,6 +60,8 @@ def band_of(curves: list[Curves], metric: str, axis: str) -> Band | None:
     if not (runs := [each.points[metric] for each in curves if metric in each.points]):
         return None
     first, last = max(run[0, column] for run in runs), min(run[-1, column] for run in runs)
-    along = np.linspace(first, last, _POINTS) if first < last else np.array([(first + last) / 2])
+    if first > last:
+        return None
+    along = np.linspace(first, last, _POINTS if first < last else 1)
     values = np.stack([np.interp(along, run[:, column], run[:, 2]) for run in runs], -1)
     return Band(along, interquartile_mean(values), bootstrap_interval95([values], _RESAMPLES), len(runs))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.core.records import Array
 from rlrun.core.statistics import bootstrap_interval95, chance_to_exceed, interquartile_mean
-from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
+from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped, method_names
 from rlrun.reports.reading import LeftOut, Task, read_runs
 
 _MOST_DRAWN = 10
@@ -129,23 +130,36 @@ def _title(task: Task, tasks: list[Task]) -> str:
 
 def _overall(contests: list[Contest], notes: list[str]) -> list[Overall]:
     """On each task, 0 is the random agent's score and 1 the best group's."""
-    strata: defaultdict[str, list[Any]] = defaultdict(list)
-    titles = []
+    strata: defaultdict[str, list[tuple[Contest, Array]]] = defaultdict(list)
+    names = iter(method_names([group for contest in contests for group in contest.groups]))
     for contest in contests:
         low, high = contest.random_score, contest.best_first[0].iqm
+        methods = [(next(names), group) for group in contest.groups]
         if low is None or contest.sign * (high - low) <= 0:
-            notes.append(f"No group beats the random agent on {contest.title}, so it cannot be normalised.")
+            cause = "There is no random agent's score" if low is None else "No group beats the random agent"
+            notes.append(f"{cause} on {contest.title}, so it cannot be normalised.")
             continue
-        titles.append(contest.title)
-        for group in contest.groups:
-            strata[group.method].append((group.scores - low) / (high - low))
-    if len(titles) < 2:
+        for name, group in methods:
+            strata[name].append((contest, (group.scores - low) / (high - low)))
+
+    def tasks_of(results: list[tuple[Contest, Array]]) -> set[Task]:
+        # Foresight comes with the agent, and makes no further task that the others would have to play.
+        return {contest.task._replace(foresight=False) for contest, _ in results}
+
+    tasks = set().union(*map(tasks_of, strata.values()))
+    if len({task.env for task in tasks}) < 2:
         return []
     overall = []
-    for name, scores in strata.items():
-        if len(scores) != len(titles):
-            notes.append(f"{name} was not run on every env, so it has no normalised score.")
+    for name, results in strata.items():
+        if tasks_of(results) != tasks:
+            notes.append(
+                f"{name} was not run on every env, with each of its settings, so it has no normalised score."
+            )
             continue
+        if any(contest.task.foresight for contest, _ in results):
+            notes.append(f"{name} plays with foresight, so it has no normalised score.")
+            continue
+        titles, scores = [contest.title for contest, _ in results], [each for _, each in results]
         pooled, bounds = np.concatenate(scores), bootstrap_interval95(scores)
         iqm, caution = float(interquartile_mean(pooled)), caution_for(min(map(len, scores)))
         if len(set(map(len, scores))) > 1:

@@ -15,6 +15,7 @@ _CSV_COLUMNS = (
     "env",
     "metric",
     "goal",
+    "temp",
     "step",
     "seeds",
     "iqm",
@@ -39,17 +40,16 @@ def score_table(contest: Contest) -> Table:
     rows = [
         [
             group.name + (f" [{', '.join(group.labels)}]" if group.labels else ""),
-            *(
-                f"{group.runs[0].step:,}",
-                str(len(group.runs)),
-                number(group.iqm),
-                interval(group.ci95) or "-",
-            ),
+            group.settings["score.temp"],
+            f"{group.runs[0].step:,}",
+            str(len(group.runs)),
+            number(group.iqm),
+            interval(group.ci95) or "-",
             group.caution or "",
         ]
         for group in contest.groups
     ]
-    return Table(title, ["group", "steps", "seeds", "IQM", "95% interval", ""], rows, range(1, 5))
+    return Table(title, ["group", "temp", "steps", "seeds", "IQM", "95% interval", ""], rows, range(1, 6))
 
 
 def overall_table(study: Study) -> Table:

@@ -18,7 +18,14 @@ from rlrun.networks.policy import Policy
 from rlrun.runners.by_hand import GradientsByHand, can_do_by_hand
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.samples import Batch, whole_rollout
-from rlrun.runners.targets import BONUS, TASK, bonus_advantages, following_values, task_advantages
+from rlrun.runners.targets import (
+    BONUS,
+    TASK,
+    bonus_advantages,
+    following_values,
+    task_advantages,
+    with_leavers_credited,
+)
 
 _LOGGED = "loss/policy", "loss/value", "loss/entropy", "loss/grad_norm"
 
@@ -95,6 +102,8 @@ class ActorCritic(ABC):
         """The advantage [T, B, N] that the policy follows, and each value head's returns [T, B, N, H]."""
         config, wrapper = self._config, self._wrapper
         next_value = following_values(rollout, lambda *state: self._actor.evaluate(*state)[1])
+        if self._policy.spec.team_reward:
+            rollout, next_value = with_leavers_credited(rollout, next_value)
         task = task_advantages(rollout, next_value, config.gamma, config.gae_lambda)
         variance, missed = (rollout.of_moves(each).var() for each in (task + rollout.value[..., TASK], task))
         metrics = {"loss/explained_variance": float(1 - missed / variance) if variance else 0.0}

@@ -1,6 +1,7 @@
 """Advantages and value targets for a rollout, with one value head for the task and one for a bonus."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,24 @@ def following_values(rollout: Rollout, value_of: Callable[[Observation, Array], 
     if rollout.truncated[endings.time, endings.env].any():
         values[endings.time, endings.env, :, TASK] = value_of(endings.observation, endings.memory)[..., TASK]
     return values
+
+
+def with_leavers_credited(rollout: Rollout, next_value: Array) -> tuple[Rollout, Array]:
+    """Where the reward is the team's, what it earns later counts for an agent that has left as well.
+
+    That agent's last move becomes a time-out, which bootstraps from the mean value of those that play on.
+    """
+    if rollout.observation.present is None:
+        return rollout, next_value
+    playing = rollout.observation.present[1:].copy()  # [T, B, N]
+    endings = rollout.endings
+    playing[endings.time, endings.env] = (rollout.truncated & ~rollout.terminated)[endings.time, endings.env]
+    count = playing.sum(-1, keepdims=True)
+    teams = np.where(playing, next_value[..., TASK], 0).sum(-1, keepdims=True) / np.maximum(count, 1)
+    leaves, next_value = rollout.terminated & (count > 0), next_value.copy()
+    next_value[..., TASK] = np.where(leaves, teams, next_value[..., TASK])
+    terminated, truncated = rollout.terminated & ~leaves, rollout.truncated | leaves
+    return replace(rollout, terminated=terminated, truncated=truncated), next_value
 
 
 def task_advantages(rollout: Rollout, next_value: Array, gamma: float, gae_lambda: float) -> Array:

@@ -127,10 +127,11 @@ def test_the_tree_backs_up_the_ends_of_the_game(ending, worth):
     assert plan.values == pytest.approx([worth, worth])
 
 
-def test_without_a_policy_a_deeper_branch_looks_no_better():
-    env = tiny_config("Scripted", rewards=[1] * 99)
-    plan = first_plan(env, TreeSearchConfig(base="random", discount=1, rollouts=9, horizon=9))
-    assert plan.values == pytest.approx([10, 10])
+def test_the_tree_checks_a_policy_that_is_sure_of_itself():
+    env = game("Coins", source="own")
+    for prior in ([1, 0, 0], [0, 1, 0]):
+        config = TreeSearchConfig(batch_size=1)
+        assert first_plan(env, config, Opinionated(env.spec.actions, prior=prior)).visits.all()
 
 
 @BOTH
@@ -175,11 +176,12 @@ def test_the_chosen_subtree_is_kept():
         assert play()[0].visits.sum() == 20 + inherited
 
 
+@pytest.mark.parametrize("horizon", [0, 2, 4, 18])
 @pytest.mark.parametrize(("reward", "discount", "hold"), [(1, 1, 1), (-1, 0.9, 1), (1, 0.9, 3)])
-def test_a_kept_subtree_looks_as_far_ahead_as_a_new_one(reward, discount, hold):
+def test_every_branch_of_a_new_or_kept_tree_looks_equally_far_ahead(reward, discount, hold, horizon):
     env = tiny_config("Scripted", rewards=[reward] * 99)
-    config = TreeSearchConfig(base="random", discount=discount, rollouts=9, horizon=18, replan_every=hold)
-    worth = reward * sum(discount**time for time in range(hold + 18))
+    config = TreeSearchConfig(base="random", discount=discount, horizon=horizon, replan_every=hold)
+    worth = reward * sum(discount**time for time in range(hold + horizon))
     with session(env, config) as play:
         for _ in range(3 * hold):
             assert play()[0].values == pytest.approx([worth, worth])

@@ -111,7 +111,25 @@ def test_several_envs_get_one_normalised_figure(add):
         ("runner.lr=0.1", 0.75, [0.75, 0.75]),
         ("runner.lr=0.2", 0.75, [0.75, 0.75]),
     ]
-    assert document()["notes"] == ["runner.lr=0.3 was not run on every env, so it has no normalised score."]
+    assert [note.partition(",")[0] for note in document()["notes"]] == [
+        "runner.lr=0.3 was not run on every env"
+    ]
+
+
+def test_a_setting_is_matched_across_envs_also_where_it_has_no_rival(add):
+    add([4], {"runner.lr": 0.1})
+    add([8], {"runner.lr": 0.2})
+    add([3], {"runner.lr": 0.1}, env="Acrobot-v1")
+    assert [(each["name"], each["iqm"]) for each in document()["normalised"]] == [("runner.lr=0.1", 0.75)]
+
+
+def test_a_planners_foresight_costs_the_policy_no_normalised_score(add):
+    for env in ("CartPole-v1", "Acrobot-v1"):
+        add([4], env=env)
+        (run,) = add([8], {"agent": {"_target_": "planner"}}, env=env)
+        run.evaluations.save(run.evaluations.of_training(2048) | {"foresight": True}, by_training=True)
+    assert [each["name"] for each in document()["normalised"]] == ["agent=policy"]
+    assert "agent=planner plays with foresight" in document()["notes"][0]
 
 
 def test_runs_that_are_not_whole_are_shown_and_never_averaged(cli, add):
@@ -147,6 +165,8 @@ def test_a_band_spans_only_what_all_runs_cover():
         Curves({"x": np.array([[0, 0, 0], [last, 1, last * slope]], float)}, set())
         for last, slope in ((10, 1), (20, 3))
     ]
+    late = Curves({"x": np.array([[15, 2, 0], [30, 3, 0]], float)}, set())
+    assert band_of([*runs, late], "x", "step") is None
     band = band_of(runs, "x", "step")
     assert (band.along[-1], band.middle[-1], band.bounds[:, -1].tolist()) == (10, 20, [10, 30])
 

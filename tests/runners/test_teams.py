@@ -77,10 +77,13 @@ def test_an_agent_that_is_timed_out_bootstraps_while_its_team_plays_on(cli, lear
     assert values["dies"] < 3
 
 
-@pytest.mark.parametrize(("team_reward", "score"), [(True, 2), (False, 0)])
-def test_agents_give_only_when_the_reward_is_the_teams(cli, team_reward, score):
+@pytest.mark.parametrize(
+    ("game", "team_reward", "score"),
+    [("Gift", True, 2), ("Gift", False, 0), ("Sacrifice", True, 5), ("Sacrifice", False, 0.5)],
+)
+def test_agents_give_only_when_the_reward_is_the_teams(cli, game, team_reward, score):
     words = (
-        *team("Gift"),
+        *team(game),
         "runner=mappo",
         *QUICK,
         f"env.team_reward={team_reward}",
