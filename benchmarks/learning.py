@@ -1,95 +1,44 @@
 """Evaluation scores after training. These rows time nothing, so they may share the cores."""
 
-import json
-import os
-import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from benchmarks.processes import final_evaluation, rlrun_command
-from rlrun.cli.catalog import Catalog
-from rlrun.cli.composing import compose_config
-from rlrun.cli.overrides import parse_words
+from benchmarks.scores import ON_ONE_CORE, SEEDS, score
 from rlrun.core.machine import usable_cores
-from rlrun.runs.logs import read_rows
 
-SEEDS = (0, 1, 2)
 # None of these was used to tune the defaults.
 OTHER_GAMES = ("breakout", "boxing", "qbert", "seaquest", "defend_the_center", "health_gathering")
-_EARLY_STEPS = 20_000
-_ON_ONE_CORE = "threads=1", "workers=0"
-_HYDRA = threading.Lock()  # it composes through global state
-
-
-def _score_alone(words: tuple[str, ...]) -> list[str]:
-    """The score is the grid's first cell. Leaving out the other cells and the video does not change it."""
-    with _HYDRA:
-        grid = compose_config(parse_words(list(words), [], takes_run=False), Catalog()).eval
-    return [f"eval.temps={grid.temps[0]}", f"eval.noops={grid.noops[0]}", "record.episodes=0"]
-
-
-def _score(*words: str) -> dict[str, Any]:
-    """The run stays in outputs/, to be looked at."""
-    answer = subprocess.run(
-        rlrun_command("train", "--json", *words, *_score_alone(words)),
-        stdout=subprocess.PIPE,
-        check=True,
-        env={**os.environ, "GOMP_SPINCOUNT": "300"},  # runs share the cores; this changes no result
-    )
-    folder = Path(json.loads(answer.stdout)["runs"][0]["run"])
-    evaluation, metrics = final_evaluation(folder), list(read_rows(folder / "metrics.jsonl"))
-    score = evaluation["score"]
-    result = {
-        "command": " ".join(["rlrun train", *words]),
-        "step": evaluation["step"],
-        "protocol": evaluation["protocol"],
-        "metric": score["metric"],
-        "score": round(score["mean"], 2),
-        "ci95": score["ci95"] and [round(bound, 2) for bound in score["ci95"]],
-        "random": round(evaluation["random_score"]["mean"], 2),
-    }
-    if evaluation["env"] == "MountainCar-v0":
-        lengths = [episode["length"] for episode in evaluation["cells"][0]["episodes"]]
-        result["reached_the_flag"] = f"{sum(length < 200 for length in lengths)} of {len(lengths)}"
-    if "wrapper/advantage_share" in metrics[0]:
-        early = [row["wrapper/advantage_share"] for row in metrics if row["step"] <= _EARLY_STEPS]
-        result["early_bonus_share"] = round(fmean(early), 2)
-    print(result, flush=True)
-    return result
 
 
 def learn_take_cover() -> dict[str, Any]:
     """Deaths on take_cover, with RND and without."""
     return {
-        wrapper: [_score("env=take_cover", f"wrapper={wrapper}", f"seed={seed}") for seed in SEEDS]
+        wrapper: [score("env=take_cover", f"wrapper={wrapper}", f"seed={seed}") for seed in SEEDS]
         for wrapper in ("rnd", "none")
     }
 
 
 def learn_pong() -> dict[str, Any]:
     """The return on Pong."""
-    return {"runs": [_score("env=pong")]}
+    return {"runs": [score("env=pong")]}
 
 
 def learn_cartpole() -> dict[str, Any]:
     """The return on CartPole."""
-    return {"runs": [_score("env=cartpole", f"seed={seed}") for seed in SEEDS]}
+    return {"runs": [score("env=cartpole", f"seed={seed}") for seed in SEEDS]}
 
 
 def learn_other_games() -> dict[str, Any]:
     """Six games that the defaults were not tuned on, at 500,000 steps, one to a core."""
-    words = "steps=500k", *_ON_ONE_CORE
+    words = "steps=500k", *ON_ONE_CORE
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return {"runs": list(pool.map(lambda game: _score(f"env={game}", *words), OTHER_GAMES))}
+        return {"runs": list(pool.map(lambda game: score(f"env={game}", *words), OTHER_GAMES))}
 
 
 def _presets(*names: str, seeds: tuple[int, ...] = SEEDS) -> dict[str, Any]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         runs = {
-            name: [pool.submit(_score, f"experiment={name}", f"seed={seed}", *_ON_ONE_CORE) for seed in seeds]
+            name: [pool.submit(score, f"experiment={name}", f"seed={seed}", *ON_ONE_CORE) for seed in seeds]
             for name in names
         }
     return {name: [run.result() for run in each] for name, each in runs.items()}

@@ -1,7 +1,5 @@
 """The planners' scores, on their defaults. `plan_take_cover` is timed, so run it alone."""
 
-import json
-import subprocess
 import tempfile
 import time
 from statistics import median
@@ -9,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.processes import NO_EXTRAS, rlrun_command
+from benchmarks.processes import NO_EXTRAS
+from benchmarks.scores import answer_of, evaluate, rounded
 from rlrun.core.statistics import mean_interval95
 from rlrun.envs.doom.config import DoomConfig
 
@@ -17,36 +16,8 @@ PLANNERS = "planner", "mcts"
 _HALF_TRAINED = "env=take_cover", "steps=16k", "schedule_steps=150k", "threads=1"
 
 
-def _rlrun(*words: str, folder: str) -> Any:
-    answer = subprocess.run(rlrun_command(*words, "--json"), stdout=subprocess.PIPE, check=True, cwd=folder)
-    return json.loads(answer.stdout)
-
-
-def _evaluate(*words: str, folder: str | None = None) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as empty:
-        (evaluation,) = _rlrun("eval", *words, folder=folder or empty)["evaluations"]
-    score, episodes = evaluation["score"], evaluation["cells"][0]["episodes"]
-    counter = score["metric"].removeprefix("info/")
-    result = {
-        "command": " ".join(["rlrun eval", *words]),
-        "metric": score["metric"],
-        "score": round(score["mean"], 2),
-        "ci95": _rounded(score["ci95"]),
-        "scores": [each["return"] if counter == "return" else each["info"][counter] for each in episodes],
-        "returns": [each["return"] for each in episodes],
-        "foresight": evaluation["foresight"],
-        **{name: round(value, 1) for name, value in (evaluation["planning"] or {}).items()},
-    }
-    print(result, flush=True)
-    return result
-
-
-def _rounded(bounds: Any) -> list[float] | None:
-    return bounds and [round(bound, 2) for bound in bounds]
-
-
 def _without_training(*words: str, agents: tuple[str, ...] = PLANNERS) -> dict[str, Any]:
-    return {agent: _evaluate(*words, f"agent={agent}") for agent in (*agents, "random")}
+    return {agent: evaluate(*words, f"agent={agent}") for agent in (*agents, "random")}
 
 
 def plan_cartpole() -> dict[str, Any]:
@@ -85,13 +56,13 @@ def plan_on_a_policy() -> dict[str, Any]:
     """Each planner on top of a half-trained take_cover policy, on the same 20 episodes of 300 steps."""
     words = "run", "eval.episodes=20", "eval.max_steps=300", "eval.temps=0.5", "eval.noops=8"
     with tempfile.TemporaryDirectory() as folder:
-        _rlrun("train", *_HALF_TRAINED, *NO_EXTRAS, "run_dir=run", folder=folder)
+        answer_of("train", *_HALF_TRAINED, *NO_EXTRAS, "run_dir=run", folder=folder)
         agents = "random", "policy", *PLANNERS
-        results = {agent: _evaluate(*words, f"agent={agent}", folder=folder) for agent in agents}
+        results = {agent: evaluate(*words, f"agent={agent}", folder=folder) for agent in agents}
     for agent in PLANNERS:
         for figure in ("scores", "returns"):
             gaps = np.subtract(results[agent][figure], results["policy"][figure]).tolist()
-            results[agent][f"{figure}_less_the_policys_ci95"] = _rounded(mean_interval95(gaps))
+            results[agent][f"{figure}_less_the_policys_ci95"] = rounded(mean_interval95(gaps))
     return {"trained_by": " ".join(["rlrun train", *_HALF_TRAINED]), **results}
 
 

@@ -8,4 +8,4 @@ model:
   hidden: 512
   batch_size: 64
   updates: 5000
-  lr: 1.5e-3
+  lr: 3.0e-3

@@ -33,6 +33,7 @@ world_model:
     model:
       updates: 400
       batch_size: 128
+      lr: 3.0e-3
       past_actions: 0
 world_model/ppo:
   runner:

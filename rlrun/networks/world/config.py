@@ -10,7 +10,7 @@ from rlrun.core.records import EnvSpec
 class ModelConfig(Options):
     """A world model's size, and how it is trained."""
 
-    channels: Count = 48
+    channels: Count = 32
     blocks: Count = 1  # residual convolutions at each of the four stages
     hidden: Count = 128
     past_actions: CountOrZero = 3
@@ -18,7 +18,7 @@ class ModelConfig(Options):
     updates: Count = 2000  # gradient steps in each round
     first_updates: Count | None = None  # in the first round; None is twice `updates`
     batch_size: Count = 32
-    lr: Positive = 3e-3
+    lr: Positive = 1e-2
     unroll: Count = 4  # the mean number of steps for which it is fed its own predictions
 
     def estimate_bytes(self, spec: EnvSpec) -> int:

@@ -16,7 +16,7 @@ from rlrun.networks.normalizers import RunningMoments
 from rlrun.networks.world.config import ModelConfig
 
 _CELL = 4
-_PATCH = 16  # pixels along the side of a patch, within which errors are pooled
+_FIRST_GATE_LOGIT = 2.0  # it starts by keeping most of the last frame
 _SUMMARY_CHANNELS = 8
 _MIN_DEVIATION = 16.0  # grey levels
 _NEGLIGIBLE_ERROR = 0.01  # in deviations
@@ -64,6 +64,7 @@ class FramePredictor(nn.Module):
         self.from_core = initialized(nn.Linear(config.hidden, self.summary_size + coarse), generator)
         self.spread = convolution(_SUMMARY_CHANNELS, coarse)
         self.exit = zeroed(nn.Conv2d(fine, 2 * _CELL**2 * part.frame_channels, 1))
+        self.exit.get_parameter("bias").detach().chunk(2)[0].fill_(_FIRST_GATE_LOGIT)
         for layer in (self.steering, self.from_core, self.up):
             layer.weight.detach().mul_(0.3)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -101,13 +102,14 @@ class FramePredictor(nn.Module):
         return _unfolded(cells, _CELL)[:, :height, :width] + self._background()
 
     def loss(self, predicted: Tensor, real: Tensor) -> Tensor:
-        """The mean over patches of their root mean square error.
+        """The mean of each frame's root mean square error.
 
-        A patch's gradient has one size whatever its error, so a ball counts as much as a changing score.
+        Within a frame the error is squared, so a ball whose place is uncertain blurs, and can be sharpened
+        later. An absolute error, or a root for each patch, would pay the model to wipe it out. Between
+        frames it is not, so that a flash does not outweigh a whole batch.
         """
-        errors = ((predicted - real) / self._deviation()).square().mean(-1)
-        pooled = functional.avg_pool2d(errors[:, None], _PATCH, ceil_mode=True)
-        return (pooled + _NEGLIGIBLE_ERROR**2).sqrt().mean()
+        errors = ((predicted - real) / self._deviation()).square().mean((1, 2, 3))
+        return (errors + _NEGLIGIBLE_ERROR**2).sqrt().mean()
 
     def _background(self) -> Tensor:
         return self.moments.mean.round()

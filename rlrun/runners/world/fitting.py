@@ -18,6 +18,7 @@ _ROWS_AT_ONCE = 256
 _CHECKED_MOVES = 1024
 _WARM_UP_UPDATES = 30
 _FINAL_LR_SHARE = 0.03
+_WEIGHT_BESIDE_AN_IMAGE = 0.1  # of the other losses, whose noisy gradients would drown a small sprite's
 
 
 class Fitting:
@@ -42,13 +43,14 @@ class Fitting:
             before = parts_of(model, experience.situations(moves, 0))
             model.fit_scales(before, as_tensors(model, experience.outcomes(moves)))
 
+        side_weight = _WEIGHT_BESIDE_AN_IMAGE if model.spec.image_keys else 1.0
         moves = rng.choice(training, config.batch_size)
         situations = experience.situations(moves, config.past_actions)
         for done in range(updates):
             action = experience.actions(moves)
             predicted = predict(model, situations, action)
             losses = model.losses(predicted, as_tensors(model, experience.outcomes(moves)))
-            total = torch.stack(list(losses.values())).sum()
+            total = losses.pop("observation") + side_weight * torch.stack(list(losses.values())).sum()
             self._optimizer.minimize(total, config.lr * _lr_share(done, updates))
             report(done + 1, f"loss {total.item():.3f}")
 

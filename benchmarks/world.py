@@ -1,0 +1,50 @@
+"""The world model: its policy's score, its accuracy, and a planner in it. Each run takes one core."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.scores import ON_ONE_CORE, SEEDS, answer_of, evaluate, score, train
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.logs import METRICS, read_rows
+
+# On random rollouts and with no value estimate, so that the model alone can make it beat the random agent.
+_PLANNER = "agent=planner", "agent.model=learned", "agent.base=random"
+
+
+def _trial(env: str, seed: int, planned_episodes: int = 0) -> dict[str, Any]:
+    result, run = train(f"experiment={env}_world_model", f"seed={seed}", *ON_ONE_CORE)
+    rounds = list(read_rows(run / METRICS))
+    evaluations = (RunFolder(run).evaluations.of_training(row["step"]) for row in rounds)
+    result |= {
+        "minutes": round(rounds[-1]["seconds"] / 60, 1),
+        "score_by_round": [round(each["score"]["mean"], 2) for each in evaluations if each],
+        "model": _accuracy(run),
+        "ppo": score(f"env={env}", f"steps={result['step']}", f"seed={seed}", *ON_ONE_CORE),
+    }
+    if planned_episodes:
+        for name, agent in (("planner", _PLANNER), ("random_on_the_planners_episodes", ("agent=random",))):
+            result[name] = evaluate(".", *agent, f"eval.episodes={planned_episodes}", folder=run)
+    return result
+
+
+def _accuracy(run: Path) -> dict[str, float | None]:
+    metrics = answer_of("eval-model", str(run))["metrics"]
+    return {name: value and round(value, 3) for name, value in metrics.items()}
+
+
+def world_cartpole() -> dict[str, Any]:
+    """CartPole from 10,000 real steps."""
+    return {"runs": [_trial("cartpole", seed, planned_episodes=0 if seed else 5) for seed in SEEDS]}
+
+
+def world_take_cover() -> dict[str, Any]:
+    """take_cover from 40,000 real steps."""
+    return {"runs": [_trial("take_cover", 0, planned_episodes=6)]}
+
+
+def world_pong() -> dict[str, Any]:
+    """Pong from 100,000 real steps."""
+    return {"runs": [_trial("pong", 0)]}
+
+
+ROWS = {name: row for name, row in globals().items() if name.startswith("world_")}
