@@ -10,6 +10,13 @@ def _empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("RLRUN_TRUST", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _curves_only_on_request(request, monkeypatch):
+    """Drawing them takes longer than all else in a tiny run."""
+    if not request.node.get_closest_marker("draws_curves"):
+        monkeypatch.setattr("rlrun.experiment.training.plot_curves", lambda *_: None)
+
+
 @pytest.fixture
 def cli(capfd):
     """Runs `rlrun WORDS` in this process, and checks its exit status."""

@@ -85,7 +85,7 @@ def train(
 ) -> int:
     """Train, evaluate, record a video and plot the curves, all into one run folder.
 
-    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium id, ...), runner= (ppo, a2c, dqn, mappo, world_model), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, small, nature, impala).
+    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium id, ...), runner= (ppo, a2c, dqn, mappo, world_model, world_model_large), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, small, nature, impala).
     """  # noqa: E501
     return _run(
         "train",

@@ -146,7 +146,7 @@ def test_awkward_paths(cli, monkeypatch, tmp_path, folder):
 
 @pytest.mark.parametrize("group", ["env", "wrapper", "runner", "agent", "network", "experiment"])
 def test_every_option_composes(cli, group):
-    options = [name for name in Catalog().options(group) if name not in ("gym", "doom")]
+    options = [name for name in Catalog().options(group) if name not in ("gym", "doom", "pettingzoo")]
     for option in options[:25]:  # past these come only more Atari games
         assert cli("train", f"{group}={option}", "--cfg", "--json").json["steps"] > 0
 

@@ -32,7 +32,10 @@ def learning_at_once(runner):
 
 @pytest.mark.parametrize("wrapper", BUILT_IN["wrapper"])
 @pytest.mark.parametrize("runner", BUILT_IN["runner"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(name, marks=[pytest.mark.draws_curves] * (name == "vectors")) for name in FAMILIES],
+)
 def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper):
     words = "train", *FAMILIES[family], *learning_at_once(runner), f"wrapper={wrapper}", *SMALL, "run_dir=run"
     if (family, runner) == ("continuous", "dqn"):
@@ -46,6 +49,7 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
     assert last["step"] == 24
     assert math.isfinite(last["loss/grad_norm"])
     assert {f"wrapper/{name}" for name in LOGGED[wrapper]} <= set(last)
+    assert family != "vectors" or Path("run/curves.png").stat().st_size
     state = last_state("run")["runner"]
     assert state.get("learner", state)["optimizer"]["steps"] >= 3
 

@@ -174,6 +174,7 @@ def test_without_a_run_the_newest_is_used_and_named(cli):
     assert "newest run: outputs/apple" in cli("eval", "eval.episodes=1").err
 
 
+@pytest.mark.draws_curves
 def test_a_random_agent_trains_nothing_and_writes_the_same_files(cli):
     for agent in ("policy", "random"):
         cli("train", *tiny("Scripted"), "steps=1", "eval.episodes=2", f"agent={agent}", f"run_dir={agent}")

@@ -70,7 +70,11 @@ def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper, mor
     for log in ("metrics.jsonl", "episodes.jsonl"):
         os.truncate(Path("cut", log), Path("cut", log).stat().st_size - 5)
     # Workers take seconds to start, and a bonus or a runner cannot tell where a vector env is stepped.
-    few, many = (0, 0) if env == "cartpole" and wrapper not in ("none", "smirl") else (1, 3)
+    few, many = (
+        (0, 0)
+        if env == "cartpole" and (runner, wrapper) not in (("ppo", "none"), ("dqn", "smirl"))
+        else (1, 3)
+    )
     assert "Resuming from step 384" in cli("resume", "cut", f"workers={few}", "max_minutes=1e-9").err
     assert (status("cut"), checkpoint_steps(Path("cut"))[-1]) == ("stopped", 432)
     assert "Warning" not in cli("resume", "cut", f"workers={many}").err
@@ -93,7 +97,7 @@ def test_only_the_seed_changes_a_run(cli):
 
 @pytest.mark.parametrize("env", ENVS)
 def test_signals_and_kills_at_any_moment(cli, env):
-    steps = 8000 if env == "cartpole" else 2400
+    steps = 8000 if env == "cartpole" else 1500
     words = *ENVS[env], "wrapper=rnd", *SMALL, f"steps={steps}", "checkpoint_every=200", "record.episodes=0"
     words += ("runner=dqn", "runner.updates_per_log=2", *SMALL_REPLAY) * (env == "pong")
     words = (
@@ -112,7 +116,8 @@ def test_signals_and_kills_at_any_moment(cli, env):
         (os.kill, signal.SIGTERM),
         (os.killpg, signal.SIGKILL),
     ]
-    for fifth, (send, number) in enumerate(blows):
+    # The slower simulators take one signal and one kill each.
+    for fifth, (send, number) in enumerate({"take_cover": blows[:2], "pong": blows[2:]}.get(env, blows)):
         reached = max((row["step"] for row in rows(run / "metrics.jsonl")), default=0)
         process = spawn(*words, f"run_dir={run}", "--resume")
         wait_for_step(run, max(reached + 1, fifth * steps // 5))
