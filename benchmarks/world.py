@@ -11,7 +11,7 @@ from rlrun.runs.logs import METRICS, read_rows
 _PLANNER = "agent=planner", "agent.model=learned", "agent.base=random"
 
 
-def _trial(env: str, seed: int, planned_episodes: int = 0) -> dict[str, Any]:
+def _trial(env: str, seed: int, planned_episodes: int = 0, beside_ppo: bool = True) -> dict[str, Any]:
     result, run = train(f"experiment={env}_world_model", f"seed={seed}", *ON_ONE_CORE)
     rounds = list(read_rows(run / METRICS))
     evaluations = (RunFolder(run).evaluations.of_training(row["step"]) for row in rounds)
@@ -19,8 +19,9 @@ def _trial(env: str, seed: int, planned_episodes: int = 0) -> dict[str, Any]:
         "minutes": round(rounds[-1]["seconds"] / 60, 1),
         "score_by_round": [round(each["score"]["mean"], 2) for each in evaluations if each],
         "model": _accuracy(run),
-        "ppo": score(f"env={env}", f"steps={result['step']}", f"seed={seed}", *ON_ONE_CORE),
     }
+    if beside_ppo:
+        result["ppo"] = score(f"env={env}", f"steps={result['step']}", f"seed={seed}", *ON_ONE_CORE)
     if planned_episodes:
         for name, agent in (("planner", _PLANNER), ("random_on_the_planners_episodes", ("agent=random",))):
             result[name] = evaluate(".", *agent, f"eval.episodes={planned_episodes}", folder=run)
@@ -38,8 +39,8 @@ def world_cartpole() -> dict[str, Any]:
 
 
 def world_take_cover() -> dict[str, Any]:
-    """take_cover from 40,000 real steps."""
-    return {"runs": [_trial("take_cover", 0, planned_episodes=6)]}
+    """A model of take_cover from 40,000 random steps."""
+    return {"runs": [_trial("take_cover", 0, planned_episodes=6, beside_ppo=False)]}
 
 
 def world_pong() -> dict[str, Any]:

@@ -1,49 +1,23 @@
 # @package _global_
-# The world model on take_cover, as in docs/results.md.
+# A model of take_cover from random play, with no policy, as in docs/results.md.
 defaults:
   - override /env: take_cover
   - override /runner: world_model
+  - override /agent: random
 steps: 40_000
 num_envs: 4
 runner:
-  rounds: 10
-  imagined_steps: 30_000
-  imagined_envs: 32
+  rounds: 1
   rollout_length: 50
-  random_starts: true
-  first_from_beginning: false
   hold_out_every: 10
   model:
     channels: 32
     blocks: 1
     hidden: 128
     past_actions: 3
-    updates: 1_000
-    first_updates: 2_000
+    first_updates: 4000
     batch_size: 32
-    lr: 0.01
+    lr: 1.0e-2
     unroll: 4
-  policy:
-    gamma: 0.98
-    lr: 0.005
-    rollout_steps: 32
-    updates_per_log: 1
-    optimizer: muon
-    lr_final_fraction: 0.1
-    max_grad_norm: 0.5
-    gae_lambda: 0.9
-    entropy_coef: 0.001
-    value_coef: 0.25
-    epochs: 3
-    batch_size: 256
-    clip: 0.2
-network:
-  channels: [16, 32]
-  kernels: [4, 4]
-  strides: [4, 2]
-  hidden: [128]
-  activation: relu
-  layer_norm: true
-  shared: true
 eval:
-  episodes: 16
+  episodes: 8
