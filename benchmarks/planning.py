@@ -47,7 +47,7 @@ def _own_stepping_speed() -> float:
 def plan_take_cover() -> dict[str, Any]:
     """take_cover with no training, and the planners' speed beside the env's own."""
     own = _own_stepping_speed()
-    results = _without_training("env=take_cover", "eval.episodes=4")
+    results = _without_training("env=take_cover", "eval.episodes=3")
     slower = {agent: round(own / results[agent]["steps_per_second"]) for agent in PLANNERS}
     return {"env_steps_per_second": round(own), "times_slower_than_the_env": slower, **results}
 
