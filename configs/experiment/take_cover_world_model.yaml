@@ -8,6 +8,7 @@ steps: 40_000
 num_envs: 4
 runner:
   rounds: 1
+  imagined_steps: 30_000
   rollout_length: 50
   hold_out_every: 10
   model:
@@ -15,9 +16,19 @@ runner:
     blocks: 1
     hidden: 128
     past_actions: 3
+    updates: 1000
     first_updates: 4000
     batch_size: 32
     lr: 1.0e-2
     unroll: 4
+  policy:  # used only with agent=policy
+    optimizer: muon
+    lr: 5.0e-3
+    gamma: 0.98
+    gae_lambda: 0.9
+    rollout_steps: 32
+    epochs: 3
+    entropy_coef: 0.001
+    value_coef: 0.25
 eval:
   episodes: 8
