@@ -42,5 +42,37 @@ class Ball(gymnasium.Env):
         return self.observe(), float(self.column == 0), False, False, {}
 
 
+class Bounce(gymnasium.Env):
+    """A red pixel between two walls, before a patterned background. Action 1 turns it, and a wall pays 1.
+
+    A green pixel trails it, and so shows its direction.
+    """
+
+    observation_space = spaces.Box(0, 255, (20, 28, 3), np.uint8)
+    action_space = spaces.Discrete(2)
+
+    def observe(self):
+        image = np.zeros((20, 28, 3), np.uint8)
+        image[::2, :, 2] = 90
+        image[self.row, self.column, 0] = image[self.row, self.column - self.direction, 1] = 200
+        return image
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.row, self.column = self.np_random.integers((0, 9), (20, 19))
+        self.direction = 1
+        return self.observe(), {}
+
+    def step(self, action):
+        at_a_wall = self.column in (8, 19)
+        if at_a_wall:
+            self.direction = 1 if self.column == 8 else -1
+        elif action:
+            self.direction *= -1
+        self.column += self.direction
+        return self.observe(), float(at_a_wall), False, False, {}
+
+
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=40)
 gymnasium.register("Ball-v0", Ball, max_episode_steps=20)
+gymnasium.register("Bounce-v0", Bounce, max_episode_steps=24)

@@ -93,6 +93,16 @@ def test_a_ball_of_one_pixel_survives(cli, ball):
     assert metrics["frame_error/at_16"] < metrics["baseline/frame_error/at_16"]
 
 
+def test_a_sprite_is_followed_wherever_it_flies(cli):
+    words = "steps=1200", "runner.rounds=1", "runner.model.first_updates=400", "runner.rollout_length=16"
+    words += "runner.model.sprites=2", "runner.model.hidden=32", "runner.model.focus=0.7"
+    cli("train", *world("Bounce"), *words, "runner.model.past_actions=0", "agent=random", *NO_EXTRAS)
+    metrics = cli("eval-model", "record.stretches=0", "--json").json["metrics"]
+    assert metrics["reward_accuracy/at_16"] > 0.9 > metrics["baseline/reward_accuracy/at_16"]
+    assert metrics["baseline/changed_frame_error/at_16"] == 200
+    assert metrics["changed_frame_error/at_16"] < 20
+
+
 def test_the_video_has_three_panes_and_two_black_frames_between_stretches(cli, ball):
     words = "eval.ratios=0.25", "record.stretches=2", "record.format=png"
     video = Path(cli("eval-model", ball, *words, "--json").json["video"])
@@ -130,8 +140,11 @@ def test_masks_are_obeyed_in_the_real_game(cli):
     assert cli("eval", "run", *words).json["evaluations"][0]["cells"][0]["episodes"][0]["length"] == 10
 
 
-def test_a_signal_gives_up_the_round_and_the_resume_is_exact(cli):
-    words = "train", *world("Corridor"), *TINY_WORLD, "steps=400", "runner.model.updates=12", *NO_EXTRAS
+@pytest.mark.parametrize(
+    ("game", "model"), [("Corridor", ()), ("Bounce", ("runner.model.sprites=2", "runner.model.focus=1"))]
+)
+def test_a_signal_gives_up_the_round_and_the_resume_is_exact(cli, game, model):
+    words = "train", *world(game), *TINY_WORLD, *model, "steps=400", "runner.model.updates=12", *NO_EXTRAS
     cli(*words, "run_dir=whole")
     process = spawn(*words, "run_dir=broken")
     wait_for_step(Path("broken"), 80)

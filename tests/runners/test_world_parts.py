@@ -11,6 +11,7 @@ from rlrun.networks.world.config import ModelConfig
 from rlrun.networks.world.heads import AmountHead
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.config import WorldModelConfig
+from rlrun.runners.world.difficulty import Difficulty
 from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.fitting import Fitting
 from rlrun.runners.world.scoring import score_stretches
@@ -69,6 +70,17 @@ def test_held_out_episodes_change_no_weight():
         return comparable(fitted(experience, updates=5).state_dict())
 
     assert weights(spoiled=True) == weights(None) != weights(spoiled=False)
+
+
+@pytest.mark.parametrize(("focus", "weights"), [(0, [1, 1, 1, 1]), (1, [0.15, 4.15, 4.15, 1.15])])
+def test_a_hard_move_and_the_one_before_it_are_drawn_more_often(focus, weights):
+    difficulty, moves = Difficulty(focus, stride=2), np.array([0, 2, 4, 6])
+    difficulty.choose_among(moves)
+    lost = difficulty.note(np.array([0, 2, 4, 6]), np.float32([0, 0, 9, 0]))
+    assert lost.tolist() == [False, False, bool(focus), False]
+    drawn = difficulty.draw(20_000, np.random.default_rng(0))
+    shares = [(drawn == move).mean() for move in moves]
+    assert shares == pytest.approx(np.divide(weights, sum(weights)), abs=0.01)
 
 
 def first_times(experience, count, **options):

@@ -69,8 +69,8 @@ class FramePredictor(nn.Module):
             layer.weight.detach().mul_(0.3)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def fit_scale(self, images: Tensor) -> None:
-        self.moments.update(images[..., -self._part.frame_channels :])
+    def fit_scale(self, images: Tensor, following: Tensor) -> None:
+        self.moments.update(following)
 
     def encode(self, images: Tensor, actions: Tensor) -> tuple[Tensor, list[Tensor]]:
         """From uint8 [R, height, width, channels] to [R, summary_size], and what `decode` needs."""
@@ -101,15 +101,18 @@ class FramePredictor(nn.Module):
         height, width, _ = self._part.shape
         return _unfolded(cells, _CELL)[:, :height, :width] + self._background()
 
+    def bounded(self, frames: Tensor) -> Tensor:
+        return frames.round().clamp_(0, 255).byte()
+
     def loss(self, predicted: Tensor, real: Tensor) -> Tensor:
-        """The mean of each frame's root mean square error.
+        """[R]: each frame's root mean square error.
 
         Within a frame the error is squared, so a ball whose place is uncertain blurs, and can be sharpened
         later. An absolute error, or a root for each patch, would pay the model to wipe it out. Between
         frames it is not, so that a flash does not outweigh a whole batch.
         """
         errors = ((predicted - real) / self._deviation()).square().mean((1, 2, 3))
-        return (errors + _NEGLIGIBLE_ERROR**2).sqrt().mean()
+        return (errors + _NEGLIGIBLE_ERROR**2).sqrt()
 
     def _background(self) -> Tensor:
         return self.moments.mean.round()

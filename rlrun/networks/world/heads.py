@@ -55,8 +55,9 @@ class VectorPredictor(nn.Module):
         return vectors.clamp(self.seen.low - margin, self.seen.high + margin)
 
     def loss(self, predicted: Tensor, real: Tensor) -> Tensor:
+        """[R]"""
         errors = (predicted - real) / _deviation(self.changes)
-        return (errors.square().mean(1) + _SMALL_ERROR**2).sqrt().mean() - _SMALL_ERROR
+        return (errors.square().mean(1) + _SMALL_ERROR**2).sqrt() - _SMALL_ERROR
 
 
 class AmountHead(nn.Module):

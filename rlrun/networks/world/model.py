@@ -1,16 +1,18 @@
 """From an observation and the latest actions to what follows. R is the number of rows."""
 
-from typing import NamedTuple
+import contextlib
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlrun.core.records import EnvSpec, State
+from rlrun.core.records import ArraySpec, EnvSpec, State
 from rlrun.networks.encoders import initialized, zeroed
 from rlrun.networks.world.config import ModelConfig
 from rlrun.networks.world.frames import FramePredictor
 from rlrun.networks.world.heads import AmountHead, VectorPredictor
+from rlrun.networks.world.sprites import SpritePredictor
 
 _CORE_BLOCKS = 2
 _FIRST_END_LOGIT = -4.0
@@ -32,15 +34,10 @@ class WorldModel(nn.Module):
         self.config, self.spec, self.device = config, spec, device
         generator = torch.Generator().manual_seed(seed)
         actions, hidden = (config.past_actions + 1) * spec.num_actions, config.hidden
-        self._parts = [
-            FramePredictor(config, part, actions, generator)
-            if part.is_image
-            else VectorPredictor(part, hidden)
-            for part in spec.observation.values()
-        ]
+        self._parts = [_predictor(config, part, actions, generator) for part in spec.observation.values()]
         self.parts = nn.ModuleList(self._parts)
         inputs = actions + sum(
-            each.summary_size if isinstance(each, FramePredictor) else part.size
+            part.size if isinstance(each, VectorPredictor) else each.summary_size
             for each, part in zip(self._parts, spec.observation.values(), strict=True)
         )
         self.entry = initialized(nn.Linear(inputs, hidden), generator)
@@ -51,19 +48,21 @@ class WorldModel(nn.Module):
         self.flags = zeroed(nn.Linear(hidden, 1 + spec.num_actions))
         self.flags.bias.detach().copy_(torch.tensor([1.0] + [-1.0] * spec.num_actions) * _FIRST_END_LOGIT)
         wanted = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
-        self._halved = wanted and bool(spec.image_keys)
+        self._halved = wanted and bool(spec.image_keys) and not config.sprites
         self.to(device)
 
     def forward(self, parts: list[Tensor], actions: Tensor) -> Outcome:
         """`actions` is [R, past_actions + 1, A], one-hot or amounts, with the new one last."""
         actions = actions.flatten(1)
-        inputs, encoded = [actions], []
+        inputs = [actions]
+        encoded: list[Any] = []
         for predictor, part in zip(self._parts, parts, strict=True):
-            if isinstance(predictor, FramePredictor):
+            kept: Any
+            if isinstance(predictor, VectorPredictor):
+                summary, kept = predictor.encode(part), part
+            else:
                 with self._autocast():
                     summary, kept = predictor.encode(part, actions.bfloat16() if self._halved else actions)
-            else:
-                summary, kept = predictor.encode(part), [part]
             inputs.append(summary.float())
             encoded.append(kept)
         core = functional.silu(self.entry(torch.cat(inputs, 1)))
@@ -74,42 +73,40 @@ class WorldModel(nn.Module):
 
         following = []
         for predictor, kept in zip(self._parts, encoded, strict=True):
-            if isinstance(predictor, FramePredictor):
-                with self._autocast():
-                    following.append(predictor.decode(core, kept))
-            else:
-                following.append(predictor.decode(core, *kept))
+            with contextlib.nullcontext() if isinstance(predictor, VectorPredictor) else self._autocast():
+                following.append(predictor.decode(core, kept))
         flags = self.flags(core)
         return Outcome(following, self.reward(core), self.env_bonus(core), flags[:, 0], flags[:, 1:])
 
     @torch.no_grad()
     def expected(self, predicted: Outcome) -> Outcome:
         """Parts as an env would show them, mean amounts, and probabilities."""
-        parts = [
-            part.round().clamp_(0, 255).byte() if isinstance(each, FramePredictor) else each.bounded(part)
-            for each, part in zip(self._parts, predicted.parts, strict=True)
-        ]
+        parts = [each.bounded(part) for each, part in zip(self._parts, predicted.parts, strict=True)]
         amounts = self.reward.mean(predicted.reward), self.env_bonus.mean(predicted.env_bonus)
         return Outcome(parts, *amounts, predicted.over.sigmoid(), predicted.legal.sigmoid())
 
     def losses(self, predicted: Outcome, real: Outcome) -> dict[str, Tensor]:
+        """The observation's is [R], and the others are means."""
         pairs = zip(self._parts, predicted.parts, real.parts, strict=True)
         return {
-            "observation": torch.stack([each.loss(ours, theirs) for each, ours, theirs in pairs]).sum(),
+            "observation": torch.stack([each.loss(ours, theirs) for each, ours, theirs in pairs]).sum(0),
             "reward": self.reward.loss(predicted.reward, real.reward),
             "env_bonus": self.env_bonus.loss(predicted.env_bonus, real.env_bonus),
             "end": functional.binary_cross_entropy_with_logits(predicted.over, real.over.float()),
             "mask": functional.binary_cross_entropy_with_logits(predicted.legal, real.legal.float()),
         }
 
+    def fit_backgrounds(self, parts: list[Tensor]) -> None:
+        """Call before `fit_scales`, with observations from all over the training episodes."""
+        for predictor, images in zip(self._parts, parts, strict=True):
+            if isinstance(predictor, SpritePredictor):
+                predictor.scenery.fit_background(images)
+
     @torch.no_grad()
     def fit_scales(self, parts: list[Tensor], real: Outcome) -> None:
         """Call with all new training moves, a piece at a time."""
         for predictor, before, after in zip(self._parts, parts, real.parts, strict=True):
-            if isinstance(predictor, FramePredictor):
-                predictor.fit_scale(after)
-            else:
-                predictor.fit_scale(before, after)
+            predictor.fit_scale(before, after)
         self.reward.fit_scale(real.reward)
         self.env_bonus.fit_scale(real.env_bonus)
 
@@ -139,6 +136,14 @@ class WorldModel(nn.Module):
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._halved)
+
+
+def _predictor(
+    config: ModelConfig, part: ArraySpec, actions: int, generator: torch.Generator
+) -> FramePredictor | SpritePredictor | VectorPredictor:
+    if not part.is_image:
+        return VectorPredictor(part, config.hidden)
+    return (SpritePredictor if config.sprites else FramePredictor)(config, part, actions, generator)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -11,11 +11,14 @@ from rlrun.core.seeding import derive_rng
 from rlrun.core.statistics import column_means
 from rlrun.networks.optimizer import Optimizer
 from rlrun.networks.world.model import WorldModel
+from rlrun.runners.world.difficulty import Difficulty
 from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.predicting import as_tensors, forecast_from, parts_of, predict
 
 _ROWS_AT_ONCE = 256
 _CHECKED_MOVES = 1024
+_BACKGROUND_MOVES = 512
+_LOGGED = "observation", "reward", "end"
 _WARM_UP_UPDATES = 30
 _FINAL_LR_SHARE = 0.03
 _WEIGHT_BESIDE_AN_IMAGE = 0.1  # of the other losses, whose noisy gradients would drown a small sprite's
@@ -30,6 +33,7 @@ class Fitting:
         self._model = model
         self._experience = experience
         self._seed = seed
+        self._difficulty = Difficulty(model.config.focus, experience.stride)
         self._optimizer = Optimizer(
             model.parameters(), "world model's", muon=model.hidden_matrices(), max_grad_norm=1.0
         )
@@ -39,23 +43,32 @@ class Fitting:
         model, experience, config = self._model, self._experience, self._model.config
         rng = derive_rng(self._seed, "model batches", first_new_move)
         training = experience.windows(1, held_out=False)
+        spread = training[:: math.ceil(len(training) / _BACKGROUND_MOVES)]
+        model.fit_backgrounds(parts_of(model, experience.situations(spread, 0)))
         for moves in _pieces(training[training >= first_new_move]):
             before = parts_of(model, experience.situations(moves, 0))
             model.fit_scales(before, as_tensors(model, experience.outcomes(moves)))
 
         side_weight = _WEIGHT_BESIDE_AN_IMAGE if model.spec.image_keys else 1.0
-        moves = rng.choice(training, config.batch_size)
+        decaying = [matrix.detach() for matrix in model.hidden_matrices()] if config.weight_decay else []
+        self._difficulty.choose_among(training)
+        moves = self._difficulty.draw(config.batch_size, rng)
         situations = experience.situations(moves, config.past_actions)
         for done in range(updates):
             action = experience.actions(moves)
             predicted = predict(model, situations, action)
             losses = model.losses(predicted, as_tensors(model, experience.outcomes(moves)))
-            total = losses.pop("observation") + side_weight * torch.stack(list(losses.values())).sum()
-            self._optimizer.minimize(total, config.lr * _lr_share(done, updates))
+            by_row = losses.pop("observation")
+            total = by_row.mean() + side_weight * torch.stack(list(losses.values())).sum()
+            lr = config.lr * _lr_share(done, updates)
+            self._optimizer.minimize(total, lr)
+            for matrix in decaying:
+                matrix.mul_(1 - lr * config.weight_decay)
             report(done + 1, f"loss {total.item():.3f}")
 
             anew = (rng.random(len(moves)) * config.unroll < 1) | (experience.moves_left(moves) == 1)
-            moves = np.where(anew, rng.choice(training, len(moves)), moves + experience.stride)
+            anew |= self._difficulty.note(moves, by_row.detach().cpu().numpy())
+            moves = np.where(anew, self._difficulty.draw(len(moves), rng), moves + experience.stride)
             situations = forecast_from(model, situations, action, predicted).situations
             situations = situations.replaced(anew, experience.situations(moves[anew], config.past_actions))
         held_out = experience.windows(1, held_out=True)
@@ -69,16 +82,15 @@ class Fitting:
             situations = experience.situations(piece, model.config.past_actions)
             predicted = predict(model, situations, experience.actions(piece))
             losses = model.losses(predicted, as_tensors(model, experience.outcomes(piece)))
-            rows.append(
-                {f"{prefix}{name}_loss": losses[name].item() for name in ("observation", "reward", "end")}
-            )
+            rows.append({f"{prefix}{name}_loss": losses[name].mean().item() for name in _LOGGED})
         return column_means(rows)
 
     def state_dict(self) -> State:
-        return self._optimizer.state_dict()
+        return self._optimizer.state_dict() | {"losses": torch.from_numpy(self._difficulty.losses)}
 
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state)
+        self._difficulty.losses = state.get("losses", torch.zeros(0)).numpy()
 
 
 def _pieces(moves: Array) -> list[Array]:
