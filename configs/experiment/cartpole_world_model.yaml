@@ -14,6 +14,7 @@ runner:
   first_from_beginning: false
   hold_out_every: 10
   model:
+    sprites: 0
     channels: 32
     blocks: 1
     hidden: 128
@@ -22,6 +23,8 @@ runner:
     first_updates: 800
     batch_size: 128
     lr: 0.003
+    weight_decay: 0.0
+    focus: 0.0
     unroll: 4
   policy:
     gamma: 0.99

@@ -7,21 +7,24 @@ steps: 100_000
 num_envs: 4
 runner:
   rounds: 10
-  imagined_steps: 80_000
+  imagined_steps: 40_000
   imagined_envs: 32
   rollout_length: 50
   random_starts: true
   first_from_beginning: false
   hold_out_every: 10
   model:
+    sprites: 16
     channels: 32
-    blocks: 1
+    blocks: 2
     hidden: 128
     past_actions: 3
-    updates: 1500
-    first_updates: 3_000
-    batch_size: 32
+    updates: 3500
+    first_updates: 3500
+    batch_size: 128
     lr: 0.01
+    weight_decay: 0.05
+    focus: 1.0
     unroll: 4
   policy:
     gamma: 0.98

@@ -12,6 +12,7 @@ runner:
   rollout_length: 50
   hold_out_every: 10
   model:
+    sprites: 0
     channels: 32
     blocks: 1
     hidden: 128
@@ -20,6 +21,8 @@ runner:
     first_updates: 4000
     batch_size: 32
     lr: 1.0e-2
+    weight_decay: 0.0
+    focus: 0.0
     unroll: 4
   policy:  # used only with agent=policy
     optimizer: muon

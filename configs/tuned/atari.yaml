@@ -47,9 +47,14 @@ world_model:
   steps: 100_000
   num_envs: 4
   runner:
-    imagined_steps: 80_000
+    imagined_steps: 40_000
     model:
-      updates: 1500
+      sprites: 16
+      blocks: 2
+      updates: 3500
+      batch_size: 128
+      weight_decay: 0.05
+      focus: 1.0
 world_model/ppo:
   runner:
     policy:

@@ -39,8 +39,13 @@ def test_the_background_is_the_median_and_is_set_once():
 def test_each_thing_is_one_sprite_at_its_middle_and_the_strongest_are_kept():
     paddle = {(y, 30): 120 for y in range(10, 15)}
     images = stills(STACKED, paddle | {(0, 0): 10, (20, 8): 200, (25, 20): 55}, {}, {(29, 39): 250})
-    assert centres(scenery_of().find(images, 9)) == [(0, 12, 30), (0, 20, 8), (0, 0, 0), (2, 29, 39)]
-    assert centres(scenery_of().find(images, 1)) == [(0, 12, 30), (2, 29, 39)]
+    assert centres(scenery_of().find(images, 9)) == [(0, 20, 8), (0, 12, 30), (0, 0, 0), (2, 29, 39)]
+    assert centres(scenery_of().find(images, 1)) == [(0, 20, 8), (2, 29, 39)]
+
+
+def test_a_ball_that_touches_a_paddle_keeps_a_window_of_its_own():
+    paddle = {(y, x): 110 for y in range(10, 19) for x in (30, 31)}
+    assert (0, 11, 29) in centres(scenery_of().find(stills(STACKED, paddle | {(11, 29): 170}), 9))
 
 
 def test_what_seldom_changes_is_a_sprite_only_when_it_has_just_changed():

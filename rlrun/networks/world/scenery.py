@@ -14,8 +14,10 @@ from rlrun.core.records import ArraySpec
 RADIUS = 9  # of a window. A sprite has to stay inside it for a step.
 WINDOW_PIXELS = (2 * RADIUS + 1) ** 2
 
-_TENT = (1.0, 2.0, 3.0, 2.0, 1.0)
-_FAINTEST_SPRITE = 150.0  # under the tent: a lone pixel that is 17 grey levels off the background
+_BELL = (1 / 6, 0.5, 1.0, 0.5, 1 / 6)
+_POWER = 4  # of the contrast under the bell, so that a bright ball stays a peak beside a dull paddle
+_FAINTEST_SPRITE = 12.0  # grey levels off the background, for a lone pixel
+_RANKS_TO_A_LEVEL = 16
 _LEAST_MOBILITY = 0.04  # a score's digits change more seldom than that
 
 
@@ -89,11 +91,11 @@ class Scenery(nn.Module):
 
     def _peaks(self, moving: Tensor, contrast: Tensor, size: int, most: int) -> Tensor:
         """The pixels at which the smoothed contrast is above that of their neighbours."""
-        area, tent = self._height * self._width, contrast.new_tensor(_TENT)
-        near, inside = self._around(moving, len(_TENT) // 2)
-        contrasts = gathered(contrast.new_zeros(size).index_copy_(0, moving, contrast), near)
-        strength = (contrasts * inside) @ tent.outer(tent).flatten()
-        rank = strength.long() * area + moving % area  # no two of a row are equal
+        area, bell = self._height * self._width, contrast.new_tensor(_BELL)
+        near, inside = self._around(moving, len(_BELL) // 2)
+        contrasts = gathered(contrast.new_zeros(size).index_copy_(0, moving, contrast**_POWER), near)
+        strength = ((contrasts * inside) @ bell.outer(bell).flatten()) ** (1 / _POWER)
+        rank = (strength * _RANKS_TO_A_LEVEL).long() * area + moving % area  # no two of a row are equal
         ranks = gathered(rank.new_zeros(size).index_copy_(0, moving, rank), self._around(moving, 1)[0])
         is_peak = (ranks.amax(1) == rank) & (strength > _FAINTEST_SPRITE)
         peaks = moving[is_peak][rank[is_peak].argsort(descending=True, stable=True)]
