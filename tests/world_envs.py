@@ -27,8 +27,11 @@ class Ball(gymnasium.Env):
     observation_space = spaces.Box(0, 255, (16, 16), np.uint8)
     action_space = spaces.Discrete(2)
 
+    def __init__(self, background=60):
+        self.background = background
+
     def observe(self):
-        image = np.full((16, 16), 60, np.uint8)
+        image = np.full((16, 16), self.background, np.uint8)
         image[5, self.column] = 220
         return image
 
@@ -73,6 +76,23 @@ class Bounce(gymnasium.Env):
         return self.observe(), float(at_a_wall), False, False, {}
 
 
+class Lottery(gymnasium.Env):
+    """One step in ten pays 1 and flashes, whatever came before."""
+
+    observation_space = spaces.Box(0, 1, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.float32([0]), {}
+
+    def step(self, action):
+        won = self.np_random.random() < 0.1
+        return np.float32([won]), float(won), False, False, {}
+
+
+gymnasium.register("Lottery-v0", Lottery, max_episode_steps=40)
+gymnasium.register("BallInTheDark-v0", Ball, max_episode_steps=20, kwargs={"background": 0})
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=40)
 gymnasium.register("Ball-v0", Ball, max_episode_steps=20)
 gymnasium.register("Bounce-v0", Bounce, max_episode_steps=24)

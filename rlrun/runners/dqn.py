@@ -36,6 +36,9 @@ class DQN:
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         config, policy = self._config, self._policy
         earlier_steps = self._replay.steps * self._num_envs
+        if not earlier_steps:
+            # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
+            self._target.load_state_dict(policy.state_dict())
         self._replay.add(rollout)
         steps = self._replay.steps * self._num_envs
         metrics = {"epsilon": self._actor.epsilon}

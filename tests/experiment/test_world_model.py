@@ -11,11 +11,27 @@ from PIL import Image
 
 import rlrun
 from rlrun.cli.main import run_command
-from tests.helpers import NO_EXTRAS, TINY_WORLD, differences, finish, rows, spawn, tiny, wait_for_step
+from rlrun.runs.finding import open_checkpoints
+from tests.helpers import (
+    NO_EXTRAS,
+    TINY_WORLD,
+    comparable,
+    differences,
+    finish,
+    rows,
+    spawn,
+    tiny,
+    wait_for_step,
+)
 
 
 def world(name):
     return "env=gym", f"env.id=tests.world_envs:{name}-v0", "runner=world_model", "workers=0", "threads=1"
+
+
+def last_state(run):
+    (checkpoint,) = open_checkpoints(run, "last")
+    return checkpoint.state
 
 
 def trained(tmp_path_factory, *words):
@@ -152,3 +168,20 @@ def test_a_signal_gives_up_the_round_and_the_resume_is_exact(cli, game, model):
     assert finish(process).status == 128 + signal.SIGTERM
     cli("resume", "broken")
     assert differences(Path("whole"), Path("broken")) == []
+
+
+def test_a_run_that_has_lost_its_real_episodes_goes_on_without_them(cli):
+    words = *world("Ball"), *TINY_WORLD, "runner.model.sprites=2", "runner.model.focus=1", *NO_EXTRAS
+    cli("train", *words, "steps=300", "runner.rounds=3", "run_dir=run")
+    shutil.rmtree("run/replay")
+    assert "starts empty" in cli("resume", "run", "steps=400").err
+    assert rows(Path("run/metrics.jsonl"))[-1]["round"] == 4
+
+
+def test_dqns_target_follows_although_no_round_reaches_target_every(cli):
+    words = *world("Corridor"), *TINY_WORLD, "runner.policy=dqn", "runner.policy.learning_starts=1"
+    words += "runner.policy.target_every=1M", "steps=200", "runner.rounds=2", *NO_EXTRAS
+    cli("train", *words, "run_dir=run", "max_minutes=1e-9")
+    first = last_state(Path("run"))
+    cli("resume", "run", "max_minutes=null")
+    assert comparable(last_state(Path("run"))["runner"]["learner"]["target"]) == comparable(first["policy"])

@@ -92,3 +92,15 @@ def test_a_sprite_is_wiped_out_and_drawn_within_its_frame(part, rows):
     expected = stills(part, *({(y + 1, x + 2): 82 for y, x in row if x + 2 < 40} for row in rows))
     assert predictor.bounded(predicted).equal(expected[..., -part.frame_channels :])
     predictor.loss(predicted, expected[..., -part.frame_channels :]).sum().backward()
+
+
+def test_only_a_change_inside_a_window_is_within_reach():
+    predictor = SpritePredictor(
+        ModelConfig(sprites=4, hidden=8), STACKED, 2, torch.Generator().manual_seed(0)
+    )
+    predictor.scenery.fit_background(stills(STACKED, {}))
+    predictor.exit[1].bias.detach().fill_(0.01)
+    images = stills(STACKED, {(10, 10): 200})
+    predicted = predictor.decode(*predictor.encode(images, torch.zeros(1, 2)))
+    real, near = (stills(STACKED, {(10, 19): 200} | far)[..., -1:] for far in ({(10, 20): 200}, {}))
+    assert predictor.within_reach(images, predicted, real).equal(near)

@@ -1,6 +1,7 @@
 """A world model's real episodes, its simulated env and its scores, against known answers."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from rlrun.runners.world.config import WorldModelConfig
 from rlrun.runners.world.difficulty import Difficulty
 from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.fitting import Fitting
+from rlrun.runners.world.predicting import forecast
 from rlrun.runners.world.scoring import score_stretches
 from rlrun.runners.world.simulated import SimulatedEnvs
 from rlrun.runners.world.starts import RealStarts
@@ -31,8 +33,12 @@ def experience_of(env, *lengths, num_envs=2, hold_out_every=3):
     return experience, rollouts
 
 
-def fitted(experience, updates=1):
-    config = ModelConfig(hidden=16, channels=6, batch_size=8)
+def world_env(name):
+    return replace(tiny_config("Walk"), id=f"tests.world_envs:{name}-v0")
+
+
+def fitted(experience, updates=1, **options):
+    config = ModelConfig(**{"hidden": 16, "channels": 6, "batch_size": 8} | options)
     model = WorldModel(config, experience.spec, 0, torch.device("cpu"))
     Fitting(model, experience, 0).fit(updates, 0, lambda *_: None)
     return model
@@ -76,11 +82,35 @@ def test_held_out_episodes_change_no_weight():
 def test_a_hard_move_and_the_one_before_it_are_drawn_more_often(focus, weights):
     difficulty, moves = Difficulty(focus, stride=2), np.array([0, 2, 4, 6])
     difficulty.choose_among(moves)
-    lost = difficulty.note(np.array([0, 2, 4, 6]), np.float32([0, 0, 9, 0]))
-    assert lost.tolist() == [False, False, bool(focus), False]
-    drawn = difficulty.draw(20_000, np.random.default_rng(0))
+    if focus:
+        lost = difficulty.note(moves, losses=np.float32([50, 0, 9, 0]), mendable=np.float32([0, 0, 9, 0]))
+        assert lost.tolist() == [True, False, True, False]
+    drawn, undoing = difficulty.draw(20_000, np.random.default_rng(0))
     shares = [(drawn == move).mean() for move in moves]
     assert shares == pytest.approx(np.divide(weights, sum(weights)), abs=0.01)
+    assert [undoing[drawn == move].sum() / len(drawn) for move in moves] == pytest.approx(
+        [0.25] * 4, abs=0.04
+    )
+
+
+def test_focus_on_a_flash_does_not_raise_the_chance_of_its_reward():
+    experience, _ = experience_of(world_env("Lottery"), 600)
+    model = fitted(experience, updates=200, batch_size=128, past_actions=0, focus=1.0, unroll=1)
+    moves = experience.windows(1, held_out=False)
+    foreseen = forecast(model, experience.situations(moves, 0), experience.actions(moves))
+    assert foreseen.reward.mean() == pytest.approx(experience.outcomes(moves).reward.mean(), abs=0.03)
+
+
+def test_a_model_that_is_taken_over_finds_its_own_background():
+    def background(name, source=None):
+        experience, _ = experience_of(world_env(name), 40)
+        model = WorldModel(ModelConfig(sprites=2, hidden=8), experience.spec, 0, torch.device("cpu"))
+        assert source is None or model.take_over(source.state_dict())
+        Fitting(model, experience, 0).fit(1, 0, lambda *_: None)
+        return model, model.parts[0].scenery.background.unique().tolist()
+
+    source, levels = background("Ball")
+    assert (levels, background("BallInTheDark", source)[1]) == ([60], [0])
 
 
 def first_times(experience, count, **options):
@@ -135,7 +165,7 @@ def test_an_amount_is_learned_as_its_mean():
     optimizer = torch.optim.Adam(head.parameters(), 0.1)
     for _ in range(300):
         optimizer.zero_grad()
-        head.loss(head(torch.ones(5, 1)), amounts).backward()
+        head.loss(head(torch.ones(5, 1)), amounts).mean().backward()
         optimizer.step()
     assert head.mean(head(torch.ones(1, 1))).item() == pytest.approx(amounts.mean().item(), rel=1e-3)
 

@@ -88,7 +88,9 @@ class AmountHead(nn.Module):
         return (logits.softmax(1) @ self.levels).clamp(self.seen.low, self.seen.high)
 
     def loss(self, logits: Tensor, amounts: Tensor) -> Tensor:
-        return functional.cross_entropy(logits, self._shares(amounts) * self.get_buffer("used"))
+        """[R]"""
+        shares = self._shares(amounts) * self.get_buffer("used")
+        return functional.cross_entropy(logits, shares, reduction="none")
 
     def _shares(self, amounts: Tensor) -> Tensor:
         """[R, levels]: each amount, split between the two levels around it so that their mean is exact."""

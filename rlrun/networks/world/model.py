@@ -86,15 +86,26 @@ class WorldModel(nn.Module):
         return Outcome(parts, *amounts, predicted.over.sigmoid(), predicted.legal.sigmoid())
 
     def losses(self, predicted: Outcome, real: Outcome) -> dict[str, Tensor]:
-        """The observation's is [R], and the others are means."""
+        """Each is [R]."""
         pairs = zip(self._parts, predicted.parts, real.parts, strict=True)
         return {
             "observation": torch.stack([each.loss(ours, theirs) for each, ours, theirs in pairs]).sum(0),
             "reward": self.reward.loss(predicted.reward, real.reward),
             "env_bonus": self.env_bonus.loss(predicted.env_bonus, real.env_bonus),
-            "end": functional.binary_cross_entropy_with_logits(predicted.over, real.over.float()),
-            "mask": functional.binary_cross_entropy_with_logits(predicted.legal, real.legal.float()),
+            "end": _flag_losses(predicted.over, real.over),
+            "mask": _flag_losses(predicted.legal, real.legal).mean(1),
         }
+
+    @torch.no_grad()
+    def mendable_loss(self, parts: list[Tensor], predicted: Outcome, real: Outcome) -> Tensor:
+        """[R]: the observation's loss, without what no training can remove."""
+        losses = []
+        for each, before, ours, theirs in zip(self._parts, parts, predicted.parts, real.parts, strict=True):
+            reachable = (
+                each.within_reach(before, ours, theirs) if isinstance(each, SpritePredictor) else theirs
+            )
+            losses.append(each.loss(ours, reachable))
+        return torch.stack(losses).sum(0)
 
     def fit_backgrounds(self, parts: list[Tensor]) -> None:
         """Call before `fit_scales`, with observations from all over the training episodes."""
@@ -117,12 +128,13 @@ class WorldModel(nn.Module):
         return predictor.encode(vectors)
 
     def take_over(self, weights: State) -> bool:
-        """Load another model's weights, if all of them fit."""
+        """Load another model's weights, if all of them fit. Its scenery may be another game's."""
         own, theirs = (
             {name: each.shape for name, each in state.items()} for state in (self.state_dict(), weights)
         )
         if own == theirs:
-            self.load_state_dict(weights)
+            learned = {name: each for name, each in weights.items() if "scenery" not in name.split(".")}
+            self.load_state_dict(self.state_dict() | learned)
         return own == theirs
 
     def hidden_matrices(self) -> list[nn.Parameter]:
@@ -144,6 +156,10 @@ def _predictor(
     if not part.is_image:
         return VectorPredictor(part, config.hidden)
     return (SpritePredictor if config.sprites else FramePredictor)(config, part, actions, generator)
+
+
+def _flag_losses(logits: Tensor, flags: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, flags.float(), reduction="none")
 
 
 def _has_bfloat16(device: torch.device) -> bool:

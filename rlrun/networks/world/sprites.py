@@ -101,6 +101,11 @@ class SpritePredictor(nn.Module):
             functional.hardshrink(frames - background, _TRACE).add_(background).round_().clamp_(0, 255).byte()
         )
 
+    def within_reach(self, images: Tensor, predicted: Tensor, real: Tensor) -> Tensor:
+        """The real frames, without their changes beyond all windows: a serve, or a score's new digit."""
+        newest = images[..., -self._part.frame_channels :]
+        return newest.where(predicted == newest, real)
+
     def loss(self, predicted: Tensor, real: Tensor) -> Tensor:
         """[R]: a frame's summed squared error while that is small, and its root beyond, as for a flash."""
         squares = (predicted - real).square().sum((1, 2, 3))

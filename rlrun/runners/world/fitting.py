@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rlrun.core.records import Array, Metrics, State
 from rlrun.core.seeding import derive_rng
@@ -34,13 +35,14 @@ class Fitting:
         self._experience = experience
         self._seed = seed
         self._difficulty = Difficulty(model.config.focus, experience.stride)
+        self._decaying = model.hidden_matrices() if model.config.weight_decay else []
         self._optimizer = Optimizer(
             model.parameters(), "world model's", muon=model.hidden_matrices(), max_grad_norm=1.0
         )
 
     def fit(self, updates: int, first_new_move: int, report: Callable[[int, str], None]) -> Metrics:
         """One round's training, on all training episodes so far."""
-        model, experience, config = self._model, self._experience, self._model.config
+        model, experience = self._model, self._experience
         rng = derive_rng(self._seed, "model batches", first_new_move)
         training = experience.windows(1, held_out=False)
         spread = training[:: math.ceil(len(training) / _BACKGROUND_MOVES)]
@@ -49,30 +51,47 @@ class Fitting:
             before = parts_of(model, experience.situations(moves, 0))
             model.fit_scales(before, as_tensors(model, experience.outcomes(moves)))
 
-        side_weight = _WEIGHT_BESIDE_AN_IMAGE if model.spec.image_keys else 1.0
-        decaying = [matrix.detach() for matrix in model.hidden_matrices()] if config.weight_decay else []
+        if not first_new_move:
+            self._difficulty.forget()  # a run that is resumed without its replay numbers its moves anew
         self._difficulty.choose_among(training)
-        moves = self._difficulty.draw(config.batch_size, rng)
-        situations = experience.situations(moves, config.past_actions)
-        for done in range(updates):
-            action = experience.actions(moves)
-            predicted = predict(model, situations, action)
-            losses = model.losses(predicted, as_tensors(model, experience.outcomes(moves)))
-            by_row = losses.pop("observation")
-            total = by_row.mean() + side_weight * torch.stack(list(losses.values())).sum()
-            lr = config.lr * _lr_share(done, updates)
-            self._optimizer.minimize(total, lr)
-            for matrix in decaying:
-                matrix.mul_(1 - lr * config.weight_decay)
-            report(done + 1, f"loss {total.item():.3f}")
-
-            anew = (rng.random(len(moves)) * config.unroll < 1) | (experience.moves_left(moves) == 1)
-            anew |= self._difficulty.note(moves, by_row.detach().cpu().numpy())
-            moves = np.where(anew, self._difficulty.draw(len(moves), rng), moves + experience.stride)
-            situations = forecast_from(model, situations, action, predicted).situations
-            situations = situations.replaced(anew, experience.situations(moves[anew], config.past_actions))
+        self._follow_episodes(updates, rng, report)
         held_out = experience.windows(1, held_out=True)
         return self._losses_on(training, "model/", rng) | self._losses_on(held_out, "model/held_out_", rng)
+
+    def _follow_episodes(
+        self, updates: int, rng: np.random.Generator, report: Callable[[int, str], None]
+    ) -> None:
+        model, experience, config = self._model, self._experience, self._model.config
+        moves, weights = self._difficulty.draw(config.batch_size, rng)
+        situations = experience.situations(moves, config.past_actions)
+        for done in range(updates):
+            action, real = experience.actions(moves), as_tensors(model, experience.outcomes(moves))
+            predicted = predict(model, situations, action)
+            losses = model.losses(predicted, real)
+            total = self._learn_from(losses, weights, config.lr * _lr_share(done, updates))
+            report(done + 1, f"loss {total:.3f}")
+
+            anew = (rng.random(len(moves)) * config.unroll < 1) | (experience.moves_left(moves) == 1)
+            if config.focus:
+                mendable = model.mendable_loss(parts_of(model, situations), predicted, real).cpu().numpy()
+                anew |= self._difficulty.note(moves, losses["observation"].detach().cpu().numpy(), mendable)
+            new_moves, new_weights = self._difficulty.draw(len(moves), rng)
+            moves = np.where(anew, new_moves, moves + experience.stride)
+            weights = np.where(anew, new_weights, weights)
+            situations = forecast_from(model, situations, action, predicted).situations
+            situations = situations.replaced(anew, experience.situations(moves[anew], config.past_actions))
+
+    def _learn_from(self, losses: dict[str, Tensor], weights: Array, lr: float) -> float:
+        """The [R] `weights` undo the focus for rewards and ends, whose chances must stay the real ones."""
+        model = self._model
+        others = torch.stack([loss for name, loss in losses.items() if name != "observation"]).sum(0)
+        shares = others.new_tensor(weights / weights.sum())
+        side_weight = _WEIGHT_BESIDE_AN_IMAGE if model.spec.image_keys else 1.0
+        total = losses["observation"].mean() + side_weight * (others * shares).sum()
+        self._optimizer.minimize(total, lr)
+        for matrix in self._decaying:
+            matrix.detach().mul_(1 - lr * model.config.weight_decay)
+        return total.item()
 
     @torch.no_grad()
     def _losses_on(self, moves: Array, prefix: str, rng: np.random.Generator) -> Metrics:
