@@ -1,5 +1,6 @@
 """The world model: its policy's score, its accuracy, and a planner in it. Each run takes one core."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from rlrun.runs.logs import METRICS, read_rows
 
 # On random rollouts and with no value estimate, so that the model alone can make it beat the random agent.
 _PLANNER = "agent=planner", "agent.model=learned", "agent.base=random"
+_PONG_SEEDS = 0, 1
 
 
 def _trial(env: str, seed: int, planned_episodes: int = 0, beside_ppo: bool = True) -> dict[str, Any]:
@@ -44,8 +46,9 @@ def world_take_cover() -> dict[str, Any]:
 
 
 def world_pong() -> dict[str, Any]:
-    """Pong from 100,000 real steps."""
-    return {"runs": [_trial("pong", 0)]}
+    """Pong from 100,000 real steps, two seeds at a time."""
+    with ThreadPoolExecutor(2) as pool:
+        return {"runs": list(pool.map(lambda seed: _trial("pong", seed), _PONG_SEEDS))}
 
 
 ROWS = {name: row for name, row in globals().items() if name.startswith("world_")}

@@ -7,8 +7,8 @@ steps: 100_000
 num_envs: 4
 runner:
   rounds: 10
-  imagined_steps: 40_000
-  imagined_envs: 32
+  imagined_steps: 200_000
+  imagined_envs: 64
   rollout_length: 50
   random_starts: true
   first_from_beginning: false
@@ -19,8 +19,8 @@ runner:
     blocks: 2
     hidden: 128
     past_actions: 3
-    updates: 3500
-    first_updates: 3500
+    updates: 1500
+    first_updates: 2000
     batch_size: 128
     lr: 0.01
     weight_decay: 0.05
@@ -37,7 +37,7 @@ runner:
     gae_lambda: 0.85
     entropy_coef: 0.01
     value_coef: 1.0
-    epochs: 3
+    epochs: 2
     batch_size: 256
     clip: 0.2
 network:

@@ -47,11 +47,13 @@ world_model:
   steps: 100_000
   num_envs: 4
   runner:
-    imagined_steps: 40_000
+    imagined_steps: 200_000
+    imagined_envs: 64
     model:
       sprites: 16
       blocks: 2
-      updates: 3500
+      updates: 1500
+      first_updates: 2000
       batch_size: 128
       weight_decay: 0.05
       focus: 1.0
@@ -59,3 +61,4 @@ world_model/ppo:
   runner:
     policy:
       rollout_steps: 32
+      epochs: 2
