@@ -32,10 +32,10 @@ def edit(run, change):
     (run / "config.yaml").write_text(json.dumps(content["config"]))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_run_of_each_format_opens_whole(cli, version):
-    run = shutil.copytree(STORED / f"format_{version}", Path("run"))
-    (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/*.json"))
+@pytest.mark.parametrize("name", [*(f"format_{version}" for version in range(1, FORMAT + 1)), "world_model"])
+def test_a_run_of_each_format_opens_whole(cli, name):
+    run = shutil.copytree(STORED / name, Path("run"))
+    (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/train_*.json"))
     episodes = (run / "episodes.jsonl").read_bytes()
     assert cli("eval", run, "--json").json["evaluations"][0]["cells"] == stored["cells"]
     assert (
@@ -46,6 +46,13 @@ def test_a_run_of_each_format_opens_whole(cli, version):
     assert RunFolder(run).read_record()["format"] == FORMAT
     assert (run / "episodes.jsonl").read_bytes().startswith(episodes)
     assert rows(run / "metrics.jsonl")[-1]["step"] == 2 * stored["step"]
+
+
+def test_a_stored_world_model_predicts_what_it_did(cli):
+    run = shutil.copytree(STORED / "world_model", Path("run"))
+    (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/*_model.json"))
+    metrics = cli("eval-model", run, "record.stretches=0", "--json").json["metrics"]
+    assert metrics == pytest.approx(stored["metrics"], rel=0.01)
 
 
 @pytest.mark.parametrize("command", OPENERS)
