@@ -20,7 +20,7 @@ runner:
     hidden: 128
     past_actions: 3
     updates: 1500
-    first_updates: 2000
+    first_updates: 3000
     batch_size: 128
     lr: 0.01
     weight_decay: 0.05

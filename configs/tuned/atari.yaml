@@ -53,7 +53,6 @@ world_model:
       sprites: 16
       blocks: 2
       updates: 1500
-      first_updates: 2000
       batch_size: 128
       weight_decay: 0.05
       focus: 1.0

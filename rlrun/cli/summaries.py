@@ -80,7 +80,8 @@ def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:
         place = short_path(Path(video["path"])) if video["path"] else "Shown"
         protocol = f" (protocol {video['protocol']})" if video["protocol"] else ""
         capped = ", cut off at record.max_steps" if video["capped"] else ""
-        console.print(f"{place}: return {video['return']:g}{protocol} in {video['length']:,} steps{capped}")
+        result = f"{'simulated ' * video['simulated']}return {video['return']:g}"
+        console.print(f"{place}: {result}{protocol} in {video['length']:,} steps{capped}")
         if video["imagined"]:
             console.print(f"{short_path(Path(video['imagined']))}: what the planner imagined")
 
@@ -126,6 +127,8 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
         details.append(f"protocol {evaluation['protocol']}")
     if evaluation.get("foresight"):
         details.append("with foresight")
+    if evaluation.get("model") == "learned":
+        details.append("planned in the learned model")
     line = f"Score:  {score['metric'].removeprefix('info/')} {number(score['mean'])} ({'; '.join(details)})"
     random = evaluation["random_score"]
     return (

@@ -94,8 +94,7 @@ def warn_about_env(config: Config) -> None:
 def warn_about_training(config: Config) -> None:
     warn_about_env(config)
     if config.agent.uses_policy:
-        steps = config.world.imagined_steps if config.world else config.final_step
-        for warning in (*config.runner.learner.warnings(steps), *config.wrapper.warnings()):
+        for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
             logger.warning(warning)
 
 

@@ -95,6 +95,7 @@ def record(
                 "seed": episode.seed,
                 "info": episode.info,
                 "protocol": spec.protocol,
+                "simulated": config.env.simulated,
                 "foresight": model and model.foresight,
                 "imagined": imagined and str(imagined.sink.path),
             }

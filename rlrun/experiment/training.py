@@ -143,10 +143,11 @@ class Training:
             self._mirror.log(outcome.step, metrics)
             for _, episode in episodes:
                 self._note_score(episode)
-            recent = f"{config.score.label} {fmean(self._recent_scores):,.1f}" if self._recent_scores else ""
-            if config.world:  # the round's own phases have had the display
-                self._progress.begin("Training", config.final_step, outcome.step)
-            self._progress.advance(outcome.step, recent)
+            if showing:  # a world model's round shows its own phases
+                scores = self._recent_scores
+                self._progress.advance(
+                    outcome.step, f"{config.score.label} {fmean(scores):,.1f}" if scores else ""
+                )
 
             finished = outcome.step >= config.final_step
             stopping = self._signals.number is not None or (self._out_of_time() and not finished)

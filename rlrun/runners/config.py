@@ -35,6 +35,10 @@ class AnyRunnerConfig(Options, ABC):
     def rollouts_per_log(self) -> int:
         return 1
 
+    def warnings(self, steps: int) -> list[str]:
+        """For a run of so many real steps."""
+        return []
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerConfig(AnyRunnerConfig):
@@ -73,9 +77,6 @@ class RunnerConfig(AnyRunnerConfig):
                 f"network.memory={network.memory} needs a runner that trains on sequences, and this one "
                 "trains on single moves. Use runner=ppo or runner=a2c."
             )
-
-    def warnings(self, steps: int) -> list[str]:
-        return []
 
     def rows_per_batch(self, lanes: int) -> int:
         """How many samples go through the network at once, with so many agents in all envs."""

@@ -98,7 +98,17 @@ def test_play_inside_the_model_is_marked_as_such(cli, corridor):
     assert evaluation["score"]["mean"] == pytest.approx(1, abs=0.5)
     words = "env.simulated=true", "runner.rollout_length=2", "runner.random_starts=false"
     (video,) = cli("record", corridor, *words, "--json").json["videos"]
-    assert (video["length"], video["path"].endswith("_simulated.mp4")) == (2, True)
+    assert (video["length"], video["simulated"], video["path"].endswith("_simulated.mp4")) == (2, True, True)
+    assert "simulated return" in cli("record", corridor, *words).out
+
+
+@pytest.mark.parametrize(
+    ("words", "warned"),
+    [(["env=pong"], True), (["env=pong", "wrapper=rnd"], False), (["env=cartpole"], False)],
+)
+def test_a_model_that_has_seen_no_reward_says_so(cli, words, warned):
+    result = cli("train", *words, *TINY_WORLD, "steps=16", "runner.rounds=1", "workers=0", *NO_EXTRAS)
+    assert ("no training episode has had a reward" in result.err) == warned
 
 
 def test_a_ball_of_one_pixel_survives(cli, ball):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rlrun
-from tests.helpers import NO_EXTRAS, rows, tiny
+from tests.helpers import NO_EXTRAS, TINY_WORLD, rows, tiny
 
 RUNNERS = {
     "ppo": ("runner.rollout_steps=20",),
@@ -92,7 +92,14 @@ def test_a_loaded_agents_env_puts_a_methods_mask_in_the_info(cli):
 
 @pytest.mark.parametrize(
     ("words", "warning"),
-    [(["runner=dqn"], "learns nothing"), (["wrapper=rnd_history", "wrapper.coef=0"], "coef has no effect")],
+    [
+        (["runner=dqn"], "learns nothing"),
+        (
+            [*TINY_WORLD, "runner.policy=dqn"],
+            "runner.imagined_steps=16 end before runner.policy.learning_starts",
+        ),
+        (["wrapper=rnd_history", "wrapper.coef=0"], "coef has no effect"),
+    ],
 )
 def test_settings_that_come_to_nothing_are_warned_of(cli, words, warning):
     assert warning in cli("train", "env=cartpole", *words, "steps=1", *NO_EXTRAS).err

@@ -170,5 +170,11 @@ def test_an_amount_is_learned_as_its_mean():
     assert head.mean(head(torch.ones(1, 1))).item() == pytest.approx(amounts.mean().item(), rel=1e-3)
 
 
+def test_an_amount_that_training_never_met_has_a_large_loss():
+    head = AmountHead(1)
+    head.fit_scale(torch.zeros(3))
+    assert head.loss(head(torch.ones(2, 1)), torch.tensor([0.0, 1.0])).tolist() == [0, 20]
+
+
 def test_the_videos_difference_ignores_ten_grey_levels():
     assert difference(np.uint8([0, 255, 50, 61]), np.uint8([255, 0, 60, 50])).tolist() == [245, 245, 0, 1]

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from rlrun.core.losses import ILLEGAL_LOGIT
 from rlrun.core.records import ArraySpec
@@ -10,6 +9,7 @@ from rlrun.networks.encoders import zeroed
 from rlrun.networks.normalizers import VECTOR_CLIP, RunningMoments
 
 _MIN_DEVIATION = 1e-4
+_UNSEEN_LOG_CHANCE = -20.0  # of a level that only held-out episodes need: a large loss, but a finite one
 _SMALL_ERROR = 0.1  # in deviations of a step's change; beyond it the loss grows in a line
 
 
@@ -76,6 +76,11 @@ class AmountHead(nn.Module):
         self.linear = zeroed(nn.Linear(hidden, len(self.levels)))
         self.register_buffer("used", torch.zeros(len(self.levels), dtype=torch.bool))
 
+    @property
+    def has_seen_any(self) -> bool:
+        """An amount other than 0."""
+        return bool(self.seen.low < 0 or self.seen.high > 0)
+
     def fit_scale(self, amounts: Tensor) -> None:
         self.seen.update(amounts)
         self.get_buffer("used").logical_or_(self._shares(amounts).any(0))
@@ -89,8 +94,8 @@ class AmountHead(nn.Module):
 
     def loss(self, logits: Tensor, amounts: Tensor) -> Tensor:
         """[R]"""
-        shares = self._shares(amounts) * self.get_buffer("used")
-        return functional.cross_entropy(logits, shares, reduction="none")
+        log_chances = logits.log_softmax(1).where(self.get_buffer("used"), _UNSEEN_LOG_CHANCE)
+        return -(self._shares(amounts) * log_chances).sum(1)
 
     def _shares(self, amounts: Tensor) -> Tensor:
         """[R, levels]: each amount, split between the two levels around it so that their mean is exact."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from rlrun.core.options import Bounds, Count, CountOrZero
 from rlrun.networks.world.config import ModelConfig
-from rlrun.runners.config import AnyRunnerConfig, PPOConfig, RunnerConfig
+from rlrun.runners.config import AnyRunnerConfig, DQNConfig, PPOConfig, RunnerConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +27,11 @@ class WorldModelConfig(AnyRunnerConfig):
 
     def steps_per_rollout(self, steps: int, num_envs: int) -> int:
         return math.ceil(steps / self.rounds / num_envs)
+
+    def warnings(self, steps: int) -> list[str]:
+        if not isinstance(self.policy, DQNConfig) or self.imagined_steps >= self.policy.learning_starts:
+            return []
+        return [
+            f"Each round's runner.imagined_steps={self.imagined_steps} end before "
+            f"runner.policy.learning_starts={self.policy.learning_starts}, so the policy learns nothing."
+        ]

@@ -1,5 +1,6 @@
 """One round: keep the real moves, fit the model to all of them, and train the policy inside it."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.fitting import Fitting
 from rlrun.runners.world.simulated import SimulatedEnvs
 from rlrun.runners.world.starts import RealStarts
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -82,6 +85,11 @@ class WorldModelRunner:
         self._display.begin(f"Round {self._rounds}: training the model", updates)
         metrics |= self._fitting.fit(updates, first_new_move, self._display.advance)
         if self._policy and self._config.imagined_steps:
+            if not (self._wrapper or self._model.reward.has_seen_any):
+                logger.warning(
+                    f"Round {self._rounds}: no training episode has had a reward yet, so the policy has "
+                    "nothing to learn from. A bonus, such as wrapper=rnd, would make it explore."
+                )
             metrics |= self._train_policy(self._policy, progress)
         self._progress = progress
         return metrics | {"round": self._rounds, "imagined/steps": self._imagined_steps}
