@@ -6,8 +6,8 @@ defaults:
 steps: 100_000
 num_envs: 4
 runner:
-  rounds: 10
-  imagined_steps: 200_000
+  rounds: 20
+  imagined_steps: 100_000
   imagined_envs: 64
   rollout_length: 50
   random_starts: true
@@ -19,8 +19,8 @@ runner:
     blocks: 2
     hidden: 128
     past_actions: 3
-    updates: 1500
-    first_updates: 3000
+    updates: 1200
+    first_updates: 2400
     batch_size: 128
     lr: 0.01
     weight_decay: 0.05
@@ -50,3 +50,4 @@ network:
   shared: true
 eval:
   episodes: 8
+  every: 10_000

@@ -47,12 +47,13 @@ world_model:
   steps: 100_000
   num_envs: 4
   runner:
-    imagined_steps: 200_000
+    rounds: 20  # short ones, because the policy soon finds the flaws of any one model
+    imagined_steps: 100_000
     imagined_envs: 64
     model:
       sprites: 16
       blocks: 2
-      updates: 1500
+      updates: 1200
       batch_size: 128
       weight_decay: 0.05
       focus: 1.0
