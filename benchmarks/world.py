@@ -1,5 +1,6 @@
 """The world model: its policy's score, its accuracy, and a planner in it. Each run takes one core."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,14 @@ from rlrun.runs.logs import METRICS, read_rows
 # On random rollouts and with no value estimate, so that the model alone can make it beat the random agent.
 _PLANNER = "agent=planner", "agent.model=learned", "agent.base=random"
 _PONG_SEEDS = 0, 1
+_GAMES = "breakout", "boxing", "enduro"
+_NETWORKS = {
+    "sprites": ("runner.model.first_updates=600",),
+    "U-Net": (
+        *("runner.model.sprites=0", "runner.model.focus=0", "runner.model.blocks=1"),
+        *("runner.model.batch_size=32", "runner.model.first_updates=600"),
+    ),
+}
 
 
 def _trial(env: str, seed: int, planned_episodes: int = 0, beside_ppo: bool = True) -> dict[str, Any]:
@@ -49,6 +58,19 @@ def world_pong() -> dict[str, Any]:
     """Pong from 100,000 real steps, two seeds at a time."""
     with ThreadPoolExecutor(2) as pool:
         return {"runs": list(pool.map(lambda seed: _trial("pong", seed), _PONG_SEEDS))}
+
+
+def world_networks() -> dict[str, Any]:
+    """Sprites against the U-Net on other Atari games, from 10,000 random steps."""
+
+    def trial(game: str, network: str) -> dict[str, Any]:
+        words = "runner=world_model", "agent=random", "steps=10k", "runner.rounds=1", "eval.episodes=1"
+        result, run = train(f"env={game}", *words, *_NETWORKS[network], *ON_ONE_CORE)
+        seconds = round(next(read_rows(run / METRICS))["seconds"])
+        return {"command": result["command"], "seconds": seconds, "model": _accuracy(run)}
+
+    with ThreadPoolExecutor(2) as pool:
+        return {"runs": list(pool.map(lambda pair: trial(*pair), itertools.product(_GAMES, _NETWORKS)))}
 
 
 ROWS = {name: row for name, row in globals().items() if name.startswith("world_")}
