@@ -157,7 +157,7 @@ def test_runs_that_are_not_whole_are_shown_and_never_averaged(cli, add):
 
 def test_runs_of_every_format_are_reported():
     study = study_of([ROOT / "tests/runs/stored"])
-    assert (len(study.as_document()["groups"]), study.left_out) == (2, [])
+    assert (len(study.as_document()["groups"]), study.left_out) == (3, [])
 
 
 def test_a_band_spans_only_what_all_runs_cover():
