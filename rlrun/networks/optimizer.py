@@ -10,6 +10,11 @@ from rlrun.core.errors import NumericError
 from rlrun.core.records import State
 from rlrun.networks.muon import muon_step
 
+# A dead unit's moments decay into denormal floats, which are slow on Intel processors. They are zeroed on
+# the way there: too small to move a weight, and large enough to stay normal until the next look.
+_NEGLIGIBLE_MOMENT = 1e-34
+_STEPS_BETWEEN_FLUSHES = 64
+
 
 class Optimizer:
     """Makes all parameters views of one tensor, so that clearing, clipping and Adam are a kernel each.
@@ -81,6 +86,9 @@ class Optimizer:
         )
         for weight, grad, momentum in self._muon_views:
             muon_step(weight, grad, momentum, lr)
+        if self._steps.item() % _STEPS_BETWEEN_FLUSHES == 0:
+            for moment in self._mean, self._square:
+                moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
         return norm
 
     def state_dict(self) -> State:

@@ -60,6 +60,23 @@ def test_muon_steps_along_a_convolutions_orthogonalized_gradient():
     torch.testing.assert_close((weight - before).flatten(1), expected, atol=1e-4, rtol=0)
 
 
+def test_the_moments_of_a_dead_unit_never_turn_denormal():
+    net = conv_net()
+    optimizer = Optimizer(net.parameters(), "test", muon=[net[0].weight])
+    optimizer.minimize(net(torch.randn(8, 3, 3, 3)).square().mean(), 0.01)
+    moments = [optimizer.state_dict()[name] for name in ("mean", "square")]
+    moments[1].fill_(1.5e-38)  # as after 60,000 steps without a gradient
+    for parameter in net.parameters():
+        parameter.grad.zero_()
+    for step in range(1000):
+        optimizer.step(0.0, 0.01)
+        for moment in moments:
+            assert not ((moment != 0) & (moment.abs() < torch.finfo().tiny)).any()
+        if step == 400:
+            assert moments[0].any()
+    assert not any(moment.any() for moment in moments)
+
+
 def test_running_moments_equal_those_of_all_samples():
     moments, samples = RunningMoments((3,)), 5 + 2 * torch.randn(100, 3)
     for batch in samples.split([1, 60, 39]):
