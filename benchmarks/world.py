@@ -11,7 +11,6 @@ from rlrun.runs.logs import METRICS, read_rows
 
 # On random rollouts and with no value estimate, so that the model alone can make it beat the random agent.
 _PLANNER = "agent=planner", "agent.model=learned", "agent.base=random"
-_PONG_SEEDS = 0, 1
 _GAMES = "breakout", "boxing", "enduro"
 _NETWORKS = {
     "sprites": ("runner.model.first_updates=600",),
@@ -57,7 +56,7 @@ def world_take_cover() -> dict[str, Any]:
 def world_pong() -> dict[str, Any]:
     """Pong from 100,000 real steps, two seeds at a time."""
     with ThreadPoolExecutor(2) as pool:
-        return {"runs": list(pool.map(lambda seed: _trial("pong", seed), _PONG_SEEDS))}
+        return {"runs": list(pool.map(lambda seed: _trial("pong", seed), SEEDS))}
 
 
 def world_networks() -> dict[str, Any]:
