@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import json
 import os
@@ -36,6 +37,16 @@ def descendants(process, name=""):
                 found.append(child)
         except psutil.NoSuchProcess:
             continue
+    return found
+
+
+def instance_ids_by_engine(process):
+    found = {}
+    for engine in descendants(process, "vizdoom"):
+        # While it starts or ends, a process has a name but no command line.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if line := engine.cmdline():
+                found[engine] = line[line.index("+viz_instance_id") + 1]
     return found
 
 
@@ -130,14 +141,12 @@ def test_nothing_is_left_however_it_ends(tmp_path, moment):
     words += {"recording": ["steps=1", "record.episodes=9"], "finished": ["steps=1000"]}.get(moment, [])
     with tempfile.TemporaryDirectory() as scratch:
         process = spawn(*words, cwd=here, env={"TMPDIR": scratch})
-        if moment in ("starting", "recording"):
-            wait_until(lambda: descendants(process, "vizdoom" if moment == "starting" else "ffmpeg"))
-        else:
+        if moment == "recording":
+            wait_until(lambda: descendants(process, "ffmpeg"))
+        elif moment != "starting":
             wait_for_step(tmp_path / "run", 1)
-        children, engines = descendants(process), descendants(process, "vizdoom")
-        instances = [
-            line[line.index("+viz_instance_id") + 1] for line in (each.cmdline() for each in engines)
-        ]
+        engines = wait_until(lambda: instance_ids_by_engine(process))
+        children = descendants(process)
         if moment == "hung":
             for child in [*engines, *(engine.parent() for engine in engines)]:
                 child.send_signal(signal.SIGSTOP)
@@ -146,8 +155,7 @@ def test_nothing_is_left_however_it_ends(tmp_path, moment):
         process.wait(120)
         wait_until(lambda: not any(map(alive, children)) and not list(Path(scratch).iterdir()), timeout=5)
         assert finish(process).status == (0 if moment == "finished" else -9)
-    assert instances
-    assert not [path for path in Path("/dev/shm").iterdir() if path.name.endswith(tuple(instances))]
+    assert not [path for path in Path("/dev/shm").iterdir() if path.name.endswith(tuple(engines.values()))]
     assert not list(here.iterdir())
 
 
