@@ -6,10 +6,10 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import faults, learning, planning, speed, stepping, study, time_to_score, world
+from benchmarks import compatibility, faults, learning, planning, speed, stepping, study, time_to_score, world
 from rlrun.runs.environment import hardware, versions
 
-_MODULES = speed, stepping, time_to_score, learning, planning, world, faults, study
+_MODULES = speed, stepping, time_to_score, learning, planning, world, faults, study, compatibility
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
 RESULTS = Path(__file__).parent / "results"
 

@@ -1,52 +1,85 @@
 """Kills runs and engines at random moments, and compares with runs that were left alone."""
 
 import contextlib
+import json
+import os
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import psutil
 
 from benchmarks.processes import Run, rlrun_command, rlrun_train
-from tests.helpers import differences
+from rlrun.core.machine import usable_cores
+from tests.helpers import TINY_WORLD, differences
 
 # Frequent checkpoints, evaluations and videos, so that kills land in those too.
-_BUSY = "eval.episodes=1", "eval.temps=1", "eval.noops=8", "eval.max_steps=100", "record.max_steps=30"
+_BUSY = (
+    *("eval.episodes=1", "eval.temps=1", "eval.noops=8", "eval.max_steps=30", "record.max_steps=8"),
+    *("num_envs=2", "threads=1", "steps=768", "checkpoint_every=64", "eval.every=384", "network.hidden=16"),
+)
+_SHORT = "runner.rollout_steps=16", "runner.updates_per_log=1"
+_DQN = "runner=dqn", *_SHORT, "runner.learning_starts=64", "runner.replay_size=256", "runner.batch_size=32"
+# Every runner, and every wrapper.
 _RUNS = {
-    "cartpole": (7, "env=cartpole", "steps=20k", "checkpoint_every=1k", "eval.every=8k"),
-    "take_cover_rnd": (7, "env=take_cover", "wrapper=rnd", "num_envs=4", "steps=10k", "checkpoint_every=1k"),
-    "pong_sticky": (6, "env=pong", "env.protocol=sticky", "num_envs=4", "steps=5k", "checkpoint_every=1k"),
+    "ppo": ("env=cartpole", *_SHORT),
+    "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_SHORT, "workers=1"),
+    "ppo, lstm, MiniGrid": ("env=MiniGrid-DoorKey-5x5-v0", "network.memory=lstm", *_SHORT),
+    "a2c, icm, sticky Pong": (
+        "env=pong",
+        "env.protocol=sticky",
+        "runner=a2c",
+        "wrapper=icm",
+        *_SHORT,
+        "workers=1",
+    ),
+    "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_SHORT),
+    "dqn, rnd_history": ("env=cartpole", "wrapper=rnd_history", *_DQN),
+    "dqn, icm_history": ("env=mountain_car", "wrapper=icm_history", *_DQN),
+    "mappo": ("env=simple_spread", "runner=mappo", *_SHORT, "workers=0"),
+    "world_model": ("env=cartpole", *TINY_WORLD, "runner.rounds=6"),
+    "world_model_large": ("env=cartpole", *TINY_WORLD, "runner=world_model_large", "runner.rounds=6"),
 }
 
 
-def _wait_for_folder(run: Run) -> None:
-    while not (run.folder / "config.yaml").exists() and run.process.poll() is None:
-        time.sleep(0.01)
+def _wait_for(run: Run, name: str) -> None:
+    while not (run.folder / name).exists() and run.process.poll() is None:
+        time.sleep(0.005)
+
+
+def _kill_trials(name: str, count: int) -> list[dict[str, Any]]:
+    rng, trials, words = random.Random(name), [], (*_RUNS[name], *_BUSY)
+    with rlrun_train(*words) as whole:
+        _wait_for(whole, "config.yaml")
+        began = whole.seconds
+        _wait_for(whole, "metrics.jsonl")
+        loaded = whole.seconds
+        score = whole.evaluation()["score"]
+        # Most of a tiny run is spent importing torch, so only one kill in ten falls there.
+        spans = {"config.yaml": loaded - began, "metrics.jsonl": whole.seconds - loaded}
+        while len(trials) < count:
+            with rlrun_train(*words) as broken:
+                _wait_for(broken, sign := "config.yaml" if rng.random() < 0.1 else "metrics.jsonl")
+                time.sleep(rng.uniform(0, spans[sign]))
+                broken.kill()
+                if json.loads((broken.folder / "run.json").read_bytes())["status"] == "finished":
+                    continue  # that tests nothing
+                step = max((row["step"] for row in broken.rows("metrics")), default=0)
+                resumed = Run(rlrun_command("resume", str(broken.folder)), broken.folder)
+                equal = resumed.evaluation()["score"] == score and not differences(
+                    whole.folder, broken.folder
+                )
+            trials.append({"run": name, "killed_at_step": step, "equal": equal})
+    return trials
 
 
 def kills() -> dict[str, Any]:
-    """20 runs, each ended by kill -9 at a random moment and resumed."""
-    rng, trials = random.Random(0), []
-    for name, (count, *words) in _RUNS.items():
-        with rlrun_train(*words, *_BUSY) as whole:
-            _wait_for_folder(whole)
-            start = whole.seconds
-            score = whole.evaluation()["score"]
-            duration = whole.seconds - start
-            while count:
-                with rlrun_train(*words, *_BUSY) as broken:
-                    _wait_for_folder(broken)
-                    time.sleep(rng.uniform(0, duration))
-                    if broken.process.poll() is not None:
-                        continue  # it finished first, which tests nothing
-                    broken.kill()
-                    step = max((row["step"] for row in broken.rows("metrics")), default=0)
-                    resumed = Run(rlrun_command("resume", str(broken.folder)), broken.folder)
-                    equal = resumed.evaluation()["score"] == score and not differences(
-                        whole.folder, broken.folder
-                    )
-                trials.append({"run": name, "killed_at_step": step, "equal": equal})
-                count -= 1
+    """Runs that are each ended by kill -9 at a random moment and resumed: 100, or as many as KILLS says."""
+    total = int(os.environ.get("KILLS", 100))
+    counts = {name: len(range(place, total, len(_RUNS))) for place, name in enumerate(_RUNS) if place < total}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        trials = [trial for each in pool.map(_kill_trials, counts, counts.values()) for trial in each]
     return {"kills": len(trials), "equal": sum(trial["equal"] for trial in trials), "trials": trials}
 
 

@@ -28,6 +28,17 @@ def learn_cartpole() -> dict[str, Any]:
     return {"runs": [score("env=cartpole", f"seed={seed}") for seed in SEEDS]}
 
 
+def learn_minigrid() -> dict[str, Any]:
+    """DoorKey-5x5 with RND, and two tasks that the family's defaults were not tuned on."""
+    tasks = {"DoorKey-5x5": ["wrapper=rnd"], "Empty-Random-6x6": [], "LavaGapS6": []}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {
+            task: [pool.submit(score, f"env=MiniGrid-{task}-v0", *words, f"seed={seed}") for seed in SEEDS]
+            for task, words in tasks.items()
+        }
+    return {task: [run.result() for run in each] for task, each in runs.items()}
+
+
 def learn_other_games() -> dict[str, Any]:
     """Six games that the defaults were not tuned on, at 500,000 steps, one to a core."""
     words = "steps=500k", *ON_ONE_CORE

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from rlrun.cli.main import run_command
@@ -5,7 +7,8 @@ from tests.helpers import Result
 
 
 @pytest.fixture(autouse=True)
-def _empty_folder(tmp_path, monkeypatch):
+def _empty_folder(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("RLRUN_TRUST", raising=False)
 
@@ -15,6 +18,22 @@ def _curves_only_on_request(request, monkeypatch):
     """Drawing them takes longer than all else in a tiny run."""
     if not request.node.get_closest_marker("draws_curves"):
         monkeypatch.setattr("rlrun.experiment.training.plot_curves", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def _forget_users_modules(tmp_path, monkeypatch):
+    """Each test may write a module of the same name."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def stranger(tmp_path_factory, monkeypatch):
+    """Call it to go on as a user who has made and trusted nothing."""
+    return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture

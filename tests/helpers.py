@@ -16,6 +16,8 @@ from rlrun.envs.gym import GymConfig
 
 ROOT = Path(__file__).parents[1]
 NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
+FEW_STEPS = ("steps=16", "num_envs=2", "runner.rollout_steps=8", "threads=1")
+ONE_EPISODE = ("eval.episodes=1", "eval.temps=0", "eval.noops=0", "eval.max_steps=12", "record.max_steps=3")
 
 TINY_WORLD = (
     *("runner=world_model", "runner.imagined_envs=2", "runner.imagined_steps=16", "runner.rollout_length=6"),
@@ -35,6 +37,28 @@ def tiny(name, workers=0, **kwargs):
     """The overrides that pick one of the tiny envs."""
     arguments = [f"env.kwargs.{key}={value}" for key, value in kwargs.items()]
     return ["env=gym", f"env.id=tests.tiny_envs:{name}-v0", f"workers={workers}", "threads=1", *arguments]
+
+
+def odd(name, workers=0, **kwargs):
+    """The overrides that pick one of the odd envs."""
+    arguments = [f"env.kwargs.{key}={value}" for key, value in kwargs.items()]
+    return [f"env=tests.odd_envs:{name}", f"workers={workers}", "threads=1", *arguments]
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def edit_config(run, change, files=("config.yaml", "checkpoints")):
+    """Apply `change` to a run's stored config."""
+    for path in run.glob("checkpoints/*.pt"):
+        content = torch.load(path, weights_only=True)
+        change(content["config"])
+        if "checkpoints" in files:
+            torch.save(content, path)
+    if "config.yaml" in files:
+        (run / "config.yaml").write_text(json.dumps(content["config"]))
 
 
 def team(game, workers=0, **kwargs):

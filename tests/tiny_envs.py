@@ -167,7 +167,7 @@ ACTION_SPACES = {
     "multi_discrete": spaces.MultiDiscrete([3, 2], start=[-1, 5]),
     "multi_binary": spaces.MultiBinary(2),
     "discrete": spaces.Discrete(3, start=-1),
-    "dict": spaces.Dict({"a": spaces.Discrete(2)}),
+    "text": spaces.Text(2),
 }
 WANTED_ACTIONS = {
     "box": ([1, -15], [3, -25]),

@@ -1,2 +1,2 @@
-# `small` if the observation holds an image, otherwise `mlp`.
+# `small` if the observation holds an image, `grid` if it holds a grid, otherwise `mlp`.
 {}

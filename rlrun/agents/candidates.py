@@ -32,7 +32,7 @@ def candidate_actions(
 
 def _drawn(actions: ActionSpec, distribution: Array, count: int, rng: np.random.Generator) -> Array:
     drawn = draw_actions(actions, np.tile(distribution, (count, 1, 1)), [rng] * count)[:, 0]
-    return np.unique(drawn.clip(-1, 1) if actions.continuous and actions.bounded else drawn, axis=0)
+    return np.unique(actions.clipped(drawn), axis=0)
 
 
 def best_of(scores: Array, prior: Array, rng: np.random.Generator) -> int:

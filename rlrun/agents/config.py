@@ -71,6 +71,13 @@ class PlanningConfig(AgentConfig):
     def copies(self) -> int:
         return min(self.batch_size, self.rollouts)
 
+    def estimate_bytes(self, spec: EnvSpec) -> int:
+        """Roughly, for one search: its rollouts, the actions of those in play, and its candidates."""
+        per_action = 200 + 8 * spec.num_actions
+        return 24 * self.rollouts + per_action * (
+            self.copies * (self.horizon + self.replan_every) + self.candidates
+        )
+
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
         return (PolicyAgentConfig() if self.uses_policy else RandomAgentConfig()).build(spec, policy, temp)
 
@@ -101,6 +108,14 @@ class TreeSearchConfig(PlanningConfig):
     policy_horizon: CountOrZero = 0  # takes the place of `horizon` on top of a policy
     exploration: NonNegative = 1.25
     optimism: Fraction = 0.5
+
+    def estimate_bytes(self, spec: EnvSpec) -> int:
+        """Each rollout also leaves a node, with a copy of the game's state."""
+        state = 3000 + sum(part.nbytes for part in spec.observation.values())
+        per_node = (
+            state + 8 * max(self.horizon, self.policy_horizon) + 100 * max(spec.num_actions, self.candidates)
+        )
+        return super().estimate_bytes(spec) + self.rollouts * per_node
 
     def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
         from rlrun.agents.mcts import TreeSearch

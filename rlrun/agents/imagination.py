@@ -22,9 +22,7 @@ class Rules:
 
 def are_legal(actions: ActionSpec, action: Array, action_mask: Array) -> Array:
     """[C] bool, from [C, 1, ...] actions and [C, 1, A] masks."""
-    if actions.continuous:
-        return np.ones(len(action), bool)
-    return action_mask[np.arange(len(action))[:, None], 0, actions.columns(action)].all(1)
+    return action_mask[np.arange(len(action))[:, None], 0, actions.chosen_options(action)].all(1)
 
 
 class Imagination:

@@ -16,10 +16,18 @@ class RandomAgent:
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
         legal = observation.action_mask
-        if self._actions.continuous:
-            action = np.array([rng.uniform(-1, 1, legal.shape[1:]) for rng in rngs], np.float32)
-            distribution = np.concatenate([np.zeros(legal.shape), np.full(legal.shape, 3**-0.5)], -1)
-        else:
-            distribution = even_probabilities(self._actions, legal)
-            action = draw_actions(self._actions, distribution, rngs)
+        action, distribution = _draw(self._actions, legal, rngs)
         return Decision(action, distribution, np.zeros((*legal.shape[:2], 1), np.float32), memory)
+
+
+def _draw(actions: ActionSpec, legal: Array, rngs: Sequence[np.random.Generator]) -> tuple[Array, Array]:
+    """[B, N, ...] actions, and their distribution."""
+    if actions.mixed:
+        pairs = zip(actions.halves, np.split(legal, [actions.num_options], -1), strict=True)
+        drawn, distributions = zip(*(_draw(half, part, rngs) for half, part in pairs), strict=True)
+        return np.concatenate(drawn, -1, dtype=np.float32), np.concatenate(distributions, -1)
+    if actions.continuous:
+        action = np.array([rng.uniform(-1, 1, legal.shape[1:]) for rng in rngs], np.float32)
+        return action, np.concatenate([np.zeros(legal.shape), np.full(legal.shape, 3**-0.5)], -1)
+    distribution = even_probabilities(actions, legal)
+    return draw_actions(actions, distribution, rngs), distribution

@@ -1,6 +1,7 @@
 """The YAML configs on offer, built in and the user's, and Hydra's composition of them."""
 
 import contextlib
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -17,11 +18,12 @@ import rlrun
 from rlrun.cli.env_names import env_for_id, squashed
 from rlrun.cli.overrides import GROUPS
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.yaml_files import read_text, read_yaml
+from rlrun.core.unquoted import as_written
+from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml
 from rlrun.envs.atari.config import GAMES
 from rlrun.envs.doom.config import SCENARIOS
-from rlrun.envs.gym import registered_ids
-from rlrun.experiment.trees import Tree
+from rlrun.envs.registry import pettingzoo_ids, registered_ids
+from rlrun.experiment.trees import Tree, with_dotted_keys_nested
 
 _PACKAGE = Path(rlrun.__file__).parent
 # A wheel holds the configs inside the package, a checkout beside it.
@@ -53,8 +55,8 @@ class Catalog:
         """The first comment in the option's file."""
         if group == "env" and name in _GENERATED_ENVS:
             return "An Atari game." if name in GAMES else "A ViZDoom scenario."
-        lines = read_text(self._user_files.get((group, name), BUILT_IN / group / f"{name}.yaml")).splitlines()
-        comments = (line.lstrip("# ") for line in lines if line.startswith("#") and "@package" not in line)
+        lines = comment_lines(self._user_files.get((group, name), BUILT_IN / group / f"{name}.yaml"))
+        comments = (line.lstrip("# ") for line in lines if "@package" not in line)
         return next(comments, "")
 
     def resolve(self, group: str, name: str) -> tuple[str, dict[str, Any]]:
@@ -71,11 +73,14 @@ class Catalog:
             return meaning
         hint = nearest_match(name, options)
         if group == "env":
-            hint = hint or nearest_match(name, registered_ids())
+            hint = hint or nearest_match(name, registered_ids() + pettingzoo_ids())
             options = [
                 *(each for each in options if each not in GAMES),
                 "an Atari game such as pong",
-                "a Gymnasium id",
+                "a Gymnasium or PettingZoo id",
+                "package:id",
+                "my_module:MyEnv",
+                "my_env.py",
             ]
         if "," in name:
             hint = f" {group} takes one option, unless `rlrun train -m` sweeps it."
@@ -108,7 +113,7 @@ class Catalog:
 
     @contextlib.contextmanager
     def _search_path(self) -> Iterator[list[str]]:
-        """Hydra reads clean copies of the user's files. Behind a BOM it would overlook `# @package`."""
+        """Hydra reads clean copies of the user's files. Its own reading would turn `010` into 8."""
         if not self._user_files:
             yield []
             return
@@ -116,8 +121,23 @@ class Catalog:
             for (group, name), source in self._user_files.items():
                 copy = Path(folder, group, f"{name}.yaml")
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_text(read_text(source), encoding="utf-8")
+                copy.write_text(_clean_copy(source), encoding="utf-8")
             yield [f"hydra.searchpath=['file://{folder}']"]
+
+
+def _clean_copy(path: Path) -> str:
+    tree = read_yaml(path)
+    start = {"defaults": _names_as_written(tree.pop("defaults"))} if "defaults" in tree else {}
+    header = [line for line in comment_lines(path) if re.match(r"#\s*@package", line)]
+    return "\n".join([*header[:1], to_yaml(start | with_dotted_keys_nested(tree, path))])
+
+
+def _names_as_written(defaults: Any) -> Any:
+    if isinstance(defaults, dict):
+        return {key: _names_as_written(each) for key, each in defaults.items()}
+    if isinstance(defaults, list):
+        return [_names_as_written(each) for each in defaults]
+    return None if defaults is None else as_written(defaults)
 
 
 def _built_in_options(group: str) -> list[str]:
@@ -147,7 +167,7 @@ def _user_files(folder: Path) -> dict[tuple[str, str], Path]:
                 )
             if (group, name) in files:
                 raise UsageError(f"{path} and {files[group, name]} are both {group}={name}. Remove one.")
-            read_yaml(path)
+            _clean_copy(path)
             files[group, name] = path
     if not files:
         raise UsageError(

@@ -1,5 +1,6 @@
 """The bodies of the commands. They are imported only when one runs, which keeps --help quick."""
 
+import functools
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,13 +19,15 @@ from rlrun.core.yaml_files import to_yaml
 from rlrun.experiment import play_jobs, train_jobs
 from rlrun.experiment.checks import completed
 from rlrun.experiment.context import Context
-from rlrun.experiment.stored import foreign_code_in
+from rlrun.experiment.schema import Config
 from rlrun.experiment.subjects import Subject, subject_without_run, subjects_in
 from rlrun.experiment.training import Outcome
-from rlrun.experiment.trees import to_tree
+from rlrun.experiment.trees import Tree, to_tree
+from rlrun.experiment.trust import would_ask
 from rlrun.runs.files import short_path
 from rlrun.runs.finding import newest_run
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.stored_config import READING_KEYS
 from rlrun.runs.sweep_folder import SweepFolder
 
 logger = logging.getLogger(__name__)
@@ -36,20 +39,26 @@ def train(
     config_dir: Path | None,
     saved: Path | None,
     resume: bool,
+    overwrite: bool,
     only_print: bool,
     multirun: bool,
 ) -> Answer:
     config_dir, saved = config_dir and home_expanded(config_dir), saved and home_expanded(saved)
+    if multirun and overwrite:
+        raise UsageError("--overwrite replaces one run, and no sweep. Give the sweep another run_dir.")
     if multirun:
         from rlrun.cli.sweeping import commands
 
         return commands.start(overrides, context, config_dir, saved, resume, only_print)
     _refuse_sweep_options(overrides)
-    config = compose_config(overrides, Catalog(config_dir), saved, context.trust)
+    compose = functools.partial(compose_config, overrides, Catalog(config_dir), saved, context.trust)
+    config = compose()
+    if resume and (reading := _reading_of_the_stored_run(config)):
+        config = compose(env_defaults=reading)
     if only_print:
         tree = to_tree(completed(config))
         return Answer(tree, lambda console: console.print(to_yaml(tree), end=""))
-    return _training_answer(train_jobs.train(config, context, resume), context)
+    return _training_answer(train_jobs.train(config, context, resume, overwrite), context)
 
 
 def resume(overrides: Overrides, context: Context) -> Answer:
@@ -92,6 +101,19 @@ def evaluate_model(overrides: Overrides, context: Context) -> Answer:
 
     result = model_evaluation.evaluate_model(subject, overrides.typed, context)
     return Answer(result, lambda console: summaries.show_model_evaluation(console, result))
+
+
+def _reading_of_the_stored_run(config: Config) -> Tree:
+    """An earlier version read some envs in another way. The same command goes on with that."""
+    if not (config.run_dir and (run := RunFolder(config.run_dir)).has_begun()):
+        return {}
+    stored, now = run.read_config().unchecked.get("env"), to_tree(config.env)
+    stored = stored if isinstance(stored, dict) else {}
+    return {
+        key: stored[key]
+        for key in READING_KEYS
+        if isinstance(stored.get(key), bool) and stored[key] != now.get(key)
+    }
 
 
 def _refuse_sweep_options(overrides: Overrides) -> None:
@@ -140,8 +162,7 @@ def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -
 def _training_answer(outcome: Outcome, context: Context) -> Answer:
     stopped = outcome.status == "stopped"
     if stopped:
-        needs_trust = bool(foreign_code_in(RunFolder(outcome.run).read_config()))
-        command = summaries.resume_command(outcome.run, needs_trust)
+        command = summaries.resume_command(outcome.run, would_ask(RunFolder(outcome.run).read_config()))
         logger.info(f"Stopped at step {outcome.step:,}. Go on with:\n  {command}")
     row = {"run": str(outcome.run), "status": outcome.status, "step": outcome.step, "score": outcome.score}
     row["protocol"] = outcome.evaluation and outcome.evaluation["protocol"]

@@ -2,14 +2,16 @@
 
 1. the general defaults in the dataclasses, and the network that suits the observation;
 2. the tuned defaults in configs/tuned/: for every family, for the env's family, and for the env itself;
-3. the YAML files that Hydra composes, the user's among them;
+3. the defaults in a user's own config class, then the YAML files that Hydra composes;
 4. the file given with --config;
 5. what is typed.
 """
 
+import copy
 import itertools
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,13 +23,29 @@ from rlrun.agents.config import PlanningConfig
 from rlrun.cli.catalog import BUILT_IN, Catalog
 from rlrun.cli.overrides import GROUPS, Overrides
 from rlrun.core.errors import UsageError
+from rlrun.core.limits import too_deep
+from rlrun.core.unquoted import YES_OR_NO, as_written
+from rlrun.core.user_code import with_absolute_path
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
 from rlrun.experiment.parts import DEFAULT_LEARNER, LEARNER, TARGET, lineage, part_class, targets_in
 from rlrun.experiment.schema import Config
-from rlrun.experiment.stored import check_trust
-from rlrun.experiment.trees import Changes, Tree, default_tree, merged, read_config, read_part, with_changes
-from rlrun.runs.folder import RECORD
+from rlrun.experiment.trees import (
+    Changes,
+    Tree,
+    default_tree,
+    merged,
+    own_defaults,
+    read_config,
+    read_env,
+    with_changes,
+    with_dotted_keys_nested,
+    with_values,
+)
+from rlrun.experiment.trust import Trust
+from rlrun.runners.config import AnyRunnerConfig
+from rlrun.runs.folder import RECORD, RunFolder
+from rlrun.runs.stored_config import migrated
 
 logger = logging.getLogger(__name__)
 
@@ -36,12 +54,18 @@ _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
 
 
 def compose_config(
-    overrides: Overrides, catalog: Catalog, saved: Path | None = None, trust: bool = False
+    overrides: Overrides,
+    catalog: Catalog,
+    saved: Path | None = None,
+    trust: Trust | None = None,
+    *,
+    env_defaults: Tree | None = None,
+    gate: Callable[[Tree], object] | None = None,
 ) -> Config:
+    """`env_defaults` replace general ones. `gate` sees the chosen values before their code is imported."""
     if "experiment" in overrides.choices and saved:
         raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
-    start = _read_saved(saved, trust) if saved else {}
-    named = {group: str(start.pop(group)) for group in GROUPS if isinstance(start.get(group), str)}
+    named, start = _read_saved(saved, trust or Trust()) if saved else ({}, {})
     choices, values = _resolved(replace(overrides, choices=named | overrides.choices), catalog)
     for group in overrides.choices:
         start.pop(group, None)
@@ -68,17 +92,46 @@ def compose_config(
     )
     chosen = with_changes(files, Changes(values=values))
 
+    if gate:
+        gate(chosen)
+    chosen = merged(_escaped(own_defaults(chosen)), chosen)
     general = default_tree(chosen)
-    env: EnvConfig = read_part("env", _interpolated(merged(general, chosen)))
-    network = {
-        "network": read_yaml(BUILT_IN / "network" / ("small.yaml" if env.spec.image_keys else "mlp.yaml"))
-    }
+    runner = part_class("runner", chosen["runner"][TARGET])
+    assert issubclass(runner, AnyRunnerConfig)
+    general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
+    general["env"] |= {key: value for key, value in (env_defaults or {}).items() if key in general["env"]}
+    chosen = with_values(chosen, _yes_or_no_arguments(general, chosen))
+    chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
+    env = _read_env(general, chosen)
+    network = {"network": read_yaml(BUILT_IN / "network" / f"{_network_for(env)}.yaml")}
     defaults = merged(general, network, *_tuned(env, chosen))
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
         defaults["eval"] |= _cell_of_the_score(merged(defaults, chosen))  # planning is slow
     config = read_config(_interpolated(merged(defaults, chosen)))
     # The first env object has already been described, which can be slow.
     return replace(config, env=env) if config.env == env else config
+
+
+def _read_env(*layers: Tree) -> EnvConfig:
+    return read_env(_interpolated(merged(*layers)))
+
+
+def _yes_or_no_arguments(general: Tree, chosen: Tree) -> dict[str, Any]:
+    """`no` is false where the env's own default is a bool, and text where that is text."""
+    kwargs = chosen["env"].get("kwargs")
+    words = {name: as_written(value) for name, value in kwargs.items()} if isinstance(kwargs, dict) else {}
+    if not (words := {name: word for name, word in words.items() if word.lower() in YES_OR_NO}):
+        return {}
+    defaults = _read_env(general, with_values(chosen, {"env.kwargs": {}})).default_arguments()
+    return {
+        f"env.kwargs.{name}": YES_OR_NO[word.lower()] if isinstance(default, bool) else word
+        for name, word in words.items()
+        if isinstance(default := defaults.get(name), bool | str)
+    }
+
+
+def _network_for(env: EnvConfig) -> str:
+    return "grid" if env.family == "grids" else "small" if env.spec.image_keys else "mlp"
 
 
 def _cell_of_the_score(tree: Tree) -> Tree:
@@ -95,6 +148,8 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
     if "experiment" in overrides.choices:
         raise UsageError("experiment=... sets up a new run, and cannot be applied to a stored one.")
     choices, values = _resolved(overrides, catalog)
+    if isinstance(values.get("env.id"), str):
+        values["env.id"] = with_absolute_path(values["env.id"])
     composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
     groups = {group: composed[group] for group in choices if composed.get(group)}
     if "env" in choices:
@@ -134,15 +189,18 @@ def _with_typed_options_on_top(choices: dict[str, str], catalog: Catalog) -> Tre
     return merged(composed, typed)
 
 
-def _read_saved(path: Path, trust: bool) -> Tree:
-    if (path / RECORD).is_file():
-        path /= "config.yaml"
-    tree = read_yaml(path)
-    if not tree:
+def _read_saved(path: Path, trust: Trust) -> tuple[dict[str, str], Tree]:
+    """The options that the file chooses, and its values."""
+    folder = path.parent if path.is_file() else path
+    if (folder / RECORD).is_file() and (path == folder or path.name == "config.yaml"):
+        # A run's config is whole, and is used just as it was checked.
+        return {}, copy.deepcopy(trust.open(RunFolder(folder).read_config()))
+    if not (tree := read_yaml(path)):
         raise UsageError(f"--config {path} sets nothing. Leave it out to train on the defaults.")
-    if (path.parent / RECORD).exists():
-        check_trust(tree, path, trust)
-    return tree
+    named = {group: as_written(tree.pop(group)) for group in GROUPS if isinstance(tree.get(group), str)}
+    tree = with_dotted_keys_nested(tree, path)
+    is_whole = isinstance(tree.get("env"), dict) and "simulated" in tree["env"]  # as --cfg prints it
+    return named, migrated(tree) if is_whole else tree
 
 
 def _tuned(env: EnvConfig, chosen: Tree) -> list[Tree]:
@@ -179,6 +237,8 @@ def _escaped(value: Any) -> Any:
 def _interpolated(tree: Tree) -> Tree:
     try:
         resolved = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+    except RecursionError:
+        raise too_deep("The config") from None
     except OmegaConfBaseException as error:
         raise UsageError(
             f"{error.full_key or 'A key'} cannot be filled in: {str(error).splitlines()[0]}"

@@ -1,9 +1,10 @@
-"""The other names that people type for an env: Gymnasium ids."""
+"""The other names that people type for an env: ids, classes and files."""
 
 import re
 from typing import Any
 
 from rlrun.core.errors import UsageError
+from rlrun.core.user_code import import_user_module, split_reference, with_absolute_path
 
 _IDS_WITH_A_CONFIG = {
     "cartpole-v1": "cartpole",
@@ -15,8 +16,8 @@ _IDS_WITH_A_CONFIG = {
 }
 # An Atari id stands for a protocol, and keeps it.
 _ATARI_PROTOCOLS = {
-    r"ALE/(\w+)-v5": "sticky",
-    r"(\w+)NoFrameskip-v4": "nature",
+    r"ALE/(\w+)(?:-v5)?": "sticky",
+    r"(\w+)NoFrameskip(?:-v4)?": "nature",
     r"(\w+)NoFrameskip-v0": "sticky",
 }
 
@@ -28,8 +29,9 @@ def squashed(name: str) -> str:
 
 def env_for_id(name: str) -> tuple[str, dict[str, Any]] | None:
     """The option and the values that an id stands for, or None if it is no id."""
+    from rlrun.envs import registry
     from rlrun.envs.atari.config import GAMES
-    from rlrun.envs.gym import registered_ids
+    from rlrun.envs.teams.config import KNOWN_PACKAGES
 
     if option := _IDS_WITH_A_CONFIG.get(name.lower().removeprefix("rlrun:")):
         return option, {}
@@ -44,5 +46,23 @@ def env_for_id(name: str) -> tuple[str, dict[str, Any]] | None:
             f"env={name} stands for none of rlrun's Atari protocols. Use env={game}, "
             f"env={found[1]}NoFrameskip-v4 or env=ALE/{found[1]}-v5."
         )
-    env_id = name if ":" in name else {each.lower(): each for each in registered_ids()}.get(name.lower())
+    if split_reference(name)[0]:
+        return "pettingzoo" if _names_a_team(name) else "gym", {"env.id": name}
+    if env_id := registry.gymnasium_id(name):
+        return "gym", {"env.id": env_id}
+    if env_id := name if name.startswith(KNOWN_PACKAGES) else registry.pettingzoo_id(name):
+        return "pettingzoo", {"env.id": env_id}
+    env_id = registry.id_from_another_package(name)
     return ("gym", {"env.id": env_id}) if env_id else None
+
+
+def _names_a_team(reference: str) -> bool:
+    from rlrun.envs import registry
+    from rlrun.envs.user_envs import makes_a_team, only_env_in
+
+    source, name = split_reference(with_absolute_path(reference))
+    module = import_user_module(source, f"env={reference}")
+    name = name or only_env_in(module, f"env={reference}")
+    if hasattr(module, name):
+        return name == "parallel_env" or makes_a_team(getattr(module, name))
+    return not registry.gymnasium_id(name) and bool(registry.pettingzoo_id(name))

@@ -1,7 +1,9 @@
 """The commands and their flags."""
 
+import contextlib
 import importlib
 import io
+import os
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -43,7 +45,9 @@ RunAndSettings = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON document on standard output.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
-Trust = Annotated[bool, typer.Option("--trust", help="Open a run that names code from outside rlrun.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Open a run that names code from outside rlrun, and remember that.")
+]
 ConfigDir = Annotated[
     Path | None, typer.Option("--config-dir", metavar="DIR", help="Add your own env/, runner/, ... configs.")
 ]
@@ -72,6 +76,9 @@ def train(
         bool, typer.Option("--multirun", "-m", help="Sweep, as in wrapper=none,rnd seed=0,1,2 jobs=2.")
     ] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on if run_dir holds this same run.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the run in run_dir, unless it is live.")
+    ] = False,
     cfg: Annotated[
         bool, typer.Option("--cfg", help="Print the composed config, with every key, and stop.")
     ] = False,
@@ -85,7 +92,7 @@ def train(
 ) -> int:
     """Train, evaluate, record a video and plot the curves, all into one run folder.
 
-    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium id, ...), runner= (ppo, a2c, dqn, mappo, world_model, world_model_large), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, small, nature, impala).
+    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium or PettingZoo id, my_env.py, ...), runner= (ppo, a2c, dqn, mappo, world_model, world_model_large), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, grid, small, nature, impala).
     """  # noqa: E501
     return _run(
         "train",
@@ -93,6 +100,7 @@ def train(
         config_dir=config_dir,
         saved=config,
         resume=resume,
+        overwrite=overwrite,
         only_print=cfg,
         multirun=multirun,
     )
@@ -228,7 +236,9 @@ def _run(name: str, context: typer.Context, **arguments: Any) -> int:
     flags = [flag for parameter in context.command.params for flag in parameter.opts if flag.startswith("--")]
 
     def body(job: Any) -> Any:
-        overrides = parse_words(list(given["words"] or ()), flags, takes_run=name != "train")
+        overrides = parse_words(
+            list(given["words"] or ()), flags, name != "train", given.get("multirun", False)
+        )
         return getattr(importlib.import_module("rlrun.cli.commands"), name)(overrides, job, **arguments)
 
     return answer(body, given["json"], given["debug"], given["trust"])
@@ -252,6 +262,10 @@ def run_command(words: list[str]) -> int:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks must not cost the answer of a finished run.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run_command(sys.argv[1:]))
+    status = run_command(sys.argv[1:])
+    # The answer is complete. What an env prints at exit must not follow it.
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        os.dup2(2, 1)
+    sys.exit(status)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rlrun.cli.free_values import free_value, is_free_form
 from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.limits import MAX_DEPTH, too_deep
 
 GROUPS = ("env", "wrapper", "runner", "agent", "network", "experiment")
 _KEY = re.compile(r"(\+{0,2}|~)((?:hydra/(?:\w+/)*)?[^\W\d][\w-]*(?:\.[\w-]+)*)")
-_FREE_FORM_PREFIX = "env.kwargs"
 
 
 @dataclass
@@ -29,7 +30,8 @@ def is_for_the_sweep(word: str) -> bool:
     return key_of(word) == "jobs" or key_of(word).startswith(("hydra.", "hydra/"))
 
 
-def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Overrides:
+def parse_words(words: list[str], flags: list[str], takes_run: bool, sweeping: bool = False) -> Overrides:
+    """With `sweeping`, a word may hold several values, so all stay text."""
     overrides = Overrides()
     for position, word in enumerate(words):
         if word.startswith("-"):
@@ -42,7 +44,7 @@ def parse_words(words: list[str], flags: list[str], takes_run: bool) -> Override
             if is_for_the_sweep(word):
                 overrides.for_the_sweep.append(word)
             else:
-                _add(overrides, key[2], text)
+                _add(overrides, key[2], text, sweeping)
                 overrides.typed.append(word)
         elif not takes_run:
             spaced = any(each.startswith("=") for each in words) or any(each.endswith("=") for each in words)
@@ -71,29 +73,17 @@ def _exists(word: str) -> bool:
         return False
 
 
-def _add(overrides: Overrides, key: str, text: str) -> None:
+def _add(overrides: Overrides, key: str, text: str, sweeping: bool) -> None:
+    if key.count(".") > MAX_DEPTH:
+        raise too_deep(f"The key {key[:40]}...")
     if key in GROUPS:
         overrides.choices[key] = text.strip().strip("'\"")
     elif key == "runner.policy":
         overrides.values["runner.policy._target_"] = text.strip().strip("'\"").lower()
-    elif key.startswith(_FREE_FORM_PREFIX):
-        overrides.values[key] = _untyped_value(text)
+    elif is_free_form(key) and not sweeping:
+        overrides.values[key] = free_value(key, text)
     else:
         overrides.values[key] = text
-
-
-def _untyped_value(text: str) -> Any:
-    """An env's own arguments have no schema, so Hydra's grammar guesses their types."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
-
-    if text == "None":
-        return None
-    try:
-        override = OverridesParser.create().parse_overrides([f"key={text}"])[0]
-    except HydraException:
-        return text
-    return text if override.is_sweep_override() else override.value()
 
 
 def _unknown_flag(word: str, following: list[str], flags: list[str]) -> UsageError:

@@ -39,6 +39,9 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
     print_whole(console, table)
     for note in evaluation["notes"]:
         console.print(note, style="yellow" if note.startswith("Warning") else None)
+    if agents := cells[0].get("agent_returns"):
+        returns = ", ".join(f"{name} {number(value)}" for name, value in agents.items())
+        console.print(plain(f"Agents: {returns} (temperature {cells[0]['temp']:g})"))
     if speed := evaluation.get("planning"):
         decisions, steps = speed["decisions_per_second"], speed["steps_per_second"]
         console.print(f"Speed:  {decisions:,.1f} decisions and {steps:,.1f} steps a second")

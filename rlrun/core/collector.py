@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlrun.core.protocols import Agent, EnvBatch, RestorableEnvs
+from rlrun.core.protocols import Agent, EnvBatch, Progress, RestorableEnvs
 from rlrun.core.records import Array, Endings, Episode, EpisodeStart, Observation, Rollout, State
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.stopwatch import Stopwatch
 
 
 class Collector:
-    def __init__(self, envs: EnvBatch, agent: Agent, seed: int) -> None:
+    def __init__(self, envs: EnvBatch, agent: Agent, seed: int, progress: Progress | None = None) -> None:
+        """`progress` follows the replay of the episodes that a loaded state had in play."""
+        self._progress = progress
         self.envs = envs
         self.agent = agent
         self.stopwatch = Stopwatch()
@@ -104,7 +106,7 @@ class Collector:
             rng.bit_generator.state = saved
         self._episodes_started = list(state["episodes_started"])
         self._memory = np.asarray(state["memory"]).copy()
-        if lost := self.envs.restore(state["envs"]):
+        if lost := self.envs.restore(state["envs"], self._progress):
             self._start_episodes(lost)
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import signal
+import sys
 import traceback
 from collections.abc import Iterable
 
@@ -32,7 +33,8 @@ class EnvError(RlrunError):
     @staticmethod
     def from_exception(label: str) -> "EnvError":
         """For an `except` block: an error that shows the env's own traceback."""
-        return EnvError(f"The env {label} raised an exception:\n{traceback.format_exc().rstrip()}")
+        what = "called sys.exit()" if isinstance(sys.exception(), SystemExit) else "raised an exception"
+        return EnvError(f"The env {label} {what}:\n{traceback.format_exc().rstrip()}")
 
 
 class SimulatorCrash(EnvError):
@@ -66,6 +68,13 @@ def nearest_match(word: str, choices: Iterable[str]) -> str:
     by_lowercase = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.6)
     return f" Did you mean {by_lowercase[matches[0]]}?" if matches else ""
+
+
+def in_one_line(message: str) -> str:
+    """Its first line, and of a traceback also the last."""
+    first, *others = message.splitlines() or [""]
+    cause = [line for line in others if line and not line.startswith((" ", "The last good", "No checkpoint"))]
+    return f"{first} {cause[-1]}" if first.endswith(":") and cause else first
 
 
 def missing_extra(purpose: str, extra: str) -> UsageError:

@@ -19,6 +19,11 @@ def log_probability_and_entropy(
 
     Illegal options, and amounts that an agent does not have, get no weight and no gradient.
     """
+    if actions.mixed:
+        first, second = (
+            log_probability_and_entropy(*half) for half in _halves(actions, scores, legal, columns)
+        )
+        return first[0] + second[0], first[1] + second[1]
     if actions.continuous:
         mean, log_deviation = scores.chunk(2, 1)
         entropy = ((log_deviation + _LOG_SQRT_TAU + 0.5) * legal).sum(1).mean()
@@ -31,10 +36,26 @@ def recorded_log_probability(
     actions: ActionSpec, distribution: Tensor, legal: Tensor, columns: Tensor
 ) -> Tensor:
     """[R] log π(a | s) under the distribution that the actions were drawn from."""
+    if actions.mixed:
+        first, second = (
+            recorded_log_probability(*half) for half in _halves(actions, distribution, legal, columns)
+        )
+        return first + second
     if actions.continuous:
         mean, deviation = distribution.chunk(2, 1)
         return _gaussian_log_density(columns, mean, deviation.log(), legal)
     return distribution.gather(1, columns).log().sum(1)
+
+
+def _halves(
+    actions: ActionSpec, scores: Tensor, legal: Tensor, columns: Tensor
+) -> list[tuple[ActionSpec, Tensor, Tensor, Tensor]]:
+    """The arguments for a mixed action's choices, and those for its amounts."""
+    (choices, amounts), edge, count = actions.halves, actions.num_options, len(actions.choices)
+    return [
+        (choices, scores[:, :edge], legal[:, :edge], columns[:, :count].long()),
+        (amounts, scores[:, edge:], legal[:, edge:], columns[:, count:]),
+    ]
 
 
 def log_softmax_by_choice(actions: ActionSpec, logits: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def usable_memory() -> int:
     """Bytes of physical memory, or a container's or job's limit if that is lower."""
     limits = [int(limit) for (limit,) in _cgroup_settings("memory.max") if limit != "max"]
     return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limits])
+
+
+def address_space_limit() -> int | None:
+    """Bytes, under `ulimit -v`. Unlike memory, it holds for each process apart, and counts unused pages."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def _cgroup_settings(name: str) -> Iterator[list[str]]:

@@ -69,7 +69,7 @@ class RestorableEnvs(Protocol):
 
     def state_dict(self) -> State: ...
 
-    def restore(self, state: State) -> list[int]:
+    def restore(self, state: State, progress: "Progress | None" = None) -> list[int]:
         """Go back to a saved state, and name the envs that could not, which need a new episode."""
 
 

@@ -1,8 +1,8 @@
 """What envs, agents and runners hand to one another.
 
 Axes: T time, B envs, N agents (a single agent is a team of one), A an action's options or amounts,
-H value heads, M memory cells, E episode ends. Images are uint8 [height, width, channels]; all else
-that is observed is a flat float32 vector.
+H value heads, M memory cells, E episode ends. Images are [height, width, channels], in grey levels
+from 0 to 255; all else that is observed is a flat float32 vector.
 """
 
 from __future__ import annotations
@@ -23,6 +23,8 @@ Info = dict[str, float | None]
 Metrics = dict[str, float]
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
+MIN_IMAGE_SIDE = 16  # a smaller array is no picture
+
 
 @dataclass(frozen=True)
 class ArraySpec:
@@ -32,14 +34,20 @@ class ArraySpec:
     frames: int = 1  # how many frames an image's channels hold, oldest first
     binary: bool = False  # holds nothing but 0 and 1
     critic_only: bool = False  # of a team's global state. Such parts come last, and no actor reads them.
+    floats: bool = False  # an image whose grey levels are float32, and not uint8
 
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
 
     @property
+    def is_grid(self) -> bool:
+        """An image of a few cells, too small for strided convolutions."""
+        return self.is_image and min(self.shape[:2]) < MIN_IMAGE_SIDE
+
+    @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.uint8 if self.is_image else np.float32)
+        return np.dtype(np.uint8 if self.is_image and not self.floats else np.float32)
 
     @property
     def frame_channels(self) -> int:
@@ -56,22 +64,40 @@ class ArraySpec:
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """One choice among A options, several choices at once, or A continuous amounts.
+    """One choice among A options, several choices at once, A continuous amounts, or choices and amounts.
 
     A choice is the int64 index of an option, from 0. An amount is a float32 whose bounds are −1 and 1.
-    A distribution is the options' probabilities [A], or the amounts' means and then deviations [2 A].
+    A distribution is the options' probabilities, then the amounts' means, then their deviations.
+    A mixed action is all float32: its G choices, then its amounts.
     """
 
-    names: tuple[str, ...]  # [A]; the options of several choices stand in a row
-    choices: tuple[int, ...] = ()  # with several choices, how many options each has
+    names: tuple[str, ...]  # [A]: the options of each choice in a row, then the amounts
+    choices: tuple[int, ...] = ()  # with several choices or beside amounts, how many options each has
     continuous: bool = False
     bounded: bool = True  # otherwise an amount beyond ±1 may reach the env as it is
 
+    @cached_property
+    def mixed(self) -> bool:
+        return self.continuous and bool(self.choices)
+
+    @cached_property
+    def num_options(self) -> int:
+        return sum(self.choices) if self.continuous else len(self.names)
+
+    @property
+    def num_amounts(self) -> int:
+        return len(self.names) - self.num_options
+
+    @cached_property
+    def halves(self) -> tuple[ActionSpec, ActionSpec]:
+        """The choices of a mixed action, and its amounts."""
+        options, amounts = self.names[: self.num_options], self.names[self.num_options :]
+        return ActionSpec(options, self.choices), ActionSpec(amounts, continuous=True, bounded=self.bounded)
+
     @property
     def shape(self) -> tuple[int, ...]:
-        if self.continuous:
-            return (len(self.names),)
-        return (len(self.choices),) if self.choices else ()
+        size = len(self.choices) + self.num_amounts
+        return (size,) if size else ()
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -84,10 +110,32 @@ class ActionSpec:
         return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
     def columns(self, action: Array) -> Array:
-        """Actions as rows: the [R, G] places of the chosen options, or the [R, A] amounts."""
-        if self.continuous:
+        """Actions as [R, ...] rows: the G places of the chosen options, then the amounts."""
+        if self.continuous and not self.mixed:
             return action.reshape(-1, len(self.names))
-        return action.reshape(-1, len(self.groups)) + np.array([group.start for group in self.groups])
+        starts = [group.start for group in self.groups] + [0] * self.num_amounts
+        return action.reshape(-1, len(starts)) + np.array(starts, self.dtype)
+
+    def chosen_options(self, action: Array) -> Array:
+        """[R, G] places among the A. G is 0 where all is continuous."""
+        columns = self.columns(action)
+        return columns[:, : columns.shape[1] - self.num_amounts].astype(np.int64)
+
+    def clipped(self, action: Array) -> Array:
+        """With its amounts as the env gets them."""
+        if not (self.continuous and self.bounded):
+            return action
+        count = len(self.choices)
+        return np.concatenate([action[..., :count], action[..., count:].clip(-1, 1)], -1)
+
+    def features(self, action: Array) -> Array:
+        """[R, A] float32, for a network to read: each choice one-hot, then the clipped amounts."""
+        chosen = self.chosen_options(action)
+        features = np.zeros((len(chosen), len(self.names)), np.float32)
+        np.put_along_axis(features, chosen, 1, axis=1)
+        if self.continuous:
+            features[:, self.num_options :] = self.columns(self.clipped(action))[:, len(self.choices) :]
+        return features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +149,12 @@ class EnvSpec:
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
+    summed_counters: tuple[str, ...] = ()  # those that add up over an episode
+    uint8_images_only: bool = False  # float images and grids of categories are read as flat vectors
+    mask_in_observation: bool = False  # its part `action_mask` says which actions are legal
     protocol: str | None = None
     can_render: bool = True
+    renders_with_mujoco: bool = False
     steps_per_second: float = 30.0  # the game's real speed
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
@@ -166,6 +218,7 @@ class Episode:
     capped: bool  # cut off by the batch's step limit, not by the env
     info: Info
     fingerprint: str  # equal for two episodes that were the same game
+    agent_returns: dict[str, float] = field(default_factory=dict)  # of those in a team that took part
 
 
 @dataclass(slots=True)

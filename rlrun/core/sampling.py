@@ -9,6 +9,11 @@ from rlrun.core.records import ActionSpec, Array
 
 def tempered_distribution(actions: ActionSpec, scores: Array, legal: Array, temp: float) -> Array:
     """`scores` are logits, which the temperature divides, or means and log deviations, which it scales."""
+    if actions.mixed:
+        (choices, amounts), edge = actions.halves, actions.num_options
+        first = tempered_distribution(choices, scores[..., :edge], legal[..., :edge], temp)
+        second = tempered_distribution(amounts, scores[..., edge:], legal[..., edge:], temp)
+        return np.concatenate([first, second], -1)
     if actions.continuous:
         mean, log_deviation = np.split(scores.astype(np.float64), 2, -1)
         return np.concatenate([mean, temp * np.exp(log_deviation)], -1)
@@ -25,6 +30,9 @@ def even_probabilities(actions: ActionSpec, legal: Array) -> Array:
 
 def draw_actions(actions: ActionSpec, distribution: Array, rngs: Sequence[np.random.Generator]) -> Array:
     """[B, N, ...]. Row b draws from `rngs[b]` alone."""
+    if actions.mixed:
+        pairs = zip(actions.halves, np.split(distribution, [actions.num_options], -1), strict=True)
+        return np.concatenate([draw_actions(half, part, rngs) for half, part in pairs], -1, dtype=np.float32)
     if actions.continuous:
         mean, deviation = np.split(distribution, 2, -1)
         noise = np.array([rng.standard_normal(mean.shape[1:]) for rng in rngs])

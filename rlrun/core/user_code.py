@@ -1,21 +1,112 @@
+"""Imports what a user names: a module, which may lie in the current folder, or a .py file."""
+
+import contextlib
+import hashlib
 import importlib
+import importlib.util
 import sys
+import traceback
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from rlrun.core.errors import UsageError
+from rlrun.core.errors import RlrunError, UsageError, nearest_match
 
 
-def import_user_module(name: str, named_by: str) -> Any:
-    """Import a module that may lie in the current folder, and leave no bytecode there."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+def is_file_name(source: str) -> bool:
+    return source.endswith(".py")
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    """The module or file and the name, from `module:Name`, `file.py:Name`, `file.py` or `Name`."""
+    source, _, name = (reference, "", "") if is_file_name(reference) else reference.rpartition(":")
+    return source, name
+
+
+def with_absolute_path(reference: str) -> str:
+    """So that a run finds its file from any folder."""
+    source, name = split_reference(reference)
+    if not is_file_name(source):
+        return reference
+    with contextlib.suppress(RuntimeError):  # ~name, where there is no such user
+        source = str(Path(source).expanduser())
+    return str(Path(source).resolve()) + f":{name}" * bool(name)
+
+
+def import_user_module(source: str, named_by: str) -> Any:
+    """It leaves no bytecode beside the user's files."""
+    if not is_file_name(source) and not all(word and "/" not in word for word in source.split(".")):
+        raise UsageError(
+            f"{named_by} does not name a module, such as my_module, or a file, such as my_env.py."
+        )
+    with _importing_from(Path(source).resolve().parent if is_file_name(source) else Path.cwd(), named_by):
+        return (
+            _import_file(Path(source).resolve(), named_by)
+            if is_file_name(source)
+            else importlib.import_module(source)
+        )
+
+
+def attribute_of(module: ModuleType, name: str, named_by: str) -> Any:
+    if not callable(found := getattr(module, name, None)):
+        offered = [each for each, value in vars(module).items() if callable(value)]
+        raise UsageError(
+            f"{named_by}: {module.__name__} has no class or function {name}.{nearest_match(name, offered)}"
+        )
+    return found
+
+
+def find_module(name: str) -> ModuleSpec | None:
+    """Where `import_user_module` would find the top-level package of `name`. Nothing is imported."""
+    top = name.partition(".")[0]
+    try:
+        return importlib.util.find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
+    except (ValueError, ImportError):
+        return None
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path, named_by: str) -> Iterator[None]:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
     writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return importlib.import_module(name)
+        yield
+    except RlrunError:
+        raise
     except ModuleNotFoundError as error:
+        if error.name == "gym":
+            raise UsageError(
+                f"{named_by} imports the old gym package. Write `import gymnasium as gym`, "
+                "and follow its interface."
+            ) from error
         raise UsageError(
             f"{named_by} needs the module {error.name}, which is neither installed nor in the current folder."
         ) from error
+    except (Exception, SystemExit) as error:
+        raise RlrunError(f"{named_by} could not be imported:\n{traceback.format_exc().rstrip()}") from error
     finally:
         sys.dont_write_bytecode = writes_bytecode
+
+
+def _import_file(path: Path, named_by: str) -> ModuleType:
+    if not path.is_file():
+        neighbours = [each.name for each in path.parent.glob("*.py")]
+        raise UsageError(f"{named_by}: there is no file {path}.{nearest_match(path.name, neighbours)}")
+    # Under its own name if that is free, so that a file beside it imports the same module.
+    found = find_module(path.stem) if path.stem.isidentifier() else None
+    if found and found.origin and Path(found.origin).resolve() == path:
+        return importlib.import_module(path.stem)
+    name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds
+from rlrun.core.unquoted import Ambiguous, as_written, interpreted
 
 _SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
 _BOOLEANS = {
@@ -33,8 +34,12 @@ class _Refused(Exception):
 def read_value(kind: Any, value: Any, key: str) -> Any:
     try:
         return _read(kind, value)
+    except Ambiguous as readings:
+        for name, item in value.items() if isinstance(value, dict) else ():
+            read_value(Any, item, f"{key}.{name}")  # so that the innermost key is named
+        raise UsageError(f"{key} is ambiguous. {readings}") from None
     except _Refused as refusal:
-        shown = "null" if value is None else str(value)
+        shown = "null" if value is None else as_written(value)
         raise UsageError(f"{key}={shown} is not allowed.{refusal.hint}\nAllowed: {describe(kind)}.") from None
 
 
@@ -69,7 +74,7 @@ def describe(kind: Any) -> str:
 def _read(kind: Any, value: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
-        return value
+        return interpreted(value)
     if origin is Annotated:
         result = _read(arguments[0], value)
         if any(result not in bounds for bounds in arguments[1:] if isinstance(bounds, Bounds)):
@@ -83,11 +88,11 @@ def _read(kind: Any, value: Any) -> Any:
         return {str(name): _read(arguments[1], item) for name, item in value.items()}
     if origin is dict or value is None or isinstance(value, dict | list):
         raise _Refused
-    return _read_scalar(kind, _unquoted(str(value)))
+    return _read_scalar(kind, _unquoted(as_written(value)))
 
 
 def _read_union(kinds: tuple[Any, ...], value: Any) -> Any:
-    if NoneType in kinds and (value is None or str(value).strip().lower() in _NULLS):
+    if NoneType in kinds and (value is None or as_written(value).strip().lower() in _NULLS):
         return None
     *firsts, last = (kind for kind in kinds if kind is not NoneType)
     for kind in firsts:
@@ -145,7 +150,7 @@ def _items(value: Any) -> list[Any]:
         return value
     if isinstance(value, dict) or value is None:
         raise _Refused
-    inner = re.sub(r"^\[(.*)\]$", r"\1", _unquoted(str(value)).strip())
+    inner = re.sub(r"^\[(.*)\]$", r"\1", _unquoted(as_written(value)).strip())
     return [item.strip() for item in inner.split(",") if item.strip()]
 
 

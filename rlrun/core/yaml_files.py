@@ -1,12 +1,19 @@
-"""Reads YAML as people save it."""
+"""Reads YAML as people write it, and writes YAML that reads back the same."""
 
-import codecs
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.reader import Reader, ReaderError
 
+from rlrun.core import unquoted
 from rlrun.core.errors import UsageError
+from rlrun.core.limits import MAX_DEPTH, MAX_FILE_BYTES, check_extent, too_deep
+
+_UNQUOTED = "!unquoted"
+_KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
 class _Loader(yaml.SafeLoader):
@@ -23,36 +30,88 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
-
-def read_text(path: Path) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows' code page, with no BOM and with plain line ends."""
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
-    try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    def fetch_flow_collection_start(self, token: Any) -> None:
+        # The scanner looks ahead, and takes quadratic time over a row of open brackets.
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(token)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        content = yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f", line {mark.line + 1}" if mark else ""
-        opened = error.context_mark
-        origin = f" ({error.context} from line {opened.line + 1})" if opened and error.context else ""
-        raise UsageError(f"{path}{place}: this is not valid YAML: {error.problem}{origin}.") from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise UsageError(f"{path}: this is not valid YAML: {error}") from error
+class _AsWrittenLoader(_Loader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        tag = super().resolve(kind, value, implicit)
+        return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] and tag not in _KEPT_TAGS else tag
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        pairs = super().construct_mapping(node, deep).items()
+        return {unquoted.as_written(key) if isinstance(key, str) else key: value for key, value in pairs}
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", text, "'" if unquoted.could_be_a_value(text) else None
+        )
+
+
+_AsWrittenLoader.add_constructor(_UNQUOTED, lambda _, node: unquoted.from_yaml(node.value))
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def read_yaml(path: Path, by_hand: bool = True) -> dict[str, Any]:
+    """A file that was written `by_hand` keeps its unquoted words. One that rlrun wrote needs no such care."""
+    with _explained(path):
+        loader = (_AsWrittenLoader if by_hand else _Loader)(_bytes_of(path))
+        if (root := loader.get_single_node()) is None:
+            return {}
+        check_extent(root, path, _children)
+        content = loader.construct_document(root)
     if content is not None and not isinstance(content, dict):
         raise UsageError(f"{path}, line 1: expected lines of the form `key: value`.")
     return content or {}
 
 
+def comment_lines(path: Path) -> list[str]:
+    with _explained(path):
+        raw = _bytes_of(path)
+        lines = Reader(raw).prefix(len(raw)).strip("\ufeff\0").splitlines()
+    return [line for line in lines if line.startswith("#")]
+
+
 def to_yaml(tree: dict[str, Any]) -> str:
-    return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=False)
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False)
+
+
+def _bytes_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        if len(raw := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, and cannot be a config.")
+    return raw
+
+
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [each for pair in node.value for each in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+    except RecursionError:
+        raise too_deep(path) from None
+    except ReaderError as error:
+        raise UsageError(
+            f"{path} has a character that YAML cannot read, at position {error.position}. "
+            "Save it as UTF-8, without control characters."
+        ) from error
+    except yaml.MarkedYAMLError as error:
+        mark, opened = error.problem_mark, error.context_mark
+        place = f", line {mark.line + 1}" if mark else ""
+        origin = f" ({error.context} from line {opened.line + 1})" if opened and error.context else ""
+        raise UsageError(f"{path}{place}: this is not valid YAML: {error.problem}{origin}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{path}: this is not valid YAML: {error}") from error

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +14,8 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import ActionSpec, Array
+from rlrun.envs.interface import check_not_old_gym
+from rlrun.envs.nested import assembled, key_of, leaves, part_at
 
 
 class ActionCodec(ABC):
@@ -106,6 +112,54 @@ class _Box(ActionCodec):
         raise ValueError("An action mask cannot apply to Box actions.")
 
 
+class _Composite(ActionCodec):
+    """A Dict or a Tuple of actions: the choices of all its parts in a row, then all their amounts."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self._space = space
+        codecs = [(path, action_codec(leaf)) for path, leaf in leaves(space)]
+        if not codecs:
+            raise UsageError(f"This env's action space, {space}, is empty.")
+        self._parts = sorted(codecs, key=lambda part: part[1].spec.continuous)
+        specs = [codec.spec for _, codec in self._parts]
+        edges = itertools.accumulate((math.prod(spec.shape) for spec in specs), initial=0)
+        self._places = [slice(*ends) for ends in itertools.pairwise(edges)]
+        self.spec = ActionSpec(
+            tuple(f"{key_of(path)} {name}" for path, codec in self._parts for name in codec.spec.names),
+            tuple(
+                size for spec in specs if not spec.continuous for size in spec.choices or [len(spec.names)]
+            ),
+            continuous=any(spec.continuous for spec in specs),
+            bounded=all(spec.bounded for spec in specs),
+        )
+
+    def for_env(self, action: Any) -> Any:
+        action = np.asarray(action)
+        values = {
+            path: codec.for_env(action[place].reshape(codec.spec.shape))
+            for (path, codec), place in zip(self._parts, self._places, strict=True)
+        }
+        return assembled(self._space, values)
+
+    def from_env(self, action: Any) -> Array:
+        parts = [np.ravel(codec.from_env(part_at(action, path))) for path, codec in self._parts]
+        return np.concatenate(parts, dtype=self.spec.dtype)
+
+    def read_mask(self, mask: Any) -> Array:
+        """Shaped like the space, with None or no key for a free part; or all options in a row."""
+        if np.isscalar(next(iter(mask.values() if isinstance(mask, Mapping) else mask), None)):
+            return super().read_mask(np.append(mask, [True] * self.spec.num_amounts))
+        if isinstance(mask, Mapping) and (unknown := mask.keys() - {path[0] for path, _ in self._parts}):
+            raise ValueError(f"The action mask has the key {unknown.pop()!r}, which the action space lacks.")
+        legal = []
+        for path, codec in self._parts:
+            own = None
+            with contextlib.suppress(LookupError, TypeError):
+                own = part_at(mask, path)
+            legal.append(np.ones(len(codec.spec.names), bool) if own is None else codec.read_mask(own))
+        return np.concatenate(legal)
+
+
 def action_codec(space: spaces.Space[Any]) -> ActionCodec:
     match space:
         case spaces.Discrete():
@@ -116,9 +170,13 @@ def action_codec(space: spaces.Space[Any]) -> ActionCodec:
             return _MultiBinary(space)
         case spaces.Box():
             return _Box(space)
+        case spaces.Dict() | spaces.Tuple():
+            return _Composite(space)
+    check_not_old_gym(space)
     raise UsageError(
         f"This env's actions are a {type(space).__name__}, which rlrun cannot play. It plays Discrete, "
-        "MultiDiscrete, MultiBinary and Box actions; a gymnasium.ActionWrapper can offer one of those."
+        "MultiDiscrete, MultiBinary and Box actions, and Dicts and Tuples of them; "
+        "a gymnasium.ActionWrapper can offer one of those."
     )
 
 

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import gymnasium
 
+from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
 from rlrun.core.options import Options
-from rlrun.core.records import EnvSpec
+from rlrun.core.records import ActionSpec, EnvSpec
+from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
+from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
 from rlrun.envs.spaces import describe_env
+from rlrun.envs.wrapping import NamedWrapper
 
 AnyEnv = gymnasium.Env[Any, Any]
-# The key of `info` under which a wrapper on the env's side hands over its bonus.
-ENV_BONUS = "wrapper_bonus"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,10 @@ class EnvConfig(Options, ABC):
     TRAINING_ONLY: ClassVar[dict[str, str]] = {}
 
     simulated: bool = False  # evaluate or record inside the run's world model
+    wrappers: list[Any] = field(default_factory=list)  # innermost first
+    sum_info: list[str] = field(default_factory=list)
+    uint8_images_only: bool = False
+    mask_from_observation: bool = True
 
     @property
     @abstractmethod
@@ -38,20 +45,83 @@ class EnvConfig(Options, ABC):
 
     @abstractmethod
     def make(self, render: bool = False) -> AnyEnv:
-        """With `render`, the env's `render()` gives an RGB array."""
+        """Without `wrappers`. With `render`, the env's `render()` gives an RGB array."""
+
+    def make_wrapped(self, render: bool = False) -> AnyEnv:
+        """Inside its `wrappers`, and with a mask that it observes in its info."""
+        env, wrappers = self.make(render), self.named_wrappers()
+        wants_mask = self.mask_from_observation
+        try:
+            while True:
+                # As far inside as it can be read, since a wrapper may flatten or stack it.
+                if wants_mask and observes_a_mask(env):
+                    env, wants_mask = MaskFromObservation(env), False
+                if not wrappers:
+                    return env
+                env = wrappers.pop(0).around(env)
+        except BaseException:
+            env.close()
+            raise
+
+    def named_wrappers(self) -> list[NamedWrapper]:
+        return [NamedWrapper.read(entry) for entry in self.wrappers]
+
+    def wrapped(self) -> EnvConfig:
+        """A config whose `make` is this one's `make_wrapped`."""
+        return _Wrapped(env=self)
 
     def describe(self) -> EnvSpec:
-        with closing(self.make()) as env:
-            return describe_env(env)
+        with closing(self.make_wrapped()) as env:
+            return self._spec_of(env)
+
+    def _spec_of(self, env: AnyEnv) -> EnvSpec:
+        spec = describe_env(env, self.uint8_images_only)
+        if self.mask_from_observation and MASK in spec.observation and not _reads_a_mask(env):
+            misfit = (
+                f"The observation '{MASK}' does not fit the actions, {env.action_space}, and is not obeyed."
+            )
+            spec = replace(spec, warnings=(*spec.warnings, misfit))
+        return replace(spec, mask_in_observation=self.mask_from_observation and observes_a_mask(env))
 
     @cached_property
     def spec(self) -> EnvSpec:
-        return self.describe()
+        try:
+            spec = self.describe()
+        except RlrunError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise EnvError.from_exception(self.label) from error
+        for name in self.sum_info:
+            if spec.counters is not None and name not in spec.counters:
+                raise UsageError(
+                    f"env.sum_info names {name}, which {self.label} does not count."
+                    f"{nearest_match(name, spec.counters)}\nAllowed: {', '.join(spec.counters)}."
+                )
+        return replace(spec, summed_counters=(*spec.summed_counters, *self.sum_info))
 
     @property
     def family(self) -> str:
         """Which file under configs/tuned/ holds the learning defaults."""
-        return "pixels" if self.spec.image_keys else "vectors"
+        images = [self.spec.observation[key] for key in self.spec.image_keys]
+        if any(part.is_grid or (part.binary and part.frame_channels >= _ONE_HOT_CHANNELS) for part in images):
+            return "grids"
+        return "pixels" if images else "vectors"
+
+    def pinned_values(self) -> dict[str, Any]:
+        """For a new run: keys whose meaning could drift, spelled out. It may import what they name."""
+        return {"wrappers": [wrapper.as_entry() for wrapper in self.named_wrappers()]}
+
+    def default_arguments(self) -> dict[str, Any]:
+        """Those of the constructor that `env.kwargs` goes to."""
+        return {}
+
+    def modules(self) -> list[str]:
+        """Where its simulator comes from, for the run's record."""
+        return []
+
+    def data_files(self) -> list[Path]:
+        """What it reads beside its code, for the run's record."""
+        return []
 
     def with_global_state(self) -> EnvConfig:
         """A team's env then adds it to each observation. A lone agent's observation is all there is."""
@@ -61,5 +131,36 @@ class EnvConfig(Options, ABC):
         return []
 
     def foreign_code(self) -> str | None:
-        """What `make` would run from outside rlrun and its dependencies. Must not run it to find out."""
-        return None
+        """What making it would run from outside rlrun and its dependencies. Must not run it to find out."""
+        foreign = (wrapper for wrapper in self.named_wrappers() if wrapper.is_foreign())
+        return next((f"env.wrappers=[{wrapper.target}]" for wrapper in foreign), None)
+
+
+_ONE_HOT_CHANNELS = 20  # of a MiniGrid cell
+
+
+def _reads_a_mask(env: AnyEnv) -> bool:
+    return isinstance(env, MaskFromObservation) or (
+        isinstance(env, gymnasium.Wrapper) and _reads_a_mask(env.env)
+    )
+
+
+def with_action_names(spec: EnvSpec, named: ActionSpec) -> EnvSpec:
+    """Unless a wrapper has changed the actions."""
+    same = replace(spec.actions, names=named.names) == named and spec.num_actions == len(named.names)
+    return replace(spec, actions=named) if same else spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Wrapped(EnvConfig):
+    env: EnvConfig
+
+    @property
+    def label(self) -> str:
+        return self.env.label
+
+    def make(self, render: bool = False) -> AnyEnv:
+        return self.env.make_wrapped(render)
+
+    def describe(self) -> EnvSpec:
+        return self.env.spec

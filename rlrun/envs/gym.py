@@ -1,36 +1,48 @@
-"""Any Gymnasium env, by its id."""
+"""Any Gymnasium env: by its id, its class, or the file that holds it."""
 
 from __future__ import annotations
 
-import importlib
+import functools
 import warnings
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec as Registration
+from gymnasium.envs.registration import load_env_creator
 
-from rlrun.core.errors import EnvError, UsageError, nearest_match
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.literals import as_argument, holds_text
 from rlrun.core.options import Count
 from rlrun.core.records import EnvSpec
-from rlrun.core.user_code import import_user_module
+from rlrun.core.user_code import attribute_of, import_user_module, split_reference, with_absolute_path
+from rlrun.envs import registry
 from rlrun.envs.config import AnyEnv, EnvConfig
+from rlrun.envs.doom.adopted import adopted
 from rlrun.envs.preprocessing import draw_noops
-from rlrun.envs.spaces import describe_env
+from rlrun.envs.rendering import made_to_render
+from rlrun.envs.user_envs import defaults_of, only_env_in
 
-# Importing these registers their envs.
-_REGISTERING_MODULES = ("rlrun", "gymnasium", "ale_py", "vizdoom.gymnasium_wrapper")
-_KNOWN_PACKAGES = {module.partition(".")[0] for module in _REGISTERING_MODULES}
 _NO_LIMIT = -1  # as `gymnasium.make` spells it
-_CHEAP_MODULES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "rlrun.envs.recall")
-# Arguments through which a known env can be pointed at another program.
-_LAUNCHING_KWARGS = {
-    "config_file",
-    "config_path",
-    "game_args",
-    "level",
-    "scenario_config_file",
-    "vizdoom_path",
+_CHEAP_MODULES = (
+    "gymnasium.envs.classic_control",
+    "gymnasium.envs.toy_text",
+    "rlrun.envs.recall",
+    "minigrid.",
+)
+_PHYSICS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D"}
+# Simulators that read no argument as a module, a program or a file.
+_PLAIN_SIMULATORS = (
+    *(f"gymnasium.envs.{name}" for name in ("classic_control", "toy_text", "box2d", "phys2d", "tabular")),
+    *("rlrun.envs.recall", "minigrid.envs", "ale_py."),
+)
+# Simulators that do. Of their arguments, only numbers and these are known to be harmless.
+_OTHER_SIMULATORS = ("gymnasium.envs.mujoco", "vizdoom.gymnasium_wrapper.", "rlrun.envs.doom")
+_HARMLESS_TEXT = {
+    *("render_mode", "camera_name", "reward", "scenario", "doom_map", "screen_format", "screen_resolution"),
+    *("available_buttons", "available_game_variables", "automap_mode"),
 }
 
 
@@ -47,62 +59,111 @@ class GymConfig(EnvConfig):
 
     @property
     def label(self) -> str:
-        return self.id.rpartition(":")[2]
+        return split_reference(self.id)[1] or Path(self.id).stem
 
     def make(self, render: bool = False) -> AnyEnv:
-        name = self._registered_id()
-        kwargs = {"disable_env_checker": True, **self.kwargs}
-        usual_limit = kwargs.pop("max_episode_steps", None) or gymnasium.registry[name].max_episode_steps
+        registration = self._registration()
+        kwargs = {"disable_env_checker": True, **as_argument(self.kwargs)}
+        usual_limit = kwargs.pop("max_episode_steps", None) or registration.max_episode_steps
         limit = self.max_steps or usual_limit or _NO_LIMIT
-        if render:
-            kwargs["render_mode"] = "rgb_array"
+        # The time limit goes outside the no-ops, or they would shorten the episode.
+        make = functools.partial(
+            gymnasium.make, registration, limit if self.noop_action is None else _NO_LIMIT
+        )
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is out of date")
-            if self.noop_action is None:
-                return gymnasium.make(name, limit, **kwargs)
-            # The time limit goes outside the no-ops, or they would shorten the episode.
-            env = _NoopStarts(gymnasium.make(name, _NO_LIMIT, **kwargs), self.noop_action)
+            warnings.filterwarnings("ignore", ".*(is out of date|render_modes)")
+            env = adopted(made_to_render(make, kwargs) if render else make(**kwargs))
+        if self.noop_action is None:
+            return env
+        env = _NoopStarts(env, self.noop_action)
         return env if limit == _NO_LIMIT else gymnasium.wrappers.TimeLimit(env, limit)
 
     def describe(self) -> EnvSpec:
         try:
-            env = self.make()
-        except UsageError:
-            raise
+            env = self.make_wrapped()
         except (gymnasium.error.Error, TypeError, ImportError) as error:
-            raise UsageError(f"env.id={self.id} cannot be made: {error}") from error
-        except Exception as error:
-            raise EnvError.from_exception(self.label) from error
+            raise self._cannot_be_made(error) from error
         with closing(env):
-            if self.noop_action is not None and not env.action_space.contains(self.noop_action):
-                raise UsageError(f"env.noop_action={self.noop_action} is not in {env.action_space}.")
+            actions = env.unwrapped.action_space if self.noop_action is not None else None
+            if actions is not None and not actions.contains(self.noop_action):
+                raise UsageError(f"env.noop_action={self.noop_action} is not in {actions}.")
             cheap = type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)
-            return replace(describe_env(env), has_noop=self.noop_action is not None, cheap=cheap)
+            return replace(self._spec_of(env), has_noop=self.noop_action is not None, cheap=cheap)
+
+    def pinned_values(self) -> dict[str, Any]:
+        source, name = split_reference(with_absolute_path(self.id))
+        if (
+            not source
+            and not registry.gymnasium_id(name)
+            and (found := registry.id_from_another_package(name))
+        ):
+            return super().pinned_values() | {"id": found}
+        return super().pinned_values() | {"id": f"{source}:" * bool(source) + self._registration().id}
+
+    def default_arguments(self) -> dict[str, Any]:
+        registration = self._registration()
+        try:
+            return defaults_of(_creator(registration)) | registration.kwargs
+        except (gymnasium.error.Error, ImportError) as error:
+            raise self._cannot_be_made(error) from error
+
+    def modules(self) -> list[str]:
+        module = registry.entry_module(self._registration())
+        return [module, *(engine for prefix, engine in _PHYSICS.items() if module.startswith(prefix))]
 
     def foreign_code(self) -> str | None:
-        module, _, name = self.id.rpartition(":")
-        if module and module not in _REGISTERING_MODULES:
+        source, name = split_reference(self.id)
+        if source not in ("", "minigrid", *registry.REGISTERING_MODULES):
             return f"env.id={self.id}"
-        if name in registered_ids():
-            entry_point = gymnasium.registry[name].entry_point
-            source = entry_point if isinstance(entry_point, str) else entry_point.__module__
-            if source.partition(".")[0] not in _KNOWN_PACKAGES:
-                return f"env.id={self.id}"
-        return next((f"env.kwargs.{key}" for key in self.kwargs if key in _LAUNCHING_KWARGS), None)
+        if not (found := registry.gymnasium_id(name)):
+            return f"env.id={self.id}" if source else super().foreign_code()
+        module = registry.entry_module(gymnasium.registry[found])
+        if not module.startswith(_PLAIN_SIMULATORS + _OTHER_SIMULATORS):
+            return f"env.id={self.id}"
+        texts = (key for key, value in self.kwargs.items() if holds_text(value) and key not in _HARMLESS_TEXT)
+        if module.startswith(_OTHER_SIMULATORS) and (key := next(texts, None)):
+            return f"env.kwargs.{key}"
+        return super().foreign_code()
 
-    def _registered_id(self) -> str:
-        module, _, name = self.id.rpartition(":")
-        if module:
-            import_user_module(module, f"env.id={self.id}")
-        if name in gymnasium.registry or name in (ids := registered_ids()):
-            return name
-        raise UsageError(f"env.id={self.id} is not a Gymnasium id.{nearest_match(name, ids)}")
+    def _registration(self) -> Registration:
+        (source, name), named_by = split_reference(self.id), f"env.id={self.id}"
+        if source in ("", "minigrid", *registry.REGISTERING_MODULES) and (
+            found := registry.gymnasium_id(name)
+        ):
+            return gymnasium.registry[found]
+        if source:
+            module = import_user_module(source, named_by)
+            name = name or only_env_in(module, named_by)
+            if name not in gymnasium.registry and hasattr(module, name):
+                return _registration_of(attribute_of(module, name, named_by), name)
+            if found := registry.gymnasium_id(name):
+                return gymnasium.registry[found]
+            classes = [each for each, value in vars(module).items() if callable(value)]
+            hint = nearest_match(name, [*classes, *gymnasium.registry])
+            raise UsageError(f"{named_by}: {source} neither defines nor registers {name}.{hint}")
+        hint = nearest_match(name, registry.registered_ids())
+        raise UsageError(
+            f"{named_by} is not a Gymnasium id.{hint or ' If a package registers it, write package:id.'}"
+        )
+
+    def _cannot_be_made(self, error: Exception) -> UsageError:
+        lacks_a_package = isinstance(error, ModuleNotFoundError | gymnasium.error.DependencyNotInstalled)
+        cure = lacks_a_package and registry.explain_missing(
+            self.id, registry.entry_module(self._registration())
+        )
+        return cure or UsageError(f"env.id={self.id} cannot be made: {error}")
 
 
-def registered_ids() -> list[str]:
-    for module in _REGISTERING_MODULES:
-        importlib.import_module(module)
-    return list(gymnasium.registry)
+def _creator(registration: Registration) -> Any:
+    entry_point = registration.entry_point
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
+def _registration_of(creator: Any, name: str) -> Registration:
+    """A class that is registered once, with no arguments, keeps the time limit that it has there."""
+    names = creator, f"{getattr(creator, '__module__', '')}:{name}"
+    known = [each for each in gymnasium.registry.values() if each.entry_point in names]
+    return known[0] if len(known) == 1 and not known[0].kwargs else Registration(name, creator)
 
 
 class _NoopStarts(gymnasium.Wrapper[Any, Any, Any, Any]):

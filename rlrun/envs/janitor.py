@@ -20,6 +20,7 @@ import time
 from pathlib import Path
 
 NOTE = "process.note"  # holds a process id, and after it an engine's command line
+MARK = "RLRUN_WORKER"  # in the environment of a worker and of all that it starts: its folder
 _SHARED_MEMORY_PREFIXES = ("ViZDoomMQDoom", "ViZDoomMQCtr", "ViZDoomSM")
 # Time for workers to close their engines by themselves, which is safe even while one is starting.
 _GRACE_SECONDS = 2.0
@@ -49,6 +50,15 @@ def sweep(folder: Path) -> None:
                     os.kill(int(pid), signal.SIGKILL)
             unlink_shared_memory(arguments[arguments.index("+viz_instance_id") + 1])
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def end_descendants(folder: Path) -> None:
+    """Kill what the workers in or below `folder` have started, also in sessions of their own. Linux only."""
+    mark = b"\0" + os.fsencode(f"{MARK}={folder}")
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if int(process.name) != os.getpid() and mark in b"\0" + (process / "environ").read_bytes():
+                os.kill(int(process.name), signal.SIGKILL)
 
 
 def unlink_shared_memory(instance_id: str) -> None:
@@ -107,6 +117,7 @@ def _serve() -> None:
         while time.monotonic() < deadline and list(folder.glob("worker-*")):
             time.sleep(0.05)
     finally:
+        end_descendants(folder)
         sweep(folder)
 
 

@@ -29,7 +29,7 @@ class AreaResize:
         sums = rows.reshape(-1, self._columns.shape[0]) @ self._columns
         sums /= self._total
         sums += np.float32(0.5)
-        return sums.astype(np.uint8).reshape(self._target)
+        return sums.astype(frame.dtype).reshape(self._target)
 
 
 def _area_weights(source: int, target: int, min_block: int) -> Array:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from abc import ABC, abstractmethod
 from typing import Any
 
 import gymnasium
@@ -12,44 +10,172 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
+from rlrun.core.records import MIN_IMAGE_SIDE, Array, Arrays, ArraySpec, EnvSpec
 from rlrun.envs.actions import action_codec
+from rlrun.envs.grids import grid_categories
+from rlrun.envs.images import ImageLayout, channels_last, fits_uint8, grey_level_map, image_layout
+from rlrun.envs.interface import Misfit, check_not_old_gym
+from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
+from rlrun.envs.rendering import renders_with_mujoco
 
-# Anything smaller is a grid of codes rather than a picture, and is read as a vector.
-MIN_IMAGE_SIDE = 16
-MAX_IMAGE_CHANNELS = 64
+
+def _misfit(key: str, found: str, space: spaces.Space[Any]) -> Misfit:
+    return Misfit(
+        f"The observation '{key}' is {found}, but its space is {space}. "
+        "Make observation_space describe what reset() and step() give."
+    )
 
 
-@dataclass(frozen=True)
-class _Part:
-    path: tuple[str | int, ...]  # how to reach it in a Dict or Tuple observation
-    space: spaces.Space[Any]
+class _Part(ABC):
     spec: ArraySpec
-    layout: str  # "vector", or the image's axes: frames, height, width, channels
 
-    @cached_property
-    def sides(self) -> list[int]:
-        return _sides(self.space.shape or ())
+    def __init__(self, space: Any) -> None:
+        self.space = space
+
+    @abstractmethod
+    def write(self, value: Array, target: Array) -> bool:
+        """False if `value` would be misread."""
+
+
+class _Vector(_Part):
+    def __init__(self, space: spaces.Box | spaces.MultiBinary) -> None:
+        super().__init__(space)
+        self.spec = ArraySpec((spaces.flatdim(space),), binary=_is_binary(space))
+
+    def write(self, value: Array, target: Array) -> bool:
+        if fits := value.size == target.size:
+            target[:] = value.reshape(target.shape)
+        return fits
+
+
+class _OneHot(_Part):
+    def __init__(self, space: spaces.Discrete[Any] | spaces.MultiDiscrete) -> None:
+        super().__init__(space)
+        self.spec = ArraySpec((spaces.flatdim(space),), binary=True)
+        self._counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(
+            np.int64
+        )
+        self._starts, self._places = np.ravel(space.start), self._counts.cumsum() - self._counts
+
+    def write(self, value: Array, target: Array) -> bool:
+        """Laxer than `contains`, which refuses a right number of another type."""
+        if value.size != self._counts.size:
+            return False
+        offsets = value.ravel() - self._starts
+        options = offsets.astype(np.int64)
+        if fits := bool(((options == offsets) & (options >= 0) & (options < self._counts)).all()):
+            target[:] = 0
+            target[self._places + options] = 1
+        return fits
+
+
+class _Image(_Part):
+    def __init__(self, space: spaces.Box, layout: ImageLayout, binary: bool = False) -> None:
+        super().__init__(space)
+        self.spec = layout.spec(binary=binary or _is_binary(space), floats=not fits_uint8(space))
+        self._layout, self._sides = layout, _sides(space.shape)
+        self._to_grey = grey_level_map(space) if self.spec.floats else None
+
+    def write(self, value: Array, target: Array) -> bool:
+        if _sides(value.shape) != self._sides or (value.dtype.kind == "f" and not self._to_grey):
+            return False
+        if self._to_grey:
+            offset, factor = self._to_grey
+            value = (value.reshape(offset.shape) - offset) * factor
+        self._layout.write(value, target)
+        return True
+
+
+class _Grid(_Part):
+    """Each channel's code becomes one channel for each of its categories."""
+
+    def __init__(self, space: spaces.Box, counts: tuple[int, ...]) -> None:
+        super().__init__(space)
+        self._layout = channels_last((*space.shape[:-1], sum(counts)))
+        self.spec = self._layout.spec(binary=True)
+        self._counts = np.array(counts)
+        self._channels = np.repeat(np.arange(len(counts)), counts)
+        self._codes = np.concatenate([np.arange(count, dtype=np.uint8) for count in counts])
+
+    def write(self, value: Array, target: Array) -> bool:
+        if fits := value.shape == self.space.shape and bool((value < self._counts).all()):
+            self._layout.write(value[..., self._channels] == self._codes, target)
+        return fits
 
 
 class ObservationCodec:
-    """Writes an env's observations into arrays. With `stacked`, an image's first axis counts frames."""
+    """Writes an env's observations into arrays.
 
-    def __init__(self, space: spaces.Space[Any], stacked: bool = False) -> None:
-        self._parts: dict[str, _Part] = {}
-        for path, leaf in _leaves(space, ()):
-            spec, layout = _spec_and_layout(leaf, stacked)
-            key = ".".join(map(str, path)) or "obs"
-            self._parts[key] = _Part(path, leaf, replace(spec, binary=_is_binary(leaf)), layout)
-        self.specs = {key: part.spec for key, part in self._parts.items()}
+    With `stacked`, an image's first axis counts frames. `grids` is as `grid_categories` gives it.
+    """
+
+    def __init__(
+        self,
+        space: spaces.Space[Any],
+        stacked: bool = False,
+        uint8_images_only: bool = False,
+        grids: dict[tuple[int, ...], tuple[int, ...]] | None = None,
+    ) -> None:
+        self._stacked, self._uint8_only, self._grids = stacked, uint8_images_only, grids or {}
+        self._parts: dict[str, tuple[KeyPath, _Part]] = {}
+        self._texts: dict[str, None] = {}
+        for path, leaf in leaves(space):
+            if _is_text(leaf):
+                # The frames of a stack are one part.
+                self._texts[key_of(path[:-1] if stacked else path)] = None
+            else:
+                self._parts[key_of(path) or "obs"] = path, self._part_for(leaf)
+        if not self._parts:
+            raise UsageError(
+                "This env observes nothing but text, which rlrun cannot read. "
+                "Turn it into numbers with a gymnasium.ObservationWrapper, named in env.wrappers."
+            )
+        self.specs = {key: part.spec for key, (_, part) in self._parts.items()}
+
+    def _part_for(self, space: spaces.Space[Any]) -> _Part:
+        match space:
+            case spaces.Discrete() | spaces.MultiDiscrete():
+                return _OneHot(space)
+            case spaces.MultiBinary():
+                return _Vector(space)
+            case spaces.Box() if self._is_grid(space) and not self._uint8_only:
+                counts = self._grids[space.shape[-3:]]
+                return _Grid(space, counts) if counts else _Image(space, channels_last(space.shape), True)
+            case spaces.Box():
+                layout = image_layout(space, self._stacked)
+                is_image = layout and (space.dtype == np.uint8 or not self._uint8_only)
+                return _Image(space, layout) if layout and is_image else _Vector(space)
+        check_not_old_gym(space)
+        raise UsageError(
+            f"This env observes a {type(space).__name__}, which rlrun cannot read. It reads Box, Discrete, "
+            "MultiDiscrete and MultiBinary spaces, and Dicts and Tuples of them; "
+            "a gymnasium.ObservationWrapper can offer one of those."
+        )
+
+    def _is_grid(self, space: spaces.Box) -> bool:
+        known = space.shape[-3:] in self._grids and len(space.shape) == 3 + self._stacked
+        return known and space.dtype == np.uint8
 
     def warnings(self) -> tuple[str, ...]:
-        return tuple(
-            f"The observation '{key}' ({'×'.join(map(str, part.sides))}, {part.space.dtype}) is read as a "
-            "flat vector. If it is an image, give it as uint8."
-            for key, part in self._parts.items()
-            if part.layout == "vector" and sum(side >= MIN_IMAGE_SIDE for side in part.sides) >= 2
-        )
+        found = [
+            f"The observation '{key}' is text, and is left out: the agent cannot read it."
+            for key in self._texts
+        ]
+        for key, (_, part) in self._parts.items():
+            space = part.space
+            if not (isinstance(part, _Vector) and isinstance(space, spaces.Box)):
+                continue
+            if self._is_grid(space) or sum(side >= MIN_IMAGE_SIDE for side in space.shape) >= 2:
+                cause = (
+                    ", because of env.uint8_images_only=true."
+                    if self._uint8_only
+                    else ". If it is an image, give it finite bounds or an axis of channels."
+                )
+                size = "×".join(map(str, _sides(space.shape)))
+                found.append(
+                    f"The observation '{key}' ({size}, {space.dtype}) is read as a flat vector{cause}"
+                )
+        return tuple(found)
 
     def read(self, observation: Any) -> Arrays:
         arrays = {key: np.empty(spec.shape, spec.dtype) for key, spec in self.specs.items()}
@@ -57,22 +183,27 @@ class ObservationCodec:
         return arrays
 
     def write(self, observation: Any, out: Arrays) -> None:
-        """Copy, so that an env may reuse its own buffer. Raises `ValueError` for what would be misread."""
-        for key, part in self._parts.items():
-            value, target = observation, out[key]
-            for step in part.path:
-                value = value[step]
-            if part.layout != "vector":
-                image = np.asarray(value)
-                if image.dtype.kind == "f" or _sides(image.shape) != part.sides:
-                    raise _outside(key, f"{image.dtype} of shape {image.shape}", part.space)
-                _write_image(image, part.layout, target)
-            elif isinstance(part.space, spaces.Box):
-                target[:] = np.asarray(value).reshape(target.shape)
-            elif _is_an_option(value, part.space):
-                target[:] = spaces.flatten(part.space, value)
-            else:
-                raise _outside(key, str(value), part.space)
+        """Copy, so that an env may reuse its own buffer. Raises `Misfit`."""
+        for key, (path, part) in self._parts.items():
+            try:
+                value = part_at(observation, path)
+            except (LookupError, TypeError):
+                raise _misfit(key, "missing", part.space) from None
+            try:
+                array = np.asarray(value)
+                if array.dtype.kind not in "biuf":
+                    array = array.astype(np.float64) if value is not None else np.empty(0)
+            except (ValueError, TypeError):
+                array = np.empty(0)
+            if not part.write(array, out[key]):
+                raise _misfit(key, _described(value, array), part.space)
+
+
+def _described(value: Any, array: Array) -> str:
+    if not array.size and not isinstance(value, np.ndarray):
+        return "None" if value is None else f"a {type(value).__name__}"
+    numbers = f" ({value})" if array.ndim == 1 and array.size <= 8 and array.dtype.kind != "f" else ""
+    return f"{array.dtype} of shape {array.shape}{numbers}" if array.ndim else str(value)
 
 
 def _sides(shape: tuple[int, ...]) -> list[int]:
@@ -80,73 +211,20 @@ def _sides(shape: tuple[int, ...]) -> list[int]:
     return [side for side in shape if side != 1]
 
 
-def _is_an_option(value: Any, space: spaces.Space[Any]) -> bool:
-    """Laxer than `contains`, which refuses a right number of another type."""
-    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return True
-    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return bool(np.all((space.start <= value) & (value < space.start + count)))
+def _is_text(space: spaces.Space[Any]) -> bool:
+    """Gymnasium's Text and MiniGrid's MissionSpace both have a string's dtype. A stack of them is a Tuple."""
+    dtype = getattr(space, "dtype", None)
+    return dtype is not None and np.dtype(dtype).kind in "US"
 
 
-def _outside(key: str, found: str, space: spaces.Space[Any]) -> ValueError:
-    return ValueError(f"The observation '{key}' is {found}, but its space is {space}.")
+def _is_binary(space: spaces.Box | spaces.MultiBinary) -> bool:
+    return isinstance(space, spaces.MultiBinary) or bool(fits_uint8(space) and space.high.max() <= 1)
 
 
-def _write_image(image: Array, layout: str, target: Array) -> None:
-    if layout in ("hw", "hwc"):
-        target[:] = image.reshape(target.shape)
-    elif layout == "fhwc":
-        np.concatenate(list(image), axis=-1, out=target)
-    else:
-        # Several times quicker than one transposed copy, whose inner loop would be a few bytes long.
-        planes = image.reshape(target.shape[2], *target.shape[:2])  # refuses what would only broadcast
-        for channel, plane in enumerate(planes):
-            target[:, :, channel] = plane
-
-
-def _leaves(
-    space: spaces.Space[Any], path: tuple[str | int, ...]
-) -> Iterator[tuple[tuple[str | int, ...], spaces.Space[Any]]]:
-    if isinstance(space, spaces.Dict):
-        for key, child in space.spaces.items():
-            yield from _leaves(child, (*path, key))
-    elif isinstance(space, spaces.Tuple):
-        for index, child in enumerate(space.spaces):
-            yield from _leaves(child, (*path, index))
-    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        yield path, space
-    else:
-        raise UsageError(
-            f"This env observes a {type(space).__name__}, which rlrun cannot read. It reads Box, Discrete, "
-            "MultiDiscrete and MultiBinary spaces, and Dicts and Tuples of them."
-        )
-
-
-def _spec_and_layout(space: spaces.Space[Any], stacked: bool) -> tuple[ArraySpec, str]:
-    if isinstance(space, spaces.Box) and space.dtype == np.uint8:
-        match space.shape:
-            case (height, width) if min(height, width) >= MIN_IMAGE_SIDE:
-                return ArraySpec((height, width, 1)), "hw"
-            case (first, height, width) if min(height, width) >= MIN_IMAGE_SIDE and (
-                stacked or first <= min(width, MAX_IMAGE_CHANNELS)
-            ):
-                return ArraySpec((height, width, first), frames=first if stacked else 1), "chw"
-            case (height, width, channels) if min(height, width) >= MIN_IMAGE_SIDE:
-                return ArraySpec((height, width, channels)), "hwc"
-            case (frames, height, width, channels) if min(height, width) >= MIN_IMAGE_SIDE:
-                return ArraySpec((height, width, frames * channels), frames=frames), "fhwc"
-    return ArraySpec((spaces.flatdim(space),)), "vector"
-
-
-def _is_binary(space: spaces.Space[Any]) -> bool:
-    if not isinstance(space, spaces.Box):
-        return True  # switches, or one-hot once flattened
-    whole = not np.issubdtype(space.dtype, np.floating)
-    return bool(whole and space.low.min() >= 0 and space.high.max() <= 1)
-
-
-def codec_for(env: gymnasium.Env[Any, Any]) -> ObservationCodec:
-    return ObservationCodec(env.observation_space, _stacks_frames(env))
+def codec_for(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) -> ObservationCodec:
+    return ObservationCodec(
+        env.observation_space, _stacks_frames(env), uint8_images_only, grid_categories(env)
+    )
 
 
 def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
@@ -155,13 +233,18 @@ def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
     return isinstance(env, gymnasium.Wrapper) and _stacks_frames(env.env)
 
 
-def describe_env(env: gymnasium.Env[Any, Any]) -> EnvSpec:
-    codec = codec_for(env)
+def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) -> EnvSpec:
+    for name in ("observation_space", "action_space"):
+        if getattr(env, name, None) is None:
+            raise UsageError(f"This env has no {name}. Set self.{name} in its constructor.")
+    codec = codec_for(env, uint8_images_only)
     return EnvSpec(
         observation=codec.specs,
         warnings=codec.warnings(),
+        uint8_images_only=uint8_images_only,
         actions=action_codec(env.action_space).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
+        renders_with_mujoco=renders_with_mujoco(env.unwrapped),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
         why_no_reseeding=env.metadata.get("why_no_reseeding"),
     )

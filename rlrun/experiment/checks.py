@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rlrun.agents.config import PlanningConfig
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.machine import usable_cores, usable_memory
+from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
 from rlrun.envs.batch.simulators import default_workers
 from rlrun.experiment.schema import Config
 from rlrun.runners.replay import Replay
@@ -14,6 +14,8 @@ from rlrun.runners.replay import Replay
 logger = logging.getLogger(__name__)
 
 _PROCESS_BYTES = 350_000_000
+_PROCESS_ADDRESS_BYTES = 1_000_000_000
+_THREAD_ADDRESS_BYTES = 80_000_000
 _WORKER_BYTES = 50_000_000
 _BYTES_PER_MOVE = 1000  # of Python objects, while a rollout is being collected
 # Past this, more threads only cost a network of these sizes time.
@@ -82,12 +84,20 @@ def _check_world_model(config: Config) -> None:
             f"runner=world_model predicts what one agent sees, and {config.env.label} has a team. "
             "Use runner=mappo."
         )
+    spec = config.env.spec
+    if config.world and any(
+        spec.observation[key].floats or spec.observation[key].is_grid for key in spec.image_keys
+    ):
+        raise UsageError(
+            "runner=world_model predicts uint8 pictures, and no float images or grids. "
+            "env.uint8_images_only=true reads those as vectors."
+        )
     if config.env.simulated and config.plans and not config.plans_in_learned_model:
         raise UsageError("The real simulator cannot be put into a simulated state. Add agent.model=learned.")
 
 
 def warn_about_env(config: Config) -> None:
-    for warning in (*config.env.warnings(), *config.env.spec.warnings):
+    for warning in (*config.env.warnings(), *config.played_env.spec.warnings):
         logger.warning(warning)
 
 
@@ -100,11 +110,19 @@ def warn_about_training(config: Config) -> None:
 
 def check_memory(config: Config, training: bool) -> None:
     needs = memory_needs(config, training)
-    total, available = sum(needs.values()), usable_memory()
-    if total > available:
+    _check_fit(needs, usable_memory(), "there are")
+    if limit := address_space_limit():
+        own = {name: size for name, size in needs.items() if not name.startswith("simulators")}
+        own["Python with torch"] = _PROCESS_ADDRESS_BYTES
+        own["the threads' stacks and heaps (threads)"] = ((config.threads or 1) - 1) * _THREAD_ADDRESS_BYTES
+        _check_fit(own, limit, "`ulimit -v` allows")
+
+
+def _check_fit(needs: dict[str, int], available: int, source: str) -> None:
+    if (total := sum(needs.values())) > available:
         largest = max(needs, key=needs.__getitem__)
         raise UsageError(
-            f"This needs about {total / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB. "
+            f"This needs about {total / 1e9:,.1f} GB of memory, and {source} {available / 1e9:,.1f} GB. "
             f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
         )
 
@@ -127,6 +145,9 @@ def memory_needs(config: Config, training: bool) -> dict[str, int]:
         # Weights, gradients and two moments, and a checkpoint's copy of them.
         "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
     }
+    if isinstance(config.agent, PlanningConfig):
+        search = config.agent.estimate_bytes(spec) + 8 * activations * copies
+        needs["the search (agent.rollouts, agent.horizon, agent.candidates)"] = search
     return needs | _training_needs(config, observation, activations) if training else needs
 
 
@@ -140,12 +161,17 @@ def _training_needs(config: Config, observation_bytes: int, activations: int) ->
         ),
         f"a minibatch ({keys}.batch_size)": 8
         * activations
-        * learner.rows_per_batch(num_envs * spec.num_agents),
+        * learner.rows_per_batch(num_envs * spec.num_agents)
+        + learner.batch_bytes(),
         "the wrapper's history (wrapper.history)": config.wrapper.history_bytes(spec),
+        "the wrapper's networks (wrapper.features, wrapper.batch_size)": config.wrapper.network_bytes(spec),
         f"the replay ({keys}.replay_size)": learner.replay_bytes(spec) * config.agent.uses_policy,
     }
     if world:
         needs["a round's real steps (steps / runner.rounds)"] = config.steps_per_update * 2 * per_move
         needs["the real episodes (steps)"] = 2 * config.final_step * Replay.bytes_per_move(spec)
+        needs["imagined rollouts (runner.rollout_length)"] = (
+            16 * num_envs * world.rollout_length * spec.num_actions
+        )
         needs["the world model (runner.model.*)"] = world.model.estimate_bytes(spec)
     return needs

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from rlrun.core.protocols import Progress
 from rlrun.experiment.stopping import StopSignals
+from rlrun.experiment.trust import Trust
 
 
 @dataclass(frozen=True)
@@ -12,4 +13,4 @@ class Context:
     progress: Progress
     signals: StopSignals
     started_at: float  # on the monotonic clock
-    trust: bool
+    trust: Trust

@@ -12,7 +12,7 @@ from rlrun.agents.random import RandomAgent
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
-from rlrun.core.statistics import mean_interval95
+from rlrun.core.statistics import column_means, mean_interval95
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.experiment.parts import target_of
 from rlrun.experiment.planning import PlanningPlayer, foresight_note, player_for
@@ -90,6 +90,11 @@ def evaluate(
         notes.append(foresight_note(config))
     if config.env.simulated:
         notes.append("These episodes were played inside the world model, and are no score of the real game.")
+    for name in spec.summed_counters:
+        if not any(cell["info"].get(name) for cell in cells):
+            notes.append(
+                f"Warning: {name}, of env.sum_info, is 0 in every episode. Is it a key of the env's info?"
+            )
     score = random_score = None
     if score_cell in grid:
         score = _score(config, played[game(*score_cell)], *score_cell)
@@ -138,11 +143,8 @@ def _interval(values: list[float], episodes: list[Episode]) -> list[float] | Non
 def _cell(temp: float, limit: int | None, episodes: list[Episode]) -> dict[str, Any]:
     returns = [episode.total_return for episode in episodes]
     clipped = [episode.clipped_return for episode in episodes]
-    counters: dict[str, list[float]] = {}
-    for episode in episodes:
-        for name, value in episode.info.items():
-            if value is not None:
-                counters.setdefault(name, []).append(value)
+    counters = ({name: value for name, value in each.info.items() if value is not None} for each in episodes)
+    agents = column_means(episode.agent_returns for episode in episodes)
     return {
         "temp": temp,
         "max_noops": limit,
@@ -151,7 +153,8 @@ def _cell(temp: float, limit: int | None, episodes: list[Episode]) -> dict[str, 
         "clipped_mean": fmean(clipped),
         "clipped_ci95": _interval(clipped, episodes),
         "identical": _all_the_same(episodes),
-        "info": {name: fmean(values) for name, values in counters.items()},
+        "info": column_means(counters),
+        **({"agent_returns": agents} if agents else {}),
         "episodes": [
             {
                 "seed": episode.seed,

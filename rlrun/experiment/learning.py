@@ -20,7 +20,7 @@ class Learning:
     def __init__(
         self, config: Config, envs: EnvBatch, device: str, resuming: bool, display: Progress
     ) -> None:
-        """`display` is for the phases of a runner whose update is long."""
+        """`display` is for the phases of a runner whose update is long, and for a resume's replay."""
         self._config, self._display = config, display
         self.policy = policy = build_policy(config, device)
         self.world_model = build_world_model(config, device)
@@ -36,7 +36,7 @@ class Learning:
             self._runner = config.runner.learner.build(policy, wrapper, config.num_envs, config.seed)
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
-        self._collector = Collector(envs, self._runner.agent, config.seed)
+        self._collector = Collector(envs, self._runner.agent, config.seed, display)
         parts: dict[str, Any] = {
             "policy": policy,
             "world_model": self.world_model,
@@ -102,4 +102,5 @@ class Learning:
 
 def _figures_of(episode: Episode) -> Metrics:
     info = {f"episode/info/{name}": value for name, value in episode.info.items() if value is not None}
-    return {"episode/return": episode.total_return, "episode/length": episode.length, **info}
+    agents = {f"episode/agent_return/{name}": value for name, value in episode.agent_returns.items()}
+    return {"episode/return": episode.total_return, "episode/length": episode.length, **agents, **info}

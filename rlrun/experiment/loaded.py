@@ -8,7 +8,8 @@ import numpy as np
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.seeding import derive_rng
 from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import with_mask_in_info
+from rlrun.envs.masks import mask_in, with_mask_in_info
+from rlrun.envs.rendering import choose_mujoco_back_end
 from rlrun.envs.spaces import codec_for
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import build_policy
@@ -27,7 +28,7 @@ class LoadedAgent:
         self.reset(seed=0)
 
     def _read_spaces(self, env: Any) -> None:
-        self._codec = codec_for(env)
+        self._codec = codec_for(env, self.config.env.uint8_images_only)
         self._observation_space = env.observation_space
         self._actions = action_codec(env.action_space)
 
@@ -38,6 +39,8 @@ class LoadedAgent:
         """
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f'render_mode is None or "rgb_array", not {render_mode!r}.')
+        if render_mode and self.config.env.spec.renders_with_mujoco:
+            choose_mujoco_back_end()
         env = self.config.played_env.make(render=bool(render_mode))
         return env if self.config.env.spec.team else with_mask_in_info(env)
 
@@ -67,6 +70,8 @@ class LoadedAgent:
         except (ValueError, TypeError, LookupError) as error:
             raise ValueError(f"obs must be one observation from {self._observation_space}.") from error
         legal = np.ones((1, 1, self.config.env.spec.num_actions), bool)
+        if action_mask is None and self.config.env.spec.mask_in_observation:
+            action_mask = mask_in(obs)
         if action_mask is not None:
             legal[:] = self._actions.read_mask(action_mask)
         if not self._actions.leaves_a_move(legal[0, 0]):
@@ -81,9 +86,9 @@ class LoadedAgent:
 
     def _probabilities(self, observation: Observation, temp: float | None) -> Array:
         """[N, A]"""
-        if self.config.env.spec.actions.continuous:
+        if not (options := self.config.env.spec.actions.num_options):
             raise ValueError("Box actions have no probabilities. act(obs, temp=0) gives the mean.")
-        return self._decide(observation, temp, derive_rng(0)).distribution[0]
+        return self._decide(observation, temp, derive_rng(0)).distribution[0, :, :options]
 
     def _values(self, observation: Observation) -> list[float]:
         return self._decide(observation, 0, derive_rng(0)).value[0, :, 0].tolist()

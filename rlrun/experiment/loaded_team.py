@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.records import Observation
+from rlrun.envs.masks import mask_in
 from rlrun.envs.teams.config import PettingZooConfig
-from rlrun.envs.teams.observations import mask_in
 from rlrun.experiment.loaded import LoadedAgent
 
 

@@ -1,11 +1,14 @@
 """The body of `rlrun.load`."""
 
+import warnings
 from pathlib import Path
 
 from rlrun.experiment.loaded import LoadedAgent
 from rlrun.experiment.loaded_team import LoadedTeam
+from rlrun.experiment.provenance import changes_since, code_of
 from rlrun.experiment.stored import config_for_playing
 from rlrun.experiment.trees import Changes
+from rlrun.experiment.trust import Trust
 from rlrun.runs.finding import open_checkpoints
 
 
@@ -13,5 +16,7 @@ def load_agent(path: Path, checkpoint: str, trust: bool) -> LoadedAgent:
     if checkpoint == "all":
         raise ValueError('rlrun.load opens one checkpoint: "last", "best" or a step.')
     (saved,) = open_checkpoints(path, checkpoint)
-    config = config_for_playing(saved, path, Changes(), trust)
+    config = config_for_playing(saved, path, Changes(), Trust(trust))
+    if changes := changes_since(saved.code, code_of(config)):
+        warnings.warn(changes, stacklevel=3)
     return (LoadedTeam if config.env.spec.team else LoadedAgent)(config, saved)

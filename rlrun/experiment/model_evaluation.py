@@ -25,13 +25,19 @@ _BLACK_FRAMES = 2
 
 
 def evaluate_model(subject: Subject, overrides: list[str], context: Context) -> dict[str, Any]:
-    config, options = subject.config, subject.config.eval
     lengths = _checked_lengths(subject, overrides)
     stretches = {length: _held_out(subject, length) for length in lengths}
     if not len(stretches[lengths[0]]):
         raise UsageError(f"{_too_short(subject, lengths[0])}\nLower eval.ratios, or train for more steps.")
-    folder = subject.results_folder(context, "eval")
+    with subject.results_folder(context, "eval") as folder:
+        return _score_and_film(subject, folder, stretches, overrides, context)
 
+
+def _score_and_film(
+    subject: Subject, folder: RunFolder, stretches: dict[int, Array], overrides: list[str], context: Context
+) -> dict[str, Any]:
+    config, options, lengths = subject.config, subject.config.eval, list(stretches)
+    notes = subject.warn_of_changed_code()
     metrics: dict[str, float | None] = {}
     context.progress.begin("Scoring the model", len(lengths))
     for done, (length, first_moves) in enumerate(stretches.items(), 1):
@@ -51,9 +57,9 @@ def evaluate_model(subject: Subject, overrides: list[str], context: Context) -> 
         "overrides": overrides,
         "stretches": {f"at_{length}": len(first_moves) for length, first_moves in stretches.items()},
         "metrics": metrics,
-        "notes": [_too_short(subject, length) for length in lengths if not len(stretches[length])],
+        "notes": notes + [_too_short(subject, length) for length in lengths if not len(stretches[length])],
     }
-    file = folder.evaluations.save(result, by_training=False, kind="model")
+    file = folder.evaluations.save(result, kind="model")
     longest = max(length for length in lengths if len(stretches[length]))
     filmed = stretches[longest][: config.record.stretches]
     video = str(_film(subject, folder, filmed, longest, context.progress)) if len(filmed) else None

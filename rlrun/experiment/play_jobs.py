@@ -29,37 +29,41 @@ def evaluate_subjects(
 ) -> list[Evaluation]:
     evaluations: list[Evaluation] = []
     need_score = any(word.lstrip("+").startswith("score.") for word in overrides)
-    for subject in subjects:
-        config = subject.config
-        if not evaluations:  # all subjects share their settings and folder
-            if not config.eval.episodes:
-                raise UsageError("eval.episodes=0 leaves nothing to evaluate. Give 1 or more.")
-            _ready_to_play(config)
-        with subject.planners_model() as model, _envs_of(subject, recording=False) as envs:
-            if not evaluations:
-                folder = subject.results_folder(context, "eval")
-            evaluation = evaluate(
-                config,
-                envs,
-                model,
-                subject.policy,
-                subject.step,
-                overrides,
-                context.progress,
-                need_score=need_score,
-            )
-        file = folder.evaluations.save(evaluation, by_training=False)
-        evaluations.append({"run": str((subject.run or folder).path), "file": str(file), **evaluation})
+    with contextlib.ExitStack() as stack:
+        for subject in subjects:
+            config = subject.config
+            if not evaluations:  # all subjects share their settings and folder
+                if not config.eval.episodes:
+                    raise UsageError("eval.episodes=0 leaves nothing to evaluate. Give 1 or more.")
+                _ready_to_play(config)
+            changes = subject.warn_of_changed_code()
+            with subject.planners_model() as model, _envs_of(subject, recording=False) as envs:
+                if not evaluations:
+                    folder = stack.enter_context(subject.results_folder(context, "eval"))
+                evaluation = evaluate(
+                    config,
+                    envs,
+                    model,
+                    subject.policy,
+                    subject.step,
+                    overrides,
+                    context.progress,
+                    need_score=need_score,
+                )
+            evaluation["notes"] += changes
+            file = folder.evaluations.save(evaluation)
+            evaluations.append({"run": str((subject.run or folder).path), "file": str(file), **evaluation})
     return evaluations
 
 
 def record_subjects(subjects: Iterator[Subject], watch: bool, context: Context) -> list[dict[str, Any]]:
     videos: list[dict[str, Any]] = []
-    with contextlib.suppress(WindowClosed):
+    with contextlib.suppress(WindowClosed), contextlib.ExitStack() as stack:
         for subject in subjects:
             config = subject.config
             if not videos:  # all subjects share their settings and folder
                 _ready_to_record(config, watch)
+            subject.warn_of_changed_code()
             with (
                 subject.planners_model(shows_imagination(config)) as model,
                 _envs_of(subject, recording=True) as envs,
@@ -67,7 +71,7 @@ def record_subjects(subjects: Iterator[Subject], watch: bool, context: Context) 
                 if not videos:
                     if model and model.foresight:
                         logger.info(foresight_note(config))
-                    folder = None if watch else subject.results_folder(context, "record")
+                    folder = None if watch else stack.enter_context(subject.results_folder(context, "record"))
                 film = functools.partial(
                     record, config, envs, model, subject.policy, range(config.record.episodes)
                 )

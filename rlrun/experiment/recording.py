@@ -23,8 +23,12 @@ if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
 
 
-def can_record(config: Config) -> bool:
-    return config.env.simulated or config.env.spec.can_render or bool(config.env.spec.image_keys)
+def check_can_record(config: Config) -> None:
+    if not (config.env.simulated or config.env.spec.can_render or config.env.spec.image_keys):
+        raise UsageError(
+            f"{config.env.label} cannot be recorded: it has no rgb_array render mode in "
+            'metadata["render_modes"], and shows no image.'
+        )
 
 
 def shows_imagination(config: Config) -> bool:
@@ -33,10 +37,7 @@ def shows_imagination(config: Config) -> bool:
 
 
 def check_recordable(config: Config) -> None:
-    if not can_record(config):
-        raise UsageError(
-            f"{config.env.label} cannot be recorded: it has no rgb_array render mode and shows no image."
-        )
+    check_can_record(config)
     if not config.record.episodes:
         raise UsageError("record.episodes=0 leaves nothing to record. Give 1 or more.")
     check_imagined_video(config)
@@ -53,7 +54,7 @@ def recording_env(config: Config) -> SimulatorBatch:
     return SimulatorBatch(
         config.played_env,
         1,
-        workers=0 if config.workers == 0 else 1,  # keeps an env's pygame apart from --watch's
+        workers=int(config.workers != 0),
         timeout=config.env_timeout,
         max_steps=config.record.max_steps,
         render=config.played_env.spec.can_render,

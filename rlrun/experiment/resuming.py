@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from rlrun.core.errors import UsageError
 from rlrun.experiment.schema import Config
-from rlrun.experiment.stored import RESUMABLE_KEYS, check_trust, refused_changes
+from rlrun.experiment.stored import RESUMABLE_KEYS, refused_changes
 from rlrun.experiment.trees import read_config
+from rlrun.experiment.trust import Trust
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import METRICS
@@ -15,7 +16,7 @@ from rlrun.runs.logs import METRICS
 logger = logging.getLogger(__name__)
 
 
-def checkpoint_to_resume(config: Config, run: RunFolder, trust: bool) -> Checkpoint | None:
+def checkpoint_to_resume(config: Config, run: RunFolder, trust: Trust) -> Checkpoint | None:
     """The newest good one whose replay is whole. Failing that, the newest good one without its replay."""
     good = run.checkpoints.good_newest_first()
     checkpoint = newest = next(good, None)
@@ -35,10 +36,9 @@ def checkpoint_to_resume(config: Config, run: RunFolder, trust: bool) -> Checkpo
     return checkpoint
 
 
-def _check_fit(checkpoint: Checkpoint, config: Config, run: RunFolder, trust: bool) -> None:
-    check_trust(checkpoint.config, run.path, trust)
+def _check_fit(checkpoint: Checkpoint, config: Config, run: RunFolder, trust: Trust) -> None:
     if refused := refused_changes(
-        read_config(checkpoint.config), config, (*RESUMABLE_KEYS, "schedule_steps")
+        read_config(trust.open(checkpoint.config)), config, (*RESUMABLE_KEYS, "schedule_steps")
     ):
         raise UsageError(f"{run.config_path} no longer matches the checkpoint: {'; '.join(refused)}.")
     if config.final_step < checkpoint.step:

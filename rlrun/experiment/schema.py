@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from rlrun.agents.config import AgentConfig, PlanningConfig
-from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Positive
+from rlrun.core.options import Bounds, Count, CountOrZero, NonNegative, Options, Positive
 from rlrun.core.records import Info
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
@@ -89,7 +89,7 @@ class Config(Options):
     seed: CountOrZero = 0
     num_envs: Count = 8
     device: str = "auto"
-    threads: Count | None = None
+    threads: Annotated[int, Bounds(1, 512)] | None = None
     workers: CountOrZero | None = None
     env_timeout: Positive = 30.0
     run_dir: Path | None = None
@@ -114,7 +114,7 @@ class Config(Options):
     def played_env(self) -> EnvConfig:
         """The env with whatever the wrapper puts on it, and the global state if the runner reads it."""
         env = self.env.with_global_state() if self.runner.READS_GLOBAL_STATE else self.env
-        return self.wrapper.wrap_env(env)
+        return self.wrapper.wrap_env(env.wrapped())
 
     @property
     def plans(self) -> bool:

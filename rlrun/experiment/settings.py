@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from rlrun.core.literals import as_argument, is_tuple
 from rlrun.experiment.parts import TARGET
 from rlrun.experiment.trees import Tree, flattened
 
@@ -12,6 +13,7 @@ _WITHOUT_BEARING = (
     *("checkpoint_every", "checkpoint_keep", "record.", "wandb."),
     *("eval.temps", "eval.noops", "eval.num_envs", "eval.every"),  # the score's cell is under `score`
     *("eval.ratios", "eval.stretches", "eval.reward_tolerance"),
+    *("env.uint8_images_only", "env.mask_from_observation"),  # on most envs they change nothing
 )
 
 
@@ -26,6 +28,8 @@ def settings_of(tree: Tree) -> dict[str, Any]:
 
 def as_typed(value: Any) -> str:
     """A value as it would stand after the = on a command line."""
+    if is_tuple(value):
+        return repr(as_argument(value)).replace(" ", "")
     if isinstance(value, list):
         return ",".join(map(as_typed, value)) or "[]"
     return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlrun.core.errors import TrustError, UsageError
+from rlrun.core.errors import UsageError
 from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed
+from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.experiment.checks import completed
-from rlrun.experiment.parts import BASES, TARGET, is_built_in, targets_in
+from rlrun.experiment.parts import BASES, TARGET
 from rlrun.experiment.schema import Config, EvalConfig, RecordConfig
 from rlrun.experiment.settings import as_typed
 from rlrun.experiment.trees import (
@@ -20,10 +20,10 @@ from rlrun.experiment.trees import (
     flattened,
     merged,
     read_config,
-    read_part,
     to_tree,
     with_changes,
 )
+from rlrun.experiment.trust import Trust
 from rlrun.runs.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
@@ -41,31 +41,6 @@ PLAYABLE_KEYS = (*_MACHINE_KEYS, "name", "tags", "eval.", "record.", "score.", "
 _SIMULATED_ENV_KEYS = "runner.rollout_length", "runner.random_starts", "runner.first_from_beginning"
 
 
-def foreign_code_in(tree: Tree) -> str | None:
-    """The first key that names code from outside rlrun and its dependencies. None of it is imported."""
-    for group, target in targets_in(tree).items():
-        if not is_built_in(group, target):
-            return f"{group}.{TARGET}={target}"
-    return read_part("env", tree).foreign_code()
-
-
-def check_trust(tree: Tree, source: Path, trust: bool) -> None:
-    if not _is_trusted(trust) and (named := foreign_code_in(tree)):
-        require_trust(named, source, trust)
-
-
-def _is_trusted(trust: bool) -> bool:
-    return trust or os.environ.get("RLRUN_TRUST") == "1"
-
-
-def require_trust(named: str, source: Path, trust: bool) -> None:
-    if not _is_trusted(trust):
-        raise TrustError(
-            f"{source} names code from outside rlrun ({named}), and opening it would run that code.\n"
-            "If you trust it, add --trust, set RLRUN_TRUST=1, or call rlrun.load(..., trust=True)."
-        )
-
-
 def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> list[str]:
     """Each key outside `allowed` that differs, with both values."""
     old, new = flattened(to_tree(before)), flattened(to_tree(after))
@@ -75,22 +50,32 @@ def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> 
         f"{key.removesuffix('.' + TARGET)} "
         f"(the run has {as_typed(old.get(key))}, not {as_typed(new.get(key))})"
         for key in old | new
-        if old.get(key) != new.get(key)
+        if _without_folders(old.get(key)) != _without_folders(new.get(key))
         and key not in allowed
         and not key.startswith(sections)
         and (key.endswith(TARGET) or key.partition(".")[0] not in swapped)
     ]
 
 
+def _without_folders(value: Any) -> Any:
+    """A .py file may have moved with its project. Its hash tells whether it is still the same."""
+    if isinstance(value, dict | list):
+        return (
+            [*map(_without_folders, value)]
+            if isinstance(value, list)
+            else {key: _without_folders(item) for key, item in value.items()}
+        )
+    return Path(value).name if isinstance(value, str) and is_file_name(split_reference(value)[0]) else value
+
+
 def listed(keys: tuple[str, ...]) -> str:
     return ", ".join(key + "*" if key.endswith(".") else key for key in keys if key != "run_dir")
 
 
-def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: bool) -> Config:
+def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: Trust) -> Config:
     """The checkpoint's config with the changes that evaluating and recording allow."""
-    check_trust(checkpoint.config, source, trust)
     # Where the run was trained says nothing about this machine.
-    stored: Tree = checkpoint.config | {"device": "auto", "workers": None}
+    stored: Tree = trust.open(checkpoint.config) | {"device": "auto", "workers": None}
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
@@ -130,11 +115,9 @@ def _for_a_new_planner(
 
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:
-    actions: int | str = spec.num_actions
-    if spec.actions.continuous:
-        actions = f"{spec.num_actions} continuous"
-    elif spec.actions.choices:
-        actions = "×".join(map(str, spec.actions.choices))
+    choices = "×".join(map(str, spec.actions.choices))
+    amounts = f"{spec.actions.num_amounts} continuous" * spec.actions.continuous
+    actions = " + ".join(filter(None, (choices, amounts))) or spec.num_actions
     return {
         "observation": {key: list(part.shape) for key, part in spec.observation.items()},
         "actions": actions,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -18,18 +19,24 @@ from rlrun.experiment.checks import completed
 from rlrun.experiment.context import Context
 from rlrun.experiment.parts import target_of
 from rlrun.experiment.planning import model_for
+from rlrun.experiment.provenance import changes_since, code_of
 from rlrun.experiment.schema import Config
 from rlrun.experiment.stored import build_policy, build_world_model, config_for_playing
 from rlrun.experiment.torch_setup import set_up_torch
 from rlrun.experiment.trees import Changes, to_tree
+from rlrun.experiment.trust import Trust
 from rlrun.runners.world.experience import Experience
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints, run_holding
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.locks import claimed
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
     from rlrun.networks.world.model import WorldModel
+
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,15 @@ class Subject:
         starts, length = RealStarts(world, self.experience), min(world.rollout_length, max_steps)
         return contextlib.nullcontext(SimulatedEnvs(self.world_model, count, starts, length, label))
 
-    def results_folder(self, context: Context, kind: str) -> RunFolder:
+    def warn_of_changed_code(self) -> list[str]:
+        """Returns the warning, if there is one, for the result's notes."""
+        changes = self.checkpoint and changes_since(self.checkpoint.code, code_of(self.config))
+        if changes:
+            logger.warning(changes)
+        return [changes] if changes else []
+
+    @contextlib.contextmanager
+    def results_folder(self, context: Context, kind: str) -> Iterator[RunFolder]:
         """The subject's run, unless there is none or `run_dir` names another place."""
         config = self.config
         if config.run_dir and RunFolder(config.run_dir).has_begun():
@@ -98,14 +113,15 @@ class Subject:
             with RunFolder.created(config.run_dir, name, to_tree(config), context.command, kind) as folder:
                 folder.update_record(status="finished")
         folder.check_writable()
-        return folder
+        with claimed(folder.path):
+            yield folder
 
     @cached_property
     def _device(self) -> str:
         return set_up_torch(self.config.device, self.config.threads or 1)
 
 
-def subjects_in(path: Path, which: str, changes: Changes, trust: bool) -> Iterator[Subject]:
+def subjects_in(path: Path, which: str, changes: Changes, trust: Trust) -> Iterator[Subject]:
     for checkpoint in open_checkpoints(path, which):
         config = config_for_playing(checkpoint, path, changes, trust)
         _refuse_training_keys(config, changes.values)

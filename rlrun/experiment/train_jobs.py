@@ -9,19 +9,15 @@ from pathlib import Path
 from rlrun.core.errors import UsageError
 from rlrun.experiment.checks import check_memory, completed, warn_about_training
 from rlrun.experiment.context import Context
-from rlrun.experiment.parts import target_of, targets_in
+from rlrun.experiment.parts import target_of
 from rlrun.experiment.planning import model_for
 from rlrun.experiment.recording import check_imagined_video
 from rlrun.experiment.schema import Config
-from rlrun.experiment.stored import (
-    RESUMABLE_KEYS,
-    check_trust,
-    listed,
-    refused_changes,
-)
+from rlrun.experiment.stored import RESUMABLE_KEYS, listed, refused_changes
 from rlrun.experiment.torch_setup import check_device
 from rlrun.experiment.training import Outcome, Training
 from rlrun.experiment.trees import Changes, read_config, to_tree, with_changes
+from rlrun.experiment.trust import Trust, remember
 from rlrun.experiment.warm_start import open_source
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.wandb_mirror import check_wandb
@@ -29,20 +25,20 @@ from rlrun.runs.wandb_mirror import check_wandb
 logger = logging.getLogger(__name__)
 
 
-def train(config: Config, context: Context, resume: bool) -> Outcome:
+def train(config: Config, context: Context, resume: bool, overwrite: bool = False) -> Outcome:
     """Start a run. With `resume`, go on instead if `run_dir` holds this same run."""
-    if resume and config.run_dir is None:
-        raise UsageError("--resume needs run_dir=FOLDER, to know where the run is.")
+    if resume and overwrite:
+        raise UsageError("--resume keeps the run, and --overwrite replaces it. Give one of them.")
+    if (resume or overwrite) and config.run_dir is None:
+        raise UsageError(
+            f"--{'resume' if resume else 'overwrite'} needs run_dir=FOLDER, to know where the run is."
+        )
     ready = ready_to_train(config)
     if resume and config.run_dir and RunFolder(config.run_dir).has_begun():
         run = RunFolder.open(config.run_dir)
         with run.locked():
-            tree = run.read_config()
-            # Parts that the command itself names are imported already, and the stored env is never made.
-            same_parts = targets_in(tree) == targets_in(to_tree(ready))
-            context = replace(context, trust=context.trust or same_parts)
-            check_trust(tree, run.path, context.trust)
-            stored = read_config(tree)
+            context.trust.accept_typed(to_tree(ready))
+            stored = read_config(context.trust.open(run.read_config()))
             wanted = replace(ready, threads=config.threads or stored.threads)
             if wanted.schedule_steps is None:
                 wanted = replace(wanted, schedule_steps=stored.schedule_steps)
@@ -50,10 +46,20 @@ def train(config: Config, context: Context, resume: bool) -> Outcome:
             return _run_training(_continued(stored, wanted, problem), run, context)
     if ready.init_from:
         open_source(ready)  # refused before there is a folder
+    if overwrite and config.run_dir and RunFolder(config.run_dir).has_begun():
+        _delete_run(config.run_dir, config.init_from)
     with RunFolder.created(
         config.run_dir, _folder_name(ready), to_tree(ready), context.command, "train"
     ) as run:
+        remember(run.read_config(), own=True)
         return _run_training(ready, run, context)
+
+
+def _delete_run(path: Path, init_from: Path | None) -> None:
+    if init_from and init_from.resolve().is_relative_to(path.resolve()):
+        raise UsageError(f"--overwrite would delete init_from={init_from}. Give another run_dir.")
+    RunFolder(path).delete()
+    logger.info(f"Replacing the run in {RunFolder(path)}.")
 
 
 def resume(path: Path, changes: Changes, context: Context) -> Outcome:
@@ -62,13 +68,12 @@ def resume(path: Path, changes: Changes, context: Context) -> Outcome:
         return _run_training(ready_to_train(config_to_resume(run, changes, context.trust)), run, context)
 
 
-def config_to_resume(run: RunFolder, changes: Changes, trust: bool) -> Config:
+def config_to_resume(run: RunFolder, changes: Changes, trust: Trust) -> Config:
     if run.read_record().get("kind") != "train":
         raise UsageError(f"{run.path} holds only evaluations or videos, so there is nothing to resume.")
     if "run_dir" in changes.values:
         raise UsageError("run_dir cannot be changed on resume. Move or copy the folder, and resume it there.")
-    tree = run.read_config()
-    check_trust(tree, run.path, trust)
+    tree = trust.open(run.read_config())
     stored = read_config(tree)
     # A time limit belongs to the command that it was typed on.
     values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values

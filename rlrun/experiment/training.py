@@ -12,14 +12,23 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from rlrun.core.errors import EnvError, NumericError, RlrunError, Stopped, StorageError, UsageError
+from rlrun.core.errors import (
+    EnvError,
+    NumericError,
+    Stopped,
+    StorageError,
+    UsageError,
+    in_one_line,
+)
 from rlrun.core.protocols import Progress
 from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.envs.interface import InterfaceError
 from rlrun.experiment.context import Context
 from rlrun.experiment.evaluation import Evaluation, evaluate, evaluation_envs
 from rlrun.experiment.planning import model_for
-from rlrun.experiment.recording import can_record, record, recording_env, shows_imagination
+from rlrun.experiment.provenance import changes_since, code_of
+from rlrun.experiment.recording import check_can_record, record, recording_env, shows_imagination
 from rlrun.experiment.resuming import checkpoint_to_resume
 from rlrun.experiment.schema import Config
 from rlrun.experiment.settings import settings_of
@@ -27,12 +36,15 @@ from rlrun.experiment.stopping import StoppableProgress
 from rlrun.experiment.stored import spaces_of
 from rlrun.experiment.torch_setup import set_up_torch
 from rlrun.experiment.trees import to_tree
+from rlrun.experiment.trust import remember
 from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.claims import FolderLost
 from rlrun.runs.curves import plot_curves
 from rlrun.runs.evaluations import scalars_of
 from rlrun.runs.files import remove
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import TrainingLogs, write_hyperparameters
+from rlrun.runs.stored_config import StoredConfig
 from rlrun.runs.video import FrameSink, open_film, with_kind
 from rlrun.runs.wandb_mirror import WandbMirror
 
@@ -71,13 +83,16 @@ class Training:
         self._earlier_seconds = 0.0
         self._outcome = Outcome(run.path)
         self._recent_scores: deque[float] = deque(maxlen=_RECENT_EPISODES)
-        self._warned_of_score = False
+        self._warned_of_score = self._no_video = False
 
     def run(self) -> Outcome:
         config, outcome = self._config, self._outcome
         self._signals.defer()
         try:
-            with WandbMirror(self._run, to_tree(config)) as self._mirror:
+            with (
+                WandbMirror(self._run, to_tree(config)) as self._mirror,
+                contextlib.ExitStack() as self._stack,
+            ):
                 with SimulatorBatch(
                     config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
                 ) as envs:
@@ -87,9 +102,9 @@ class Training:
                     outcome.status = "finished"
         except Stopped:
             outcome.status = "stopped"
-        except UsageError:
-            raise
         except Exception as error:
+            if isinstance(error, UsageError) and not isinstance(error, InterfaceError):
+                raise
             with contextlib.suppress(StorageError):
                 self._run.update_record(status="failed", error=str(error) or type(error).__name__)
             raise
@@ -112,24 +127,43 @@ class Training:
         phases = StoppableProgress(self._progress, self._signals)
         self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
         self._run.begin_sitting(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
+        remember(self._run.read_config(), own=False)
         write_hyperparameters(self._run, settings_of(to_tree(config)))
-        with TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {}) as logs:
-            try:
-                if checkpoint:
-                    self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
-                    if checkpoint.step < config.final_step:
-                        self._progress.begin("Replaying the episodes that were in play", 0)
-                        self._run.replay.load(checkpoint.replay, self._learning.rings)
-                        self._learning.load_state_dict(checkpoint.state)
-                    else:
-                        self._learning.load_networks(checkpoint.state)
-                self._loop(envs, logs)
-            except (EnvError, NumericError, StorageError) as error:
-                raise type(error)(
-                    f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}"
-                ) from error
+        self._note_the_code(checkpoint)
+        self._logs = self._stack.enter_context(
+            TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {})
+        )
+        try:
+            if checkpoint:
+                self._go_on_from(checkpoint)
+            self._loop(envs)
+        except FolderLost:
+            raise
+        except (EnvError, NumericError, StorageError) as error:
+            raise type(error)(f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}") from error
 
-    def _loop(self, envs: SimulatorBatch, logs: TrainingLogs) -> None:
+    def _note_the_code(self, checkpoint: Checkpoint | None) -> None:
+        self._code = code_of(self._config)
+        if checkpoint and (changes := changes_since(checkpoint.code, self._code)):
+            logger.warning(changes)
+            if checkpoint.step < self._config.final_step:
+                earlier = self._run.read_record().get("code_changes", [])
+                entry = {"step": checkpoint.step, "changes": changes}
+                self._run.update_record(code_changes=earlier + [entry] * (entry not in earlier))
+        if not checkpoint or checkpoint.step < self._config.final_step:
+            self._run.update_record(code=self._code)
+
+    def _go_on_from(self, checkpoint: Checkpoint) -> None:
+        self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
+        if evaluation := self._run.evaluations.unlogged_at(checkpoint.step):
+            self._logs.write_evaluation(evaluation)
+        if checkpoint.step < self._config.final_step:
+            self._run.replay.load(checkpoint.replay, self._learning.rings)
+            self._learning.load_state_dict(checkpoint.state)
+        else:
+            self._learning.load_networks(checkpoint.state)
+
+    def _loop(self, envs: SimulatorBatch) -> None:
         config, outcome = self._config, self._outcome
         showing = False
         while outcome.step < config.final_step:
@@ -139,7 +173,7 @@ class Training:
                 showing = True
             metrics, episodes = self._learning.advance()
             outcome.step = self._learning.step
-            logs.write(outcome.step, self._seconds(), metrics, episodes)
+            self._logs.write(outcome.step, self._seconds(), metrics, episodes)
             self._mirror.log(outcome.step, metrics)
             for _, episode in episodes:
                 self._note_score(episode)
@@ -153,7 +187,7 @@ class Training:
             stopping = self._signals.number is not None or (self._out_of_time() and not finished)
             intervals = config.checkpoint_every, config.eval.every, config.record.every
             if finished or stopping or config.world or any(map(self._is_due, intervals)):
-                self._save(logs, envs.exact)
+                self._save(envs.exact)
             if stopping:
                 outcome.status = "stopped"
                 return
@@ -177,15 +211,18 @@ class Training:
         step, per_log = self._outcome.step, self._config.steps_per_log
         return bool(every and step and step // every > (step - 1) // per_log * per_log // every)
 
-    def _save(self, logs: TrainingLogs, exact: bool) -> None:
+    def _save(self, exact: bool) -> None:
         config, run, step = self._config, self._run, self._outcome.step
         run.checkpoints.save(
             Checkpoint(
                 step=step,
                 seconds=self._seconds(),
-                config=to_tree(config) | {"run_dir": None},
+                config=StoredConfig(
+                    to_tree(config) | {"run_dir": None}, run.path, run.read_record()["created"]
+                ),
+                code=self._code,
                 spaces=spaces_of(config.played_env.spec),
-                log_sizes=logs.sync(),
+                log_sizes=self._logs.sync(),
                 replay=run.replay.save(step, self._learning.rings),
                 state=self._learning.state_dict(),
             )
@@ -220,7 +257,12 @@ class Training:
                     evaluation = evaluate(
                         config, envs, model, policy, step, [], progress, need_score=True, with_random=final
                     )
-                run.evaluations.save(evaluation, by_training=True)
+                # New workers import the env's files anew.
+                if changes := changes_since(self._code, code_of(config)):
+                    logger.warning(changes)
+                    evaluation["notes"].append(changes)
+                run.evaluations.save_of_training(evaluation)
+                self._logs.write_evaluation(evaluation)
                 self._mirror.log(step, scalars_of(evaluation, by_training=True))
             if final:
                 outcome.evaluation = evaluation
@@ -228,17 +270,28 @@ class Training:
                 logger.info(
                     f"Step {step:,}: {config.score.label} {evaluation['score']['mean']:,.2f} in evaluation."
                 )
-        if recording and can_record(config):
-            paths = [
-                run.training_video(step, number, config.record.format)
-                for number in range(config.record.episodes)
-            ]
+        if recording and not self._no_video:
+            self._record(progress)
+        return evaluating or recording
+
+    def _record(self, progress: Progress) -> None:
+        """A video that cannot be made costs one line, and is not tried again."""
+        config, step = self._config, self._outcome.step
+        paths = [
+            self._run.training_video(step, number, config.record.format)
+            for number in range(config.record.episodes)
+        ]
+        try:
+            check_can_record(config)
             if missing := [number for number, path in enumerate(paths) if not path.exists()]:
                 self._film(missing, progress)
-            outcome.videos = paths
-        elif recording and final:
-            logger.info(f"No video: {config.env.label} has no rgb_array render mode and shows no image.")
-        return evaluating or recording
+            self._outcome.videos = paths
+        except FolderLost:
+            raise
+        except Exception as error:
+            self._signals.check()  # a signal to the whole job also ends ffmpeg
+            self._no_video, self._outcome.videos = True, []
+            logger.warning(f"No video: {in_one_line(str(error) or repr(error))}")
 
     def _film(self, numbers: list[int], progress: Progress) -> None:
         config = self._config
@@ -248,12 +301,8 @@ class Training:
             remove(path)  # a stop may have fallen between a second video and the main one
             return open_film([path], config.env.spec.steps_per_second)
 
-        try:
-            with (
-                model_for(config, self._learning.world_model, shows_imagination(config)) as model,
-                recording_env(config) as env,
-            ):
-                record(config, env, model, self._learning.policy, numbers, open_sink, progress)
-        except RlrunError:
-            self._signals.check()  # a signal to the whole job also ends ffmpeg
-            raise
+        with (
+            model_for(config, self._learning.world_model, shows_imagination(config)) as model,
+            recording_env(config) as env,
+        ):
+            record(config, env, model, self._learning.policy, numbers, open_sink, progress)

@@ -1,18 +1,25 @@
 """Between configs as plain nested dicts ("trees") and as typed dataclasses."""
 
 import copy
+import itertools
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.literals import is_tuple
 from rlrun.core.options import Options
-from rlrun.core.values import describe, read_value
+from rlrun.core.unquoted import as_written
+from rlrun.core.values import describe, read_keywords, read_value
+from rlrun.envs.config import EnvConfig
 from rlrun.experiment.parts import BASES, BUILT_IN, DEFAULT_LEARNER, LEARNER, TARGET, part_class, target_of
 from rlrun.experiment.schema import Config
+from rlrun.networks.config import NetworkConfig
 from rlrun.runners.world.config import WorldModelConfig
 
 Tree = dict[str, Any]
+
+_SECTIONS = (*BASES, "network", "score", "eval", "record", "wandb", "model", "policy")
 
 
 @dataclass
@@ -29,8 +36,17 @@ def read_config(tree: Tree) -> Config:
     return _read_section(Config, tree, "", tree)
 
 
-def read_part(group: str, tree: Tree) -> Any:
-    return _read_section(_section_class(Config, group, tree.get(group)), tree.get(group), f"{group}.", tree)
+def read_network(section: Any) -> NetworkConfig:
+    """It imports nothing, whatever the section holds."""
+    known = [option.name for option in fields(NetworkConfig)]
+    if not isinstance(section, dict) or (unknown := section.keys() - known):
+        found = f"the key {unknown.pop()}" if isinstance(section, dict) else "no keys"
+        raise UsageError(f"The stored network has {found}, which this rlrun cannot build.")
+    return NetworkConfig(**read_keywords(NetworkConfig, section))
+
+
+def read_env(tree: Tree) -> EnvConfig:
+    return _read_section(_section_class(Config, "env", tree.get("env")), tree.get("env"), "env.", tree)
 
 
 def to_tree(options: Options) -> Tree:
@@ -56,12 +72,61 @@ def default_tree(tree: Tree, cls: type[Options] = Config) -> Tree:
     return defaults
 
 
+def own_defaults(tree: Tree) -> Tree:
+    """The defaults that a user's own config classes set, for the parts named in `tree`."""
+    defaults: Tree = {}
+    for group in BASES:
+        cls = _section_class(Config, group, tree.get(group))
+        options = {option.name: option for option in fields(cls)}
+        defaults[group] = {}
+        for own in (each for each in cls.__mro__[::-1] if each.__module__.partition(".")[0] != "rlrun"):
+            for name in options.keys() & {*vars(own), *vars(own).get("__annotations__", ())}:
+                # Without an annotation, a dataclass would overlook the value.
+                value = vars(own).get(name, MISSING)
+                if value is MISSING and options[name].default_factory is MISSING:
+                    continue
+                defaults[group][name] = _as_default(
+                    cls, name, _default(options[name]) if value is MISSING else value
+                )
+    return defaults
+
+
+def _as_default(parent: type[Options], name: str, value: Any) -> Any:
+    if not isinstance(value, Options):
+        return str(value) if isinstance(value, Path) else list(value) if isinstance(value, tuple) else value
+    general = to_tree(type(value)())
+    section = {key: item for key, item in to_tree(value).items() if item != general[key]}
+    return {TARGET: target_of(part, value), **section} if (part := _part_key(parent, name)) else section
+
+
+def with_dotted_keys_nested(tree: Tree, source: Path) -> Tree:
+    """`runner.lr: 0.01` as on the command line. Below a key such as `kwargs`, a dot is just a letter."""
+    nested: Tree = {}
+    for key, value in tree.items():
+        *path, name = str(key).split(".")
+        if name in _SECTIONS and isinstance(value, dict):
+            value = with_dotted_keys_nested(value, source)
+        elif name == "policy" and isinstance(value, str):
+            value = {TARGET: value}
+        entry = {name: value}
+        for step in reversed(path):
+            entry = {step: entry}
+        earlier = {top: nested[top] for top in entry if top in nested}
+        for new, old in itertools.product(flattened(entry), flattened(earlier)):
+            if f"{new}.".startswith(f"{old}.") or old.startswith(f"{new}."):
+                raise UsageError(f"{source} sets {min(new, old, key=len)} twice.")
+        nested |= merged(earlier, entry)
+    return nested
+
+
 def merged(*layers: Tree) -> Tree:
     """Later layers win."""
     result: Tree = {}
     for layer in layers:
         for key, value in layer.items():
-            both_trees = isinstance(value, dict) and isinstance(result.get(key), dict)
+            both_trees = all(
+                isinstance(each, dict) and not is_tuple(each) for each in (value, result.get(key))
+            )
             result[key] = merged(result[key], value) if both_trees else copy.deepcopy(value)
     return result
 
@@ -69,9 +134,8 @@ def merged(*layers: Tree) -> Tree:
 def flattened(tree: Tree, prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in tree.items():
-        flat.update(
-            flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-        )
+        is_section = isinstance(value, dict) and not is_tuple(value)
+        flat.update(flattened(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value})
     return flat
 
 
@@ -132,7 +196,7 @@ def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> 
     options = {option.name: option for option in fields(cls)}
     if not isinstance(content, dict):
         raise UsageError(
-            f"{prefix[:-1]}={content} is not allowed. Set one of its keys: {', '.join(options)}."
+            f"{prefix[:-1]}={as_written(content)} is not allowed. Set one of its keys: {', '.join(options)}."
         )
     for name in content:
         if name not in options and not (name == TARGET and prefix[:-1] in (*BASES, LEARNER)):

@@ -10,7 +10,7 @@ from rlrun.core.errors import UsageError
 from rlrun.experiment.schema import Config
 from rlrun.experiment.settings import as_typed
 from rlrun.experiment.stored import spaces_in_words, spaces_of
-from rlrun.experiment.trees import read_part, to_tree
+from rlrun.experiment.trees import read_network, to_tree
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints
 from rlrun.wrappers.smirl import AUGMENTED_KEY
@@ -42,7 +42,7 @@ def open_source(config: Config) -> Checkpoint:
             f"{named} was trained on {spaces_in_words(source.spaces)}, but this run has "
             f"{spaces_in_words(spaces)}.\n{remedy}"
         )
-    theirs, ours = to_tree(read_part("network", source.config)), to_tree(config.network)
+    theirs, ours = to_tree(read_network(source.config.unchecked.get("network"))), to_tree(config.network)
     if differing := [key for key in theirs if theirs[key] != ours[key]]:
         words = (f"network.{key}={as_typed(theirs[key])}" for key in differing)
         raise UsageError(f"{named} has another network. To use it, add:\n  {shlex.join(words)}")

@@ -8,6 +8,8 @@ from rlrun.core.errors import UsageError
 from rlrun.core.options import Count, CountOrZero, Options
 from rlrun.core.records import ArraySpec, EnvSpec
 
+_MAX_LAYERS = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Options):
@@ -27,6 +29,11 @@ class NetworkConfig(Options):
     def __post_init__(self) -> None:
         if not len(self.channels) == len(self.kernels) == len(self.strides):
             raise UsageError("network.channels, network.kernels and network.strides must be equally long.")
+        if len(self.hidden) + len(self.channels) * (1 + 2 * self.residual_blocks) > _MAX_LAYERS:
+            raise UsageError(
+                f"network.hidden, network.channels and network.residual_blocks make more than "
+                f"{_MAX_LAYERS:,} layers."
+            )
 
     def feature_shapes(self, image: ArraySpec) -> list[tuple[int, ...]]:
         """[height, width, channels] of the image, and after each convolution."""
@@ -40,7 +47,7 @@ class NetworkConfig(Options):
     def check(self, spec: EnvSpec) -> None:
         if self.channels and not spec.image_keys:
             raise UsageError(
-                "This network is convolutional, but the env shows no image (a uint8 Box of at least 16×16). "
+                "This network is convolutional, but the env shows no image (a Box of at least 16×16). "
                 "Use network=mlp."
             )
         for part in spec.observation.values():
@@ -48,7 +55,8 @@ class NetworkConfig(Options):
                 height, width, _ = part.shape
                 raise UsageError(
                     f"The env's {height}×{width} image is too small for network.kernels={self.kernels} with "
-                    f"network.strides={self.strides}. Use network=small, or a larger image."
+                    f"network.strides={self.strides}. "
+                    f"Use network={'grid' if part.is_grid else 'small'}, or a larger image."
                 )
 
     def estimate_floats(self, spec: EnvSpec) -> tuple[int, int]:

@@ -66,7 +66,7 @@ class Normalizer(nn.Module):
         mean, variance = self.moments.mean, self.moments.variance
         if self._is_image:
             factor = variance.mean().clamp_(min=_MIN_IMAGE_DEVIATION**2).rsqrt_()
-            return lambda images: images.float().sub_(mean), factor
+            return lambda images: images.to(torch.float32, copy=True).sub_(mean), factor
         _, scale = self.vector_shift_and_scale()
         return lambda vectors: (vectors - mean).mul_(scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP), 1.0
 

@@ -23,8 +23,8 @@ class BoundPolicy(Protocol):
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """From `Policy.rows` to scores, values [R, H] and the next memory.
 
-        Scores are logits [R, A], or means and log deviations [R, 2 A]. With memory [S, M], the rows are
-        L steps of S sequences, and `fresh` [L, S] marks the steps that open an episode.
+        Scores are the options' logits, then the amounts' means and log deviations. With memory [S, M],
+        the rows are L steps of S sequences, and `fresh` [L, S] marks the steps that open an episode.
         """
 
 
@@ -56,7 +56,7 @@ class Policy(nn.Module):
         self.value_head = ValueHead(critic_width + cells, value_heads)
         self.log_deviation = None
         if spec.actions.continuous:
-            self.log_deviation = nn.Parameter(torch.full((spec.num_actions,), _FIRST_LOG_DEVIATION))
+            self.log_deviation = nn.Parameter(torch.full((spec.actions.num_amounts,), _FIRST_LOG_DEVIATION))
         self.device = torch.device("cpu")
 
     def move_to(self, device: torch.device) -> "Policy":
@@ -90,7 +90,7 @@ class Policy(nn.Module):
                 features, critic_features, memory = self._remember(features, critic_features, memory, fresh)
             scores = functional.linear(features, *action_head)
             if log_deviation is not None:
-                scores = torch.cat([scores, log_deviation.expand_as(scores)], 1)
+                scores = torch.cat([scores, log_deviation.expand(len(scores), -1)], 1)
             return scores, functional.linear(critic_features, *value_head), memory
 
         return outputs_of

@@ -55,7 +55,7 @@ def bind_quickly(policy: Policy) -> QuickPolicy | None:
         features = encode(inputs[:, :own])
         scores = action_head(features)
         if log_deviation is not None:
-            scores = np.concatenate([scores, np.broadcast_to(log_deviation, scores.shape)], 1)
+            scores = np.concatenate([scores, np.tile(log_deviation, (len(scores), 1))], 1)
         return scores, value_head(encode_for_critic(inputs) if encode_for_critic else features)
 
     return outputs_of

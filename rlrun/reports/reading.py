@@ -14,7 +14,14 @@ from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under
 
 # They change what is learned from, and not what a score means.
-_LEARNING_ONLY = "env.team_reward", "env.agent_id", "env.clip_rewards", "env.episodic_life", "env.noops"
+_LEARNING_ONLY = (
+    "env.team_reward",
+    "env.agent_id",
+    "env.clip_rewards",
+    "env.episodic_life",
+    "env.noops",
+    "env.use_state",
+)
 _REASONS = {
     "running": "It is still running.",
     "pending": "It has not started.",
@@ -88,7 +95,7 @@ def _read(standing: Standing) -> ScoredRun | LeftOut:
 
 
 def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -> ScoredRun:
-    tree, score = _with_newer_keys(folder.read_config()), evaluation["score"]
+    tree, score = _with_newer_keys(folder.read_config().unchecked), evaluation["score"]
     if not math.isfinite(score["mean"]):
         raise ValueError(score)
     # A resume may have changed the config's evaluation keys since.

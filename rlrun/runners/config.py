@@ -21,6 +21,7 @@ class AnyRunnerConfig(Options, ABC):
     """What `runner=` chooses: a learner, or a loop around one."""
 
     READS_GLOBAL_STATE: ClassVar[bool] = False
+    UINT8_IMAGES_ONLY: ClassVar[bool] = False  # the default of `env.uint8_images_only`
 
     @property
     @abstractmethod
@@ -81,6 +82,10 @@ class RunnerConfig(AnyRunnerConfig):
     def rows_per_batch(self, lanes: int) -> int:
         """How many samples go through the network at once, with so many agents in all envs."""
         return lanes * self.rollout_steps
+
+    def batch_bytes(self) -> int:
+        """What drawing a batch takes, beside the network's activations."""
+        return 0
 
     def replay_bytes(self, spec: EnvSpec) -> int:
         return 0
@@ -178,8 +183,8 @@ class DQNConfig(OptimizingConfig):
         super().check(spec, network)
         if spec.actions.continuous:
             raise UsageError(
-                "runner=dqn picks the best of a list of actions, and this env's are continuous (Box). "
-                "Use runner=ppo or runner=a2c."
+                "runner=dqn picks the best of a list of actions, and this env's are continuous (Box), "
+                "or partly so. Use runner=ppo or runner=a2c."
             )
 
     def warnings(self, steps: int) -> list[str]:
@@ -189,6 +194,9 @@ class DQNConfig(OptimizingConfig):
 
     def rows_per_batch(self, lanes: int) -> int:
         return self.batch_size
+
+    def batch_bytes(self) -> int:
+        return 50 * self.batch_size * self.n_step
 
     def replay_bytes(self, spec: EnvSpec) -> int:
         return self.replay_size * spec.num_agents * Replay.bytes_per_move(spec)

@@ -43,7 +43,7 @@ class FrameStore:
 
 
 def _joined(frames: list[Array]) -> Array:
-    if len(frames) == 4 and frames[0].shape[-1] == 1:
+    if len(frames) == 4 and frames[0].shape[-1] == 1 and frames[0].dtype == np.uint8:
         # The usual stack. Packing a pixel's four bytes as one word is quicker than copying each.
         words = frames[3].astype("<u4")
         for frame in frames[2::-1]:

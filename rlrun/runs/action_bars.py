@@ -20,6 +20,8 @@ class Bar:
 
 
 def action_name(actions: ActionSpec, action: Array) -> str:
+    if actions.mixed:
+        return " ".join(map(action_name, actions.halves, _split(actions, action)))
     if actions.continuous:
         amounts = [f"{amount:.2f}" for amount in action[:_MAX_AMOUNTS_NAMED]]
         return " ".join(amounts) + " ..." * (len(action) > _MAX_AMOUNTS_NAMED)
@@ -51,6 +53,12 @@ def bars_of_distribution(
     actions: ActionSpec, distribution: Array, action: Array | None
 ) -> tuple[str, list[Bar]]:
     """A title, and each option's probability, or a bar from the middle to each amount that was drawn."""
+    if actions.mixed:
+        drawn = (None, None) if action is None else _split(actions, action)
+        halves = map(
+            bars_of_distribution, actions.halves, np.split(distribution, [actions.num_options]), drawn
+        )
+        return "probabilities, then amounts from -1 to 1", [bar for _, bars in halves for bar in bars]
     if not actions.continuous:
         chosen = [] if action is None else actions.columns(action)[0].tolist()
         return "action probabilities", [
@@ -69,3 +77,9 @@ def bars_of_distribution(
         )
         for name, amount, mean, deviation in zip(actions.names, amounts, means, deviations, strict=True)
     ]
+
+
+def _split(actions: ActionSpec, action: Array) -> tuple[Array, Array]:
+    """A mixed action's choices, and its amounts."""
+    count = len(actions.choices)
+    return action[:count].astype(np.int64), action[count:]

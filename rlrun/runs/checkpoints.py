@@ -13,8 +13,10 @@ import numpy as np
 
 from rlrun.core.errors import RlrunError, StorageError, UsageError
 from rlrun.core.records import State
+from rlrun.runs.claims import check_claim
 from rlrun.runs.files import FORMAT, check_format, remove, write_whole
 from rlrun.runs.replay_files import Index
+from rlrun.runs.stored_config import StoredConfig
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +25,8 @@ logger = logging.getLogger(__name__)
 class Checkpoint:
     step: int
     seconds: float
-    config: dict[str, Any]
+    config: StoredConfig
+    code: dict[str, Any]  # the source files and packages that it was trained with
     spaces: dict[str, Any]  # what the policy observes, and what its actions are
     log_sizes: dict[str, int]  # the bytes of each log that belong to this step
     replay: Index  # the files that hold the bulk data
@@ -50,10 +53,13 @@ def load_checkpoint(path: Path) -> Checkpoint:
     _migrate(content)
     if missing := [each.name for each in fields(Checkpoint) if each.name not in content]:
         raise StorageError(f"{path} is damaged: it lacks {', '.join(missing)}.")
+    content["config"] = StoredConfig.read(content["config"], path, content.get("created"))
     return Checkpoint(**{each.name: content[each.name] for each in fields(Checkpoint)})
 
 
 def _migrate(content: dict[str, Any]) -> None:
+    if content["format"] < 3:
+        content["code"] = {}
     if content["format"] < 2:
         content["replay"] = []
         if "novelty" in (wrapper := content.get("state", {}).get("wrapper", {})):
@@ -75,7 +81,8 @@ class Checkpoints:
         import torch
 
         buffer = io.BytesIO()
-        torch.save({"format": FORMAT, **_as_plain_data(vars(checkpoint))}, buffer)
+        stored = {"config": checkpoint.config.unchecked, "created": checkpoint.config.created}
+        torch.save({"format": FORMAT, **_as_plain_data(vars(checkpoint) | stored)}, buffer)
         write_whole(self.path(checkpoint.step), buffer.getvalue())
 
     def load_if_good(self, step: int) -> Checkpoint | None:
@@ -95,6 +102,7 @@ class Checkpoints:
         """
         for later in self.steps():
             if later > step:
+                check_claim(self.folder)
                 self.path(later).replace(self.path(later).with_suffix(".damaged"))
 
     def prune(self, keep: int, best_step: int | None) -> None:

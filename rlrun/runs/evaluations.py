@@ -1,4 +1,4 @@
-"""A run's eval/ folder: one file for each evaluation, with a TensorBoard file of the same name."""
+"""A run's eval/ folder: one file for each evaluation, and its TensorBoard events."""
 
 import json
 import re
@@ -14,22 +14,21 @@ class Evaluations:
         self._folder = run / "eval"
         self._tensorboard = run / "tensorboard"
 
-    def save(self, evaluation: dict[str, Any], by_training: bool, kind: str = "") -> Path:
+    def save(self, evaluation: dict[str, Any], kind: str = "") -> Path:
+        """One that was asked for, with a TensorBoard file of the same name."""
         step = evaluation["step"]
-        content = to_json({"format": FORMAT, **evaluation}, indent=1)
-        events = events_header() + scalars_event(step or 0, scalars_of(evaluation, by_training))
-        if "cells" in evaluation:
-            events += text_event(step or 0, "eval/grid", _as_markdown(evaluation["cells"]))
-        if by_training:
-            # The JSON file goes last: once it exists, a resume takes the evaluation as done.
-            path = self._training_path(step)
-            write_whole(self._events_path(path), events)
-            write_whole(path, content)
-            return path
         suffix = ("" if step is None else f"_step_{step}") + (kind and f"_{kind}")
-        path = write_new(numbered_names(self._folder, f"{suffix}.json"), content)
-        write_whole(self._events_path(path), events)
+        path = write_new(numbered_names(self._folder, f"{suffix}.json"), _as_json(evaluation))
+        write_whole(self._events_path(path), events_header() + events_of(evaluation, by_training=False))
         return path
+
+    def save_of_training(self, evaluation: dict[str, Any]) -> None:
+        """Its events belong in training's own log: TensorBoard never goes back to an earlier file."""
+        write_whole(self._training_path(evaluation["step"]), _as_json(evaluation))
+
+    def unlogged_at(self, step: int) -> dict[str, Any] | None:
+        """The evaluation whose events a resume from `step` cuts off. Format 2 kept them in a file apart."""
+        return None if self._events_path(self._training_path(step)).exists() else self.of_training(step)
 
     def of_training(self, step: int) -> dict[str, Any] | None:
         try:
@@ -60,6 +59,16 @@ class Evaluations:
 
     def _events_path(self, evaluation: Path) -> Path:
         return self._tensorboard / f"events.out.tfevents.1.eval_{evaluation.stem}"
+
+
+def _as_json(evaluation: dict[str, Any]) -> bytes:
+    return to_json({"format": FORMAT, **evaluation}, indent=1)
+
+
+def events_of(evaluation: dict[str, Any], by_training: bool) -> bytes:
+    step = evaluation["step"] or 0
+    grid = text_event(step, "eval/grid", _as_markdown(evaluation["cells"])) if "cells" in evaluation else b""
+    return scalars_event(step, scalars_of(evaluation, by_training)) + grid
 
 
 def scalars_of(evaluation: dict[str, Any], by_training: bool) -> dict[str, float]:

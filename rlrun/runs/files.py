@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.core.errors import StorageError, UsageError
+from rlrun.runs.claims import check_claim
 
-FORMAT = 2
+FORMAT = 3
 PARTIAL_PREFIX = ".partial-"
 
 
@@ -32,6 +33,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        check_claim(path)
         cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or error
         raise StorageError(f"{path} could not be written: {cause}.") from error
 
@@ -40,18 +42,25 @@ def writing(path: Path) -> Iterator[None]:
 def partial_beside(path: Path) -> Iterator[Path]:
     """A hidden name to build `path` under. Whatever is still there afterwards is removed."""
     partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}")
+    check_claim(path)
     try:
         with writing(path):
             path.parent.mkdir(exist_ok=True)
             yield partial
     finally:
-        remove(partial)
+        _remove(partial)
 
 
 def write_whole(path: Path, content: bytes) -> None:
     with partial_beside(path) as partial:
         _write_to_disk(partial, content)
-        partial.replace(path)
+        put_in_place(partial, path)
+
+
+def put_in_place(partial: Path, path: Path) -> None:
+    # A folder that is swapped after this check takes the partial file with it.
+    check_claim(path)
+    partial.replace(path)
 
 
 def numbered_names(folder: Path, ending: str) -> list[Path]:
@@ -70,6 +79,7 @@ def write_new(names: list[Path], content: bytes) -> Path:
 
 def publish(partial: Path, names: Iterable[Path]) -> Path:
     """Give a finished file or folder the first free name, even if another process is doing the same."""
+    check_claim(partial)
     for name in names:
         try:
             os.link(partial, name)
@@ -84,8 +94,13 @@ def publish(partial: Path, names: Iterable[Path]) -> Path:
 
 
 def remove(path: Path) -> None:
+    check_claim(path)
+    _remove(path)
+
+
+def _remove(path: Path) -> None:
     with contextlib.suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
 def short_path(path: Path) -> str:

@@ -17,6 +17,7 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.yaml_files import read_yaml, to_yaml
 from rlrun.runs import environment
 from rlrun.runs.checkpoints import Checkpoints
+from rlrun.runs.claims import LOCK, check_claim
 from rlrun.runs.evaluations import Evaluations
 from rlrun.runs.files import (
     FORMAT,
@@ -30,6 +31,7 @@ from rlrun.runs.files import (
 )
 from rlrun.runs.locks import locked
 from rlrun.runs.replay_files import ReplayFiles
+from rlrun.runs.stored_config import StoredConfig
 
 logger = logging.getLogger(__name__)
 
@@ -122,8 +124,8 @@ class RunFolder:
     def check_unused(self) -> None:
         if self.has_begun():
             raise UsageError(
-                f"{self} already holds a run, and train never overwrites one.\n"
-                "Go on with it by adding --resume, or give another run_dir."
+                f"{self} already holds a run, and train does not overwrite one unasked.\n"
+                "Go on with it by adding --resume, replace it with --overwrite, or give another run_dir."
             )
         if (self.path / SWEEP_RECORD).exists():
             raise UsageError(
@@ -133,6 +135,14 @@ class RunFolder:
             raise UsageError(
                 f"{self} holds {in_the_way[0]}, which a run would overwrite. Give another run_dir."
             )
+
+    def delete(self) -> None:
+        """Remove the run, unless it is live. Files in its folder that are not the run's stay."""
+        self.read_record()  # another program's run.json is no run
+        with self.locked():
+            # The record goes last, so that a kill in between leaves a run that can be deleted again.
+            for name in (*_OWN_NAMES[::-1], LOCK):
+                remove(self.path / name)
 
     def check_writable(self) -> None:
         if not os.access(self.path, os.W_OK):
@@ -151,7 +161,7 @@ class RunFolder:
         path = self.path / RECORD
         try:
             record = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise UsageError(
                 f"{path} cannot be read ({error}). Each checkpoint file still opens alone."
             ) from error
@@ -161,8 +171,8 @@ class RunFolder:
     def update_record(self, **changes: Any) -> None:
         write_whole(self.path / RECORD, to_json(self.read_record() | changes, indent=2))
 
-    def read_config(self) -> dict[str, Any]:
-        return read_yaml(self.config_path)
+    def read_config(self) -> StoredConfig:
+        return StoredConfig.read(read_yaml(self.config_path, by_hand=False), self.path)
 
     def _write_config(self, config: dict[str, Any]) -> None:
         write_whole(self.config_path, to_yaml(config | {"run_dir": None}).encode())
@@ -232,6 +242,7 @@ def make_folder(path: Path | None, name: str) -> Path:
     """At `path`, or else a new one under outputs/ with `name` after the time."""
     try:
         if path:
+            check_claim(path)
             path.mkdir(parents=True, exist_ok=True)
         return path or _new_folder(name)
     except OSError as error:

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlrun.core.errors import UsageError
+from rlrun.core.errors import UsageError, in_one_line
 from rlrun.runs.folder import RECORD, SWEEP_RECORD, RunFolder
 from rlrun.runs.locks import is_in_use
 from rlrun.runs.logs import EPISODES, METRICS, last_logged_step
@@ -26,10 +26,7 @@ class Standing:
 
     @property
     def reason(self) -> str:
-        """The error in one line: its first, and of a traceback also its last."""
-        first, *others = (self.error or "").splitlines() or [""]
-        cause = [line for line in others if not line.startswith((" ", "The last good", "No checkpoint"))]
-        return f"{first} {cause[-1]}" if first.endswith(":") and cause else first
+        return in_one_line(self.error or "")
 
 
 def standing_of(path: Path) -> Standing:

@@ -3,24 +3,36 @@
 import contextlib
 import fcntl
 import logging
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from rlrun.core.errors import UsageError
+from rlrun.runs.claims import LOCK, check_claim, claiming
 from rlrun.runs.files import short_path, writing
 
 logger = logging.getLogger(__name__)
 
-_NAME = ".lock"
 _PATIENCE_SECONDS = 0.25  # `is_in_use` holds the lock for an instant
 
 
 @contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[BinaryIO]:
+    """For adding files beside whoever holds the lock. Writes fail once the folder is another one."""
+    check_claim(folder)
+    with writing(folder / LOCK):
+        # Someone else's lock file may be read-only in a folder that is not.
+        read_only = (folder / LOCK).exists() and not os.access(folder / LOCK, os.W_OK)
+        lock = (folder / LOCK).open("rb") if read_only else (folder / LOCK).open("ab")
+    with lock, claiming(folder, lock):
+        yield lock
+
+
+@contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    with writing(folder / _NAME):
-        lock = (folder / _NAME).open("ab")
-    with lock:
+    with claimed(folder) as lock:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:
@@ -37,13 +49,14 @@ def locked(folder: Path) -> Iterator[None]:
                     f"The file system of {short_path(folder)} has no locks. Do not start it twice."
                 )
             break
+        check_claim(folder)
         yield
 
 
 def is_in_use(folder: Path) -> bool | None:
     """None if that cannot be told."""
     try:
-        with (folder / _NAME).open("rb") as lock:
+        with (folder / LOCK).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True

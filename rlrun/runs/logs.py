@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.core.records import Episode, Metrics
+from rlrun.runs.claims import check_claim
+from rlrun.runs.evaluations import events_of
 from rlrun.runs.events import events_header, hyperparameters_event, scalars_event
 from rlrun.runs.files import to_json, write_whole, writing
 from rlrun.runs.folder import RunFolder
@@ -23,23 +25,27 @@ EPISODES = "episodes.jsonl"
 EVENTS = "tensorboard/events.out.tfevents.0.training"
 _HYPERPARAMETERS = "tensorboard/events.out.tfevents.0.settings"  # read in the order of their names
 _LONGEST_ROW = 65_536
+_TAIL_BYTES = 4  # of an event, its checksum
 
 
 class _Log:
     def __init__(self, path: Path, size: int) -> None:
         self._path = path
+        check_claim(path)
         with writing(path):
             path.parent.mkdir(exist_ok=True)
             self._file = path.open("ab", buffering=0)
-            if path.stat().st_size < size:
+            if not _is_whole_up_to(path, size):
                 logger.warning(
                     f"{path} is shorter than when the checkpoint was saved. Its lost rows stay lost."
                 )
-                size = path.read_bytes().rfind(b"\n") + 1 if path.suffix == ".jsonl" else 0
+                whole = path.read_bytes()[:size].partition(b"\0")[0]
+                size = whole.rfind(b"\n") + 1 if path.suffix == ".jsonl" else 0
             self._file.truncate(size)
         self.size = size
 
     def append(self, content: bytes) -> None:
+        check_claim(self._path)
         with writing(self._path):
             try:
                 remaining = memoryview(content)
@@ -58,6 +64,16 @@ class _Log:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _is_whole_up_to(path: Path, size: int) -> bool:
+    """After a power cut, a file may have its length and NUL bytes in place of its end."""
+    with path.open("rb") as file:
+        file.seek(max(size - _TAIL_BYTES, 0))
+        tail = file.read(min(size, _TAIL_BYTES))
+    if len(tail) < min(size, _TAIL_BYTES):
+        return False
+    return not size or (tail.endswith(b"\n") if path.suffix == ".jsonl" else any(tail))
 
 
 class TrainingLogs:
@@ -81,6 +97,7 @@ class TrainingLogs:
                 "return": each.total_return,
                 "length": each.length,
                 "info": each.info,
+                **({"agent_returns": each.agent_returns} if each.agent_returns else {}),
             }
             for end, each in episodes
         )
@@ -88,6 +105,9 @@ class TrainingLogs:
         finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
         self._logs[METRICS].append(to_json({"step": step, "seconds": round(seconds, 3), **finite}))
         self._logs[EVENTS].append(scalars_event(step, metrics))
+
+    def write_evaluation(self, evaluation: dict[str, Any]) -> None:
+        self._logs[EVENTS].append(events_of(evaluation, by_training=True))
 
     def sync(self) -> dict[str, int]:
         """Put everything on the disk, and give the sizes for a checkpoint."""
@@ -101,15 +121,17 @@ def write_hyperparameters(run: RunFolder, settings: dict[str, Any]) -> None:
 def read_rows(path: Path) -> Iterator[dict[str, Any]]:
     with path.open("rb") as file:
         for line in file:
-            if line.endswith(b"\n"):  # a running or killed run may end in half a row
+            # A running or killed run may end in half a row, and a power cut may leave NUL bytes.
+            if line.endswith(b"\n") and b"\0" not in line:
                 yield json.loads(line)
 
 
 def last_logged_step(run: RunFolder) -> int:
-    """Without reading the whole log. 0 if it has no whole row."""
-    try:
-        with (run.path / METRICS).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_ROW, 0))
-            return int(json.loads(file.read().split(b"\n")[-2])["step"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return 0
+    """Without reading the whole log, unless its end is damaged. 0 if it has no whole row."""
+    path = run.path / METRICS
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_ROW, 0))
+        if b"\0" not in (end := file.read()):
+            return int(json.loads(end.split(b"\n")[-2])["step"])
+        return max(int(row["step"]) for row in read_rows(path))
+    return 0

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.rings import Ring
-from rlrun.runs.files import partial_beside, remove
+from rlrun.runs.files import partial_beside, put_in_place, remove
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class ReplayFiles:
                 (np.savez_compressed if compressed else np.savez)(file, **pieces)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(self._path(step))
+            put_in_place(partial, self._path(step))
         entry = {
             side: {name: getattr(ring, side) for name, ring in rings.items()} for side in ("first", "count")
         }

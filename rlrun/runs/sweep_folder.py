@@ -6,13 +6,16 @@ import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from rlrun.core.errors import UsageError
+from rlrun.core.limits import check_extent
 from rlrun.runs.files import FORMAT, check_format, short_path, to_json, write_whole
 from rlrun.runs.folder import SWEEP_RECORD, RunFolder, make_folder, safe_name
 from rlrun.runs.locks import locked
+from rlrun.runs.stored_config import StoredConfig
 
 
 @dataclass
@@ -36,6 +39,7 @@ class SweepRecord:
     cores_per_job: int
     batch_size: int  # of a search's trials
     jobs: list[Job] = field(default_factory=list)
+    created: str | None = field(default_factory=lambda: datetime.now(UTC).isoformat())  # None before format 3
 
 
 class SweepFolder:
@@ -54,11 +58,13 @@ class SweepFolder:
         try:
             content = json.loads((path / SWEEP_RECORD).read_bytes())
             check_format(content.get("format"), path / SWEEP_RECORD)
+            check_extent(content | {"jobs": None}, path / SWEEP_RECORD)
+            content.setdefault("created", None)
             record = SweepRecord(**{each.name: content[each.name] for each in fields(SweepRecord)})
             record.jobs = [Job(**job) for job in content["jobs"]]
             if any(job.name != safe_name(job.name) or not job.name.strip(".") for job in record.jobs):
                 raise ValueError("a job's name is not that of a folder in it")
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise UsageError(
                 f"{path / SWEEP_RECORD} cannot be read ({error}). Each of its runs still opens alone."
             ) from error
@@ -81,6 +87,9 @@ class SweepFolder:
 
     def run_of(self, job: Job) -> RunFolder:
         return RunFolder(self.path / job.name)
+
+    def config_of(self, job: Job) -> StoredConfig:
+        return StoredConfig.read(job.config, self.path)
 
     def prepare(self, job: Job) -> RunFolder:
         """The job's run folder, made if it is missing. Running a job is then always a resume."""

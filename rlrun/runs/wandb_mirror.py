@@ -30,6 +30,7 @@ class WandbMirror:
         if config["wandb"]["project"]:
             with self._forgiving():
                 self._remote = _open(run, config)
+                self._remote.define_metric("*", step_metric="step")
 
     def __enter__(self) -> WandbMirror:
         return self
@@ -40,10 +41,12 @@ class WandbMirror:
                 self._remote.finish(exit_code=int(kind is not None))
 
     def log(self, step: int, metrics: Metrics) -> None:
-        """A resume repeats the rows since its checkpoint. Given their step, the service drops those."""
+        """Charts run along `step`. The service drops a row whose own step is behind its last, as after a
+        resume from an older checkpoint, so such a row takes the next free one.
+        """
         if self._remote:
             with self._forgiving():
-                self._remote.log(metrics, step=step)
+                self._remote.log({**metrics, "step": step}, step=step if step >= self._remote.step else None)
 
     @contextlib.contextmanager
     def _forgiving(self) -> Iterator[None]:

@@ -24,6 +24,7 @@ _STOPPED = 128  # exit statuses above it stand for a signal that rlrun handled
 class JobProcess:
     def __init__(self, run: Path, words: list[str], cores: int) -> None:
         self._run = RunFolder(run)
+        self._created = self._run.read_record().get("created")
         self._asked_to_stop = False
         self._answer = tempfile.TemporaryFile()  # noqa: SIM115
         prctl = getattr(ctypes.CDLL(None), "prctl", None)
@@ -60,5 +61,6 @@ class JobProcess:
             error = json.loads(answer)["error"]["message"]
         # If the lock is taken, the run belongs to another process, and this job failed for that reason.
         with contextlib.suppress(RlrunError), self._run.locked():
-            if self._run.read_record().get("status") != "finished":
+            record = self._run.read_record()
+            if record.get("status") != "finished" and record.get("created") == self._created:
                 self._run.update_record(status="failed", error=error)

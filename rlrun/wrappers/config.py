@@ -34,6 +34,9 @@ class WrapperConfig(Options, ABC):
     def history_bytes(self, spec: EnvSpec) -> int:
         return 0
 
+    def network_bytes(self, spec: EnvSpec) -> int:
+        return 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class NoWrapperConfig(WrapperConfig):
@@ -80,6 +83,13 @@ class LearnedBonusConfig(BonusConfig):
     def history_bytes(self, spec: EnvSpec) -> int:
         """At most: each move's observation before and after."""
         return 2 * (self.history or 0) * sum(spec.observation[key].nbytes for key in self.observed_keys(spec))
+
+    def network_bytes(self, spec: EnvSpec) -> int:
+        """Roughly: the widest layers with their gradients and moments, and a batch's activations."""
+        inputs = sum(spec.observation[key].size for key in self.observed_keys(spec))
+        # A rollout's batch is no larger than the rollout, which is counted apart.
+        rows = self.batch_size if self.history else min(self.batch_size, 4096)
+        return 32 * self.features * (500 + inputs // 16) + 16 * rows * (inputs + self.features + 500)
 
 
 @dataclass(frozen=True, kw_only=True)

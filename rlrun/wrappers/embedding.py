@@ -6,6 +6,7 @@ from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import Encoder, initialized
 
 _IMAGE_NETWORK = {"channels": [16, 16], "kernels": [4, 4], "strides": [4, 2]}
+_GRID_NETWORK = {"channels": [16], "kernels": [2], "strides": [1]}
 
 
 class Embedding(nn.Module):
@@ -13,7 +14,8 @@ class Embedding(nn.Module):
 
     def __init__(self, part: ArraySpec, hidden: list[int], features: int, generator: torch.Generator) -> None:
         super().__init__()
-        config = NetworkConfig(hidden=hidden, **(_IMAGE_NETWORK if part.is_image else {}))  # type: ignore[arg-type]
+        convolutions = _GRID_NETWORK if part.is_grid else _IMAGE_NETWORK if part.is_image else {}
+        config = NetworkConfig(hidden=hidden, **convolutions)  # type: ignore[arg-type]
         self.encoder = Encoder(config, [part], generator)
         self.output = initialized(nn.Linear(self.encoder.size, features), generator)
 

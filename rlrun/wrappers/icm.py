@@ -1,13 +1,12 @@
 """The intrinsic curiosity module (Pathak et al., 2017). R is the number of rows, F of features."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from rlrun.core.losses import log_softmax_by_choice
 from rlrun.core.moves import Moves
-from rlrun.core.records import Array, ArraySpec, EnvSpec
+from rlrun.core.records import ActionSpec, Array, ArraySpec, EnvSpec
 from rlrun.networks.normalizers import Normalizer
 from rlrun.wrappers.config import LearnedBonusConfig
 from rlrun.wrappers.embedding import Embedding, observation_embedding, plain_scale
@@ -38,12 +37,7 @@ class ICM(BonusModel):
 
     def inputs(self, moves: Moves) -> list[Array]:
         """Before, after, and the action as [R, A]: one-hot, or its amounts."""
-        columns = self._actions.columns(moves.action)
-        if self._actions.continuous:
-            action = columns.clip(-1, 1) if self._actions.bounded else columns
-        else:
-            action = np.zeros((len(columns), len(self._actions.names)), np.float32)
-            np.put_along_axis(action, columns, 1, axis=1)
+        action = self._actions.features(moves.action)
         return [self._view.of(moves.before), self._view.of(moves.after), action]
 
     def update_normalizer(self, *inputs: Tensor) -> None:
@@ -56,10 +50,7 @@ class ICM(BonusModel):
     def losses(self, *inputs: Tensor) -> dict[str, Tensor]:
         before, after, action = self._features(inputs[0]), self._features(inputs[1]), inputs[2]
         guess = self.inverse_model(torch.cat([before, after], 1))
-        if self._actions.continuous:
-            inverse = functional.mse_loss(guess, action)
-        else:
-            inverse = -(log_softmax_by_choice(self._actions, guess) * action).sum() / action.sum()
+        inverse = _inverse_loss(self._actions, guess, action)
         forward = self._forward_errors(before.detach(), after.detach(), action).mean()
         return {"inverse_loss": inverse, "forward_loss": forward}
 
@@ -73,6 +64,17 @@ class ICM(BonusModel):
 
     def _forward_errors(self, before: Tensor, after: Tensor, action: Tensor) -> Tensor:
         """[R]: the mean squared error of the foreseen change in the features."""
-        # As long as the feature vector, or the model is slow to heed it.
+        # The action is scaled to the norm of the features. A smaller one would be ignored for a long time.
         change = self.forward_model(torch.cat([before, action * before.shape[1] ** 0.5], 1))
         return functional.mse_loss(before + change, after, reduction="none").mean(1)
+
+
+def _inverse_loss(actions: ActionSpec, guess: Tensor, action: Tensor) -> Tensor:
+    """From two [R, A]: the cross-entropy of the choices, plus the squared error of the amounts."""
+    if actions.mixed:
+        (choices, amounts), edge = actions.halves, actions.num_options
+        of_choices = _inverse_loss(choices, guess[:, :edge], action[:, :edge])
+        return of_choices + _inverse_loss(amounts, guess[:, edge:], action[:, edge:])
+    if actions.continuous:
+        return functional.mse_loss(guess, action)
+    return -(log_softmax_by_choice(actions, guess) * action).sum() / action.sum()

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from rlrun.core.machine import usable_cores
+from rlrun.runs.folder import RunFolder
 from tests.helpers import (
     NO_EXTRAS,
     ROOT,
@@ -22,6 +23,7 @@ from tests.helpers import (
     tiny,
     wait_for_step,
     wait_until,
+    write,
 )
 
 SHORT = (
@@ -117,13 +119,14 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, word, extra
     assert f"pip install '.[{extra}]'" in cli("train", "-m", "env=cartpole", word, status=2).err
 
 
-def test_a_job_that_fails_or_is_killed_costs_only_itself(cli):
+def test_a_job_that_fails_or_is_killed_costs_only_itself(cli, stranger):
     words = *tiny("Walk", once="struck"), *SHORT
     answer = cli("train", "-m", *words, "env.kwargs.fault=die,null", "run_dir=sweep", "--json", status=1).json
     assert statuses(answer) == ["failed", "finished"]
     killed, whole = (Path(run["run"]) for run in answer["runs"])
     assert answer["runs"][0]["error"] == "Killed by SIGKILL."
     assert statuses(cli("runs", "sweep", "--json").json) == ["failed", "finished"]
+    stranger()
     assert "--trust" in cli("resume", "sweep", status=2).err
     assert "seed (the run has 0, not 5)" in cli("resume", "sweep", "seed=5", "--trust", status=2).err
     assert "holds a sweep" in cli("train", *words, "run_dir=sweep", status=2).err
@@ -197,3 +200,49 @@ def test_a_preempted_submitit_job_checkpoints_is_requeued_and_goes_on_exactly(cl
     assert f"Resuming from step {stopped_at:,}" in Path("sweep/run/log.txt").read_text()
     cli("train", *LONGER, "run_dir=alone")
     assert differences(Path("alone"), Path("sweep/run")) == []
+
+
+@pytest.fixture
+def trials(cli, monkeypatch):
+    """The overrides that a search proposes. Each job is marked as finished, and none is run."""
+
+    def finish_at_once(jobs, *_):
+        for run in jobs:
+            RunFolder(run).update_record(status="finished", score=1.0)
+
+    def proposed(*words):
+        answer = cli("train", "-m", "env=cartpole", "hydra/sweeper=optuna", "jobs=2", *words, "--json").json
+        return [" ".join(run["overrides"]) for run in answer["runs"]]
+
+    monkeypatch.setattr("rlrun.cli.sweeping.sweep.run_locally", finish_at_once)
+    return proposed
+
+
+@pytest.mark.parametrize("axis", ["interval(1,3)", "int(interval(1,3))", "tag(log,interval(1,3))"])
+def test_an_interval_on_a_whole_key_gives_whole_numbers(trials, axis):
+    proposed = trials(f"runner.epochs={axis}", "hydra/sweeper/sampler=random", "hydra.sweeper.n_trials=10")
+    assert set(proposed) == {f"runner.epochs={each}" for each in (1, 2, 3)}
+
+
+def test_the_grid_sampler_tries_each_point_once_and_can_be_resumed(cli, trials):
+    words = "hydra/sweeper/sampler=grid", "runner.epochs=interval(1,3)", "runner.lr=0.1,0.2"
+    first = trials(*words, "hydra.sweeper.n_trials=4", "run_dir=search")
+    runs = cli("resume", "search", "hydra.sweeper.n_trials=20", "--json").json["runs"]
+    proposed = [" ".join(run["overrides"]) for run in runs]
+    assert proposed[:4] == first
+    assert sorted(proposed) == [f"runner.epochs={n} runner.lr={lr}" for n in (1, 2, 3) for lr in (0.1, 0.2)]
+    words = "train", "-m", "env=cartpole", "hydra/sweeper=optuna", words[0], "runner.lr=interval(0.1,0.2)"
+    assert "lists of values" in cli(*words, status=2).err
+
+
+def test_srun_is_told_a_jobs_cores(cli, monkeypatch):
+    write("bin/sbatch", '#!/bin/sh\ncp "$1" "$TEST_FOLDER/submitted.sh"; exit 1')
+    write("bin/srun", "")
+    for program in Path("bin").iterdir():
+        program.chmod(0o700)
+    monkeypatch.setenv("TEST_FOLDER", str(Path.cwd()))
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    words = "hydra/launcher=slurm", "hydra.launcher.cpus_per_task=6", "hydra.launcher.setup=[mine]"
+    cli("train", "-m", "env=cartpole", *words, status=2)
+    script = Path("submitted.sh").read_text()
+    assert script.index("export SRUN_CPUS_PER_TASK=6") < script.index("\nmine") < script.index("\nsrun ")

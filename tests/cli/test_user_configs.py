@@ -1,18 +1,12 @@
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import finish, spawn
+from tests.helpers import finish, spawn, write
 
 PRESET = (
     "# @package _global_\n# café\ndefaults:\n  - override /env: cartpole\nsteps: 2e3\nrunner:\n  lr: 1e-4\n"
 )
-
-
-def write(path, content):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 @pytest.mark.parametrize(
@@ -23,7 +17,6 @@ def write(path, content):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: text.rstrip().encode(),
     ],
 )
@@ -33,6 +26,12 @@ def test_yaml_as_people_save_it(cli, save):
     for words in (("--config-dir", "my configs é", "experiment=mine"), ("--config", "alone.yaml")):
         config = cli("train", *words, "--cfg", "--json").json
         assert (config["env"]["id"], config["steps"], config["runner"]["lr"]) == ("CartPole-v1", 2000, 1e-4)
+
+
+@pytest.mark.parametrize("content", ["# café\nsteps: 5\n".encode("cp1252"), b"steps: 5\n\x1a"])
+def test_what_yaml_cannot_decode_is_refused_with_the_cure(cli, content):
+    write("mine.yaml", content)
+    assert "Save it as UTF-8" in cli("train", "--config", "mine.yaml", status=2).err
 
 
 def test_accents_under_an_ascii_locale():
@@ -95,8 +94,7 @@ def test_an_experiment_without_its_package_line_is_not_silently_ignored(cli):
     assert "@package _global_" in cli("train", "--config-dir", "configs", "experiment=mine", status=2).err
 
 
-def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli):
     write(
         "payer_env.py",
         "from dataclasses import dataclass\n"
@@ -113,3 +111,20 @@ def test_a_part_of_ones_own_is_a_module_and_a_yaml_file(cli, monkeypatch):
     words = "--config-dir", "configs", "env=payer", "env.pay=4", "steps=1", "record.episodes=0", "--json"
     assert cli("train", *words).json["runs"][0]["score"] == 8
     assert not Path("__pycache__").exists()
+
+
+@pytest.mark.parametrize("declaration", ["    lr: float = 1e-5\n", "    lr = 1e-5\n"])
+def test_a_users_own_default_beats_the_tuned_one(cli, declaration):
+    write(
+        "careful.py",
+        "from dataclasses import dataclass\n"
+        "from rlrun.runners.config import PPOConfig\n"
+        f"@dataclass(frozen=True, kw_only=True)\nclass Base(PPOConfig):\n{declaration}"
+        "@dataclass(frozen=True, kw_only=True)\nclass Careful(Base):\n    epochs: int = 4\n",
+    )
+    write("configs/runner/careful.yaml", "_target_: careful.Careful\n")
+    words = "train", "--config-dir", "configs", "env=pong", "--cfg", "--json"
+    tuned, own = cli(*words).json["runner"], cli(*words, "runner=careful").json["runner"]
+    assert tuned["epochs"] != 4  # the class repeats the general default, and that counts too
+    assert own == tuned | {"_target_": "careful.Careful", "lr": 1e-5, "epochs": 4}
+    assert cli(*words, "runner=careful", "runner.lr=0.5").json["runner"]["lr"] == 0.5

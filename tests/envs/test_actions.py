@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
+from torch.distributions import Categorical, Independent, Normal
 
+from rlrun.core.losses import log_probability_and_entropy, recorded_log_probability
+from rlrun.core.sampling import draw_actions, tempered_distribution
 from rlrun.envs.actions import action_codec
 from tests.helpers import tiny
 
@@ -16,6 +20,9 @@ from tests.helpers import tiny
         spaces.Box(0, 1, ()),
         spaces.Box(-3, 9, (2,), np.int16),
         spaces.Box(np.float32([0, -np.inf, 1]), np.float32([np.inf, np.inf, 1])),
+        spaces.Dict(a=spaces.Box(-2, 6, (2,)), b=spaces.Discrete(3, start=1), c=spaces.MultiDiscrete([2, 4])),
+        spaces.Tuple([spaces.Dict(a=spaces.Discrete(2)), spaces.MultiBinary(2)]),
+        spaces.Tuple([spaces.Box(0, 1, ()), spaces.Box(2, 3, (2, 2))]),
     ],
 )
 def test_an_action_comes_back_as_it_went_in(space):
@@ -25,7 +32,9 @@ def test_an_action_comes_back_as_it_went_in(space):
         inner = codec.from_env(action := space.sample())
         assert (inner.shape, inner.dtype) == (codec.spec.shape, codec.spec.dtype)
         assert space.contains(codec.for_env(inner.tolist()))
-        assert np.allclose(codec.for_env(inner.tolist()), action, atol=1e-5)
+        assert np.allclose(
+            *(spaces.flatten(space, each) for each in (codec.for_env(inner.tolist()), action)), atol=1e-5
+        )
 
 
 def test_amounts_span_the_bounds_and_are_clipped_to_them():
@@ -43,6 +52,9 @@ def test_amounts_span_the_bounds_and_are_clipped_to_them():
         (spaces.MultiBinary(3), np.int8([0, 1, 2]), [1, 0, 0, 1, 1, 1]),
         (spaces.MultiBinary(2), [True, False], [1, 1, 1, 0]),
         (spaces.MultiBinary(2), [1, 0, 0, 1], [1, 0, 0, 1]),
+        (spaces.Tuple([spaces.Box(0, 1), spaces.Discrete(2)]), (None, [0, 1]), [0, 1, 1]),
+        (spaces.Dict(a=spaces.Discrete(2), b=spaces.Discrete(2)), {"b": [0, 1]}, [1, 1, 0, 1]),
+        (spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1)), np.int8([0, 1]), [0, 1, 1]),
     ],
 )
 def test_masks_in_each_form(space, mask, legal):
@@ -66,4 +78,27 @@ def test_every_kind_is_evaluated_and_filmed(cli, env, agent):
 
 
 def test_other_action_spaces_are_refused(cli):
-    assert "ActionWrapper" in cli("train", *tiny("Mimic", actions="dict"), status=2).err
+    assert "ActionWrapper" in cli("train", *tiny("Mimic", actions="text"), status=2).err
+
+
+def test_a_mixed_actions_density_and_entropy_match_torchs():
+    spec = action_codec(spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.Discrete(3), spaces.Discrete(2)])).spec
+    rng = np.random.default_rng(0)
+    scores, legal = rng.normal(size=(50, 1, 9)).astype(np.float32), np.ones((50, 1, 7), bool)
+    distribution = tempered_distribution(spec, scores, legal, 1.0)
+    action = draw_actions(spec, distribution, [rng] * 50)
+    scores, legal, distribution, taken = (
+        torch.tensor(each[:, 0]) for each in (scores, legal, distribution, action)
+    )
+    columns = torch.tensor(spec.columns(action))
+    choices = [Categorical(logits=scores[:, :3]), Categorical(logits=scores[:, 3:5])]
+    amounts = Independent(Normal(scores[:, 5:7], scores[:, 7:].exp()), 1)
+    expected = (
+        choices[0].log_prob(taken[:, 0]) + choices[1].log_prob(taken[:, 1]) + amounts.log_prob(taken[:, 2:])
+    )
+    log_probability, entropy = log_probability_and_entropy(spec, scores, legal, columns)
+    assert torch.allclose(log_probability, expected, atol=1e-5)
+    assert torch.allclose(
+        recorded_log_probability(spec, distribution.float(), legal, columns), expected, atol=1e-4
+    )
+    assert entropy == pytest.approx(sum(each.entropy().mean() for each in (*choices, amounts)).item())

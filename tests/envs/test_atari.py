@@ -78,3 +78,35 @@ def test_the_step_limit_truncates():
     env = AtariConfig(game="pong", max_steps=3).make()
     env.reset(seed=0)
     assert [env.step(0)[2:4] for _ in range(3)] == [(False, False), (False, False), (False, True)]
+
+
+@pytest.mark.parametrize("options", [{"mode": 3}, {"difficulty": 1}, {"full_action_space": True}])
+def test_variants_and_ram_match_ale_pys_own_env(options):
+    def memories(env):
+        rng = np.random.default_rng(0)
+        env.reset(seed=0)
+        return np.array([env.step(rng.integers(env.action_space.n))[0] for _ in range(200)])
+
+    config = AtariConfig(game="space_invaders", noops=0, obs_type="ram", **options)
+    theirs = gymnasium.make(
+        "ale_py:ALE/SpaceInvaders-v5", obs_type="ram", repeat_action_probability=0, **options
+    )
+    plain = AtariConfig(game="space_invaders", noops=0, obs_type="ram")
+    assert np.array_equal(memories(config.make()), memories(theirs))
+    assert not np.array_equal(memories(config.make()), memories(plain.make()))
+    assert f"{next(iter(options))}=" in config.spec.protocol
+
+
+def test_a_variant_that_the_game_lacks_is_refused(cli):
+    assert "Allowed: 0, 1" in cli("train", "env=pong", "env.mode=9", status=2).err
+
+
+def test_ram_gets_a_dense_network(cli):
+    assert cli("train", "env=pong", "env.obs_type=ram", "--cfg", "--json").json["network"]["channels"] == []
+
+
+@pytest.mark.parametrize(("fire_reset", "lives"), [(False, 5), (True, 0)])
+def test_fire_reset_serves_each_ball(fire_reset, lives):
+    env = AtariConfig(game="breakout", fire_reset=fire_reset).make()
+    env.reset(seed=0)
+    assert [env.step(3)[4]["lives"] for _ in range(400)][-1] == lives

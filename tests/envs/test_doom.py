@@ -151,12 +151,24 @@ def test_a_users_own_scenario_in_an_awkward_folder(cli):
     [
         ("doom_scenario_path = gone.wad\navailable_buttons = { ATTACK }", "gone.wad"),
         ("doom_map = map77\navailable_buttons = { ATTACK }", "map77"),
-        ("available_buttons = { TURN_LEFT_RIGHT_DELTA }", "available_buttons"),
+        ("living_reward = 1", "available_buttons"),
+        ("doom_scenario_path = edited/basic.wad\navailable_buttons = { ATTACK }", "edited/basic.wad"),
+        ("doom_scenario_path = empty.wad\navailable_buttons = { ATTACK }", "is empty"),
+        ("doom_scenario_path = page.wad\navailable_buttons = { ATTACK }", "not a WAD"),
+        ("doom_game_path = page.wad\navailable_buttons = { ATTACK }", "not a WAD"),
+        ("doom_scenario_path = half.wad\navailable_buttons = { ATTACK }", "cut short"),
+        (
+            "doom_scenario_path = basic.wad\ndoom_map = map02\navailable_buttons = { ATTACK }",
+            "its maps: MAP01",
+        ),
         ("no_such_key = 1", "cannot read"),
     ],
 )
 def test_a_broken_scenario_is_refused_before_an_engine_starts(text, named):
     Path("broken.cfg").write_text(text + "\n")
+    whole = Path(vizdoom.scenarios_path, "basic.wad").read_bytes()
+    for name, content in {"empty": b"", "page": b"<html>Not found</html>", "half": whole[:1000]}.items():
+        Path(f"{name}.wad").write_bytes(content)
     with pytest.raises(UsageError, match=named):
         DoomConfig(config_path=Path("broken.cfg")).describe()
 
@@ -189,3 +201,70 @@ def test_an_action_out_of_range_is_refused(config):
         for action in (-1, env.action_space.n):
             with pytest.raises(ValueError, match="is not one of 0 to"):
                 env.step(action)
+
+
+TURNING = """
+doom_scenario_path = defend_the_center.wad
+available_buttons = { MOVE_LEFT MOVE_RIGHT ATTACK TURN_LEFT_RIGHT_DELTA }
+available_game_variables = { ANGLE AMMO2 POSITION_Y }
+depth_buffer_enabled = true
+labels_buffer_enabled = true
+"""
+
+
+@pytest.fixture
+def turning():
+    Path("turning.cfg").write_text(TURNING)
+    return Path("turning.cfg")
+
+
+def test_a_delta_button_turns_both_ways_by_each_amount(turning):
+    config = DoomConfig(config_path=turning, turn_degrees=[1, 5])
+    assert config.spec.actions.names[3:] == tuple(
+        f"TURN_LEFT_RIGHT{each}" for each in ("-5", "-1", "+1", "+5")
+    )
+    with config.make() as env:
+        angles = [play(env, limit=12, action=action)[-2:] for action in range(3, 7)]
+    turns = [
+        (after[0]["variables"][0] - before[0]["variables"][0] + 180) % 360 - 180 for before, after in angles
+    ]
+    assert turns == pytest.approx([10, 2, -2, -10], abs=0.1)
+
+
+def test_combined_buttons_move_turn_and_shoot_at_once(turning):
+    config = DoomConfig(config_path=turning, combine_buttons=True)
+    assert config.spec.actions.choices == (3, 2, 5)
+    with config.make() as env:
+        idle, busy = (
+            play(env, limit=20, action=action)[-1][0]["variables"] for action in ([0, 0, 0], [1, 1, 3])
+        )
+    assert (idle != busy).all()
+
+
+def test_what_a_file_asks_for_is_delivered_or_named(turning):
+    config = DoomConfig(config_path=turning)
+    assert list(config.spec.observation) == ["image", "depth", "variables"]
+    with config.make() as env:
+        first = play(env, limit=30)[-1][0]
+        play(env, seed=1, limit=20)
+        again = play(env, limit=30)[-1][0]
+    assert all(np.array_equal(first[key], again[key]) for key in first)
+    assert first["depth"][-1, 20].mean() > first["depth"][-1, -1].mean() + 10  # the wall is beyond the floor
+    assert config.warnings() == [
+        "Of what turning.cfg asks for, rlrun leaves out: the labels buffer.",
+        "No defend_the_center.wad lies beside turning.cfg, so ViZDoom's own defend_the_center.wad is played.",
+    ]
+    by_a_presets_rules = DoomConfig(scenario="take_cover", config_path=turning)
+    assert (list(by_a_presets_rules.spec.observation), by_a_presets_rules.spec.num_actions) == (["obs"], 3)
+    assert all(
+        key in by_a_presets_rules.warnings()[0] for key in ("env.delta_buttons", "env.depth", "env.variables")
+    )
+
+
+def test_shipped_scenarios_keep_their_observations_and_actions():
+    spec = DoomConfig(scenario="deathmatch").spec
+    assert (list(spec.observation), spec.num_actions) == (["obs"], 17)
+
+
+def test_a_vizdoom_id_that_needs_the_commercial_game_says_so(cli):
+    assert "needs doom2.wad" in cli("train", "env=VizdoomDoom2MAP01-S1-v0", status=2).err

@@ -94,8 +94,9 @@ def test_a_team_resumes_exactly(cli, words, workers):
     assert differences(Path("whole"), Path("cut")) == []
 
 
-def test_a_team_from_the_users_own_module_needs_trust(cli):
+def test_a_team_from_the_users_own_module_needs_trust(cli, stranger):
     cli("train", *team("Gift"), *SMALL, "steps=1", *NO_EXTRAS, "run_dir=run")
+    stranger()
     assert "--trust" in cli("eval", "run", status=2).err
 
 
@@ -106,7 +107,7 @@ def test_a_team_from_the_users_own_module_needs_trust(cli):
         (["env=pettingzoo", "env.id=pettingzoo.classic.tictactoe_v3"], "turn-based"),
         (["env=pettingzoo", "env.id=json"], "no parallel_env()"),
         (["env=pettingzoo", "env.id=no_such_module"], "neither installed"),
-        (["env=pettingzoo", "env.id=my/file.py"], "not a module's name"),
+        (["env=pettingzoo", "env.id=my/file"], "nor a module's name"),
         (["env=simple_spread", "env.kwargs.agents=2"], "agents"),
         (["env=simple_spread", "agent=mcts"], "has a team"),
         (["env=simple_spread", "wrapper=rnd", "runner=mappo", "wrapper.obs_key=team/state"], "not part of"),
@@ -116,3 +117,26 @@ def test_a_team_from_the_users_own_module_needs_trust(cli):
 def test_mistakes(cli, words, named):
     assert named in cli("train", *words, status=2).err
     assert not Path("outputs").exists()
+
+
+def test_a_state_that_fails_gives_way_to_the_observations(cli):
+    words = (
+        "env=sisl/multiwalker-v10",
+        "runner=mappo",
+        *SMALL,
+        "steps=600",
+        "workers=0",
+        *NO_EXTRAS,
+        "run_dir=run",
+    )
+    assert "state() of multiwalker_v10 is unusable" in cli("train", *words).err
+    assert rows(Path("run/episodes.jsonl"))
+    assert rlrun.load("run").config.played_env.spec.observation["team/all/obs"].shape == (3 * 31,)
+
+
+def test_each_agents_return_is_logged_beside_the_teams(cli):
+    words = *team("Shifts"), *SMALL, "steps=1", "eval.episodes=1", "record.episodes=0", "run_dir=run"
+    assert "Agents: timed_out 4.00, dies 4.00, last 5.00" in cli("train", *words).out
+    episode, metrics = rows(Path("run/episodes.jsonl"))[0], rows(Path("run/metrics.jsonl"))[0]
+    assert (episode["agent_returns"], episode["return"]) == ({"timed_out": 4, "dies": 4, "last": 5}, 13 / 3)
+    assert metrics["episode/agent_return/last"] == 5

@@ -14,11 +14,13 @@ import psutil
 import pytest
 
 from tests.helpers import (
+    FEW_STEPS,
     NO_EXTRAS,
     alive,
     checkpoint_steps,
     differences,
     finish,
+    odd,
     spawn,
     tiny,
     wait_for_step,
@@ -178,3 +180,58 @@ def test_memory_stays_flat(words, key, size):
         return highest
 
     assert peak(10 * size) < 1.1 * peak(size)
+
+
+@pytest.mark.parametrize("how", ["exits", "exits_when_made"])
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_env_that_calls_sys_exit_fails_the_run(cli, how, workers):
+    assert (
+        "called sys.exit()"
+        in cli("train", *odd("Unruly", workers, how=how), "--json", status=1).json["error"]["message"]
+    )
+
+
+def test_what_an_env_prints_at_exit_is_no_part_of_the_answer():
+    result = finish(spawn("train", *odd("Unruly", how="prints_at_exit"), "--cfg", "--json"))
+    assert result.json["env"]["kwargs"] == {"how": "prints_at_exit"}
+    assert "bye\n" in result.err and "bye from C" in result.err
+
+
+def test_a_dead_workers_children_are_ended(cli):
+    assert "Restarting" in cli("train", *odd("Unruly", 1, how="has_children"), *FEW_STEPS, *NO_EXTRAS).err
+    children = [
+        psutil.Process(pid)
+        for pid in map(int, Path("children").read_text().split())
+        if psutil.pid_exists(pid)
+    ]
+    wait_until(lambda: not any(map(alive, children)), 5)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_long_replay_shows_its_progress_and_can_be_stopped(cli, monkeypatch, workers):
+    words = (
+        *odd("Unruly", workers, how="slow_once_told"),
+        "num_envs=1",
+        "runner.rollout_steps=1000",
+        *NO_EXTRAS,
+    )
+    cli("train", *words, "steps=2000", "max_minutes=1e-9", "run_dir=run")
+    Path("slow").touch()
+    shown = []
+
+    def advance(display, done, note=""):
+        shown.append((display._total, done))
+        if done > 3:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr("rlrun.cli.display.Display.advance", advance)
+    handlers = {
+        number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+    }
+    try:
+        result = cli("resume", "run", "--json", status=143)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    assert (result.json["runs"][0]["status"], result.json["runs"][0]["step"]) == ("stopped", 1000)
+    assert shown[-1][0] == 1000 and shown[-1][1] < 500

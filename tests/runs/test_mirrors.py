@@ -1,9 +1,13 @@
 """What TensorBoard and Weights & Biases get."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from tensorboard.backend.event_processing import event_accumulator
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -50,16 +54,20 @@ def records_in(path):
             piece = b""
 
 
-def test_wandb_gets_every_row_offline_and_changes_nothing(cli):
-    words = *WORDS, "wandb.project=trial", "wandb.mode=offline", "run_dir=mirrored"
-    result = finish(spawn(*words, env={"WANDB_ERROR_REPORTING": "false", "HOME": str(Path.cwd())}))
-    assert (result.status, "Warning" in result.err) == (0, False), result.err
-    (path,) = Path("mirrored/wandb").glob("offline-run-*/*.wandb")
-    history = [
+def history_of(run):
+    (path,) = run.glob("wandb/offline-run-*/*.wandb")
+    return [
         {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in record.history.item}
         for record in records_in(path)
         if record.HasField("history")
     ]
+
+
+def test_wandb_gets_every_row_offline_and_changes_nothing(cli):
+    words = *WORDS, "wandb.project=trial", "wandb.mode=offline", "run_dir=mirrored"
+    result = finish(spawn(*words, env={"WANDB_ERROR_REPORTING": "false", "HOME": str(Path.cwd())}))
+    assert (result.status, "Warning" in result.err) == (0, False), result.err
+    history = history_of(Path("mirrored"))
     logged = rows(Path("mirrored/metrics.jsonl"))
     assert [(row["_step"], row["loss/entropy"]) for row in history] == [
         (row["step"], pytest.approx(row["loss/entropy"])) for row in logged
@@ -67,3 +75,29 @@ def test_wandb_gets_every_row_offline_and_changes_nothing(cli):
     assert history[-1]["eval/score"] == result.json["runs"][0]["score"]
     cli(*WORDS, "run_dir=plain")
     assert differences(Path("plain"), Path("mirrored")) == []
+
+
+def test_a_loader_that_follows_a_run_gets_every_scalar_once(cli):
+    cli(*WORDS, "eval.every=512", "run_dir=run")
+    live = event_accumulator.EventAccumulator("run/tensorboard").Reload()
+    cli("resume", "run", "steps=2048")
+    for loader in (live.Reload(), event_accumulator.EventAccumulator("run/tensorboard").Reload()):
+        for tag in ("loss/entropy", "eval/score"):
+            assert [each.step for each in loader.Scalars(tag)] == [512, 1024, 1536, 2048]
+
+
+def test_wandb_gets_rows_that_lie_behind_its_last():
+    program = """
+import pathlib
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.wandb_mirror import WandbMirror
+
+config = {"wandb": {"project": "trial", "mode": "offline"}, "seed": 0, "name": None, "tags": []}
+with RunFolder.created(pathlib.Path("run"), "", {}, [], "train") as run, WandbMirror(run, config) as mirror:
+    for step in (100, 200, 100, 200, 300):
+        mirror.log(step, {"loss": 1})
+"""
+    environment = {**os.environ, "WANDB_ERROR_REPORTING": "false", "HOME": str(Path.cwd())}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    steps = [row["step"] for row in history_of(Path("run"))]
+    assert steps[-3:] == [100, 200, 300]

@@ -9,12 +9,15 @@ import pytest
 import torch
 
 import rlrun
-from rlrun.core.errors import TrustError
 from rlrun.runs.files import FORMAT
 from rlrun.runs.folder import RunFolder
-from tests.helpers import NO_EXTRAS, rows, tiny
+from rlrun.runs.sweep_folder import SweepFolder
+from tests.envs.test_doom import TURNING
+from tests.helpers import NO_EXTRAS, edit_config, rows
 
 STORED = Path(__file__).parent / "stored"
+# Beside one run of each format: those of format 2 that format 3 would read in another way, and a grid.
+OTHERS = ("world_model", "float_image_and_mask", "own_scenario", "team", "grid")
 OPENERS = ("resume", "eval", "record")
 
 
@@ -23,29 +26,49 @@ def run():
     return shutil.copytree(STORED / f"format_{FORMAT}", Path("run"))
 
 
-def edit(run, change):
-    """Apply `change` to the config, both in config.yaml and in the checkpoints."""
-    for path in run.glob("checkpoints/*.pt"):
-        content = torch.load(path, weights_only=True)
-        change(content["config"])
-        torch.save(content, path)
-    (run / "config.yaml").write_text(json.dumps(content["config"]))
-
-
-@pytest.mark.parametrize("name", [*(f"format_{version}" for version in range(1, FORMAT + 1)), "world_model"])
-def test_a_run_of_each_format_opens_whole(cli, name):
+def copy_of(name):
     run = shutil.copytree(STORED / name, Path("run"))
+    if name == "own_scenario":
+        Path("turning.cfg").write_text(TURNING)
+        edit_config(run, lambda config: config["env"].update(config_path=str(Path("turning.cfg").absolute())))
+    return run
+
+
+@pytest.mark.parametrize("name", [*(f"format_{version}" for version in range(1, FORMAT + 1)), *OTHERS])
+def test_a_run_of_each_format_opens_whole(cli, name):
+    run = copy_of(name)
     (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/train_*.json"))
     episodes = (run / "episodes.jsonl").read_bytes()
-    assert cli("eval", run, "--json").json["evaluations"][0]["cells"] == stored["cells"]
-    assert (
-        cli("record", run, "record.episodes=1", "record.max_steps=3", "--json").json["videos"][0]["length"]
-        == 3
-    )
+    cells = cli("eval", run, "--trust", "--json").json["evaluations"][0]["cells"]
+    assert [{key: cell[key] for key in stored["cells"][0]} for cell in cells] == stored["cells"]
+    if name == "float_image_and_mask":  # it has nothing to film
+        assert "cannot be recorded" in cli("record", run, status=2).err
+    else:
+        (video,) = cli("record", run, "record.episodes=1", "record.max_steps=3", "--json").json["videos"]
+        assert video["length"] == 3
     assert "no longer exact" not in cli("resume", run, f"steps={2 * stored['step']}").err
     assert RunFolder(run).read_record()["format"] == FORMAT
     assert (run / "episodes.jsonl").read_bytes().startswith(episodes)
     assert rows(run / "metrics.jsonl")[-1]["step"] == 2 * stored["step"]
+
+
+@pytest.mark.parametrize("name", ["float_image_and_mask", "own_scenario"])
+def test_the_command_of_an_older_run_goes_on_with_it_and_its_config_repeats_it(cli, name):
+    run = copy_of(name)
+    command = [word.replace("/maps/", "") for word in RunFolder(run).read_record()["command"][1:]]
+    before = cli("train", "--config", run, "--trust", "--cfg", "--json").json
+    assert (before["env"]["uint8_images_only"], before["env"]["mask_from_observation"]) == (True, False)
+    for steps in (96, 128):
+        assert "no longer exact" not in cli(*command, "run_dir=run", f"steps={steps}", "--resume").err
+
+
+def test_a_sweep_of_format_2_is_finished_and_reported_as_one_group(cli):
+    shutil.copytree(STORED / "sweep", "sweep")
+    assert [run["status"] for run in cli("resume", "sweep", "--json").json["runs"]] == ["finished"] * 2
+    words = SweepFolder.open(Path("sweep")).record.words
+    cli("train", *words, "seed=2", "run_dir=newer")
+    (group,) = cli("report", "sweep", "newer", "--out", "page.html", "--json").json["groups"]
+    assert group["seeds"] == [0, 1, 2]
 
 
 def test_a_stored_world_model_predicts_what_it_did(cli):
@@ -64,42 +87,9 @@ def test_a_newer_format_is_refused(cli, run, command):
     assert f"has format {FORMAT + 7}" in cli(command, run, status=2).err
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda config: config["env"].update(id="marker:Env-v0"),
-        lambda config: config["env"].update(_target_="marker.Env"),
-        lambda config: config["runner"].update(_target_="marker.Runner"),
-        lambda config: config["wrapper"].update(_target_="rlrun.runs.files.remove"),
-    ],
-)
-def test_foreign_code_is_not_imported_without_trust(cli, run, change):
-    Path("marker.py").write_text("open('imported', 'w').close()")
-    edit(run, change)
-    for words in [*([command, run] for command in OPENERS), ["train", "--config", run / "config.yaml"]]:
-        error = cli(*words, "--json", status=2).json["error"]
-        assert error["kind"] == "trust"
-        assert "--trust" in error["message"]
-    cli("train", "env=cartpole", "--resume", f"run_dir={run}", status=2)
-    with pytest.raises(TrustError):
-        rlrun.load(run)
-    assert not Path("imported").exists()
-
-
-def test_each_way_of_giving_trust(cli, monkeypatch):
-    words = "train", *tiny("Scripted"), "steps=2k", *NO_EXTRAS, "run_dir=run", "--resume"
-    assert "rlrun resume run --trust" in cli(*words, "max_minutes=1e-9").err
-    cli(*words)  # the command itself names the code
-    cli("eval", "run", "eval.episodes=1", status=2)
-    cli("--trust", "eval", "run", "eval.episodes=1")
-    assert rlrun.load("run", trust=True).step == 2048
-    monkeypatch.setenv("RLRUN_TRUST", "1")
-    cli("eval", "run", "eval.episodes=1")
-
-
 def test_interpolations_in_a_stored_config_stay_text(cli, run):
     text = r"${oc.env:HOME} \${x}"
-    edit(run, lambda config: config.update(name=text))
+    edit_config(run, lambda config: config.update(name=text))
     assert cli("train", "--config", run / "config.yaml", "--cfg", "--json").json["name"] == text
     assert rlrun.load(run).config.name == text
 

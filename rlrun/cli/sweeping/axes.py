@@ -11,8 +11,12 @@ from hydra.core.override_parser.types import Glob, IntervalSweep, Override
 from hydra.errors import HydraException
 
 from rlrun.cli.catalog import Catalog
+from rlrun.cli.free_values import is_free_form
 from rlrun.cli.overrides import GROUPS, key_of
 from rlrun.core.errors import UsageError
+from rlrun.core.limits import too_deep
+from rlrun.core.literals import split_at_commas
+from rlrun.envs.doom.config import DoomConfig
 from rlrun.experiment.schema import Config
 
 _MOST_JOBS = 10_000
@@ -64,11 +68,15 @@ def _axis(key: str, text: str, catalog: Catalog) -> Axis | None:
     calls = text.strip().startswith(_SWEEP_FUNCTIONS)
     if key == "run_dir" or (key in _list_keys() and not calls and not text.startswith("[")):
         return None
+    if is_free_form(key) and not calls and text.lstrip().startswith(("(", "[", "{")):
+        return Axis(key, values) if len(values := split_at_commas(text)) > 1 else None
     if not calls and not set(text) & set("[{'\"\\"):
         # Kept as typed: Hydra would refuse accents and ~, and turn 1e-3 into 0.001.
         return Axis(key, [each.strip() for each in text.split(",")]) if "," in text else None
     try:
         (override,) = OverridesParser.create().parse_overrides([f"key={text}"])
+    except RecursionError:
+        raise too_deep(key) from None
     except HydraException as error:
         if not calls:
             return None
@@ -98,4 +106,4 @@ def _list_keys() -> set[str]:
         )
         return {prefix + name for name, kind in kinds.items() if get_origin(kind) is list}.union(*sections)
 
-    return within(Config, "")
+    return within(Config, "") | within(DoomConfig, "env.")

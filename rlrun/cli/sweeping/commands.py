@@ -14,19 +14,23 @@ from rlrun.cli.catalog import Catalog
 from rlrun.cli.composing import compose_changes
 from rlrun.cli.overrides import Overrides, key_of
 from rlrun.cli.sweeping.axes import read_grid
-from rlrun.cli.sweeping.plugins import HydraPlugins, could_run_code
-from rlrun.cli.sweeping.search import Search, best_of, probes_of
+from rlrun.cli.sweeping.plugins import HydraPlugins
+from rlrun.cli.sweeping.search import Search, best_of, fitted_axes, probes_of
 from rlrun.cli.sweeping.submitting import check_slurm
 from rlrun.cli.sweeping.sweep import Launching, Recipe, job_config, jobs_that_fit
+from rlrun.cli.sweeping.trusting import launcher_request, recipe_request, remember_as_own
 from rlrun.core.errors import UsageError
 from rlrun.core.machine import usable_cores
 from rlrun.core.options import Count
 from rlrun.core.values import read_value
 from rlrun.core.yaml_files import to_yaml
 from rlrun.experiment.context import Context
+from rlrun.experiment.named_code import foreign_code_in
+from rlrun.experiment.parts import TARGET, is_built_in
 from rlrun.experiment.schema import Config
-from rlrun.experiment.stored import check_trust, foreign_code_in, require_trust
 from rlrun.experiment.train_jobs import config_to_resume
+from rlrun.experiment.trees import Tree, to_tree
+from rlrun.experiment.trust import Trust, would_ask
 from rlrun.runs.folder import safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
@@ -35,7 +39,6 @@ from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
 logger = logging.getLogger(__name__)
 
 _TRIALS_AT_ONCE_ON_SLURM = 4
-_SIGNS_OF_CODE = "_target_", "env.id", "env.config_path", "runner.policy=", ":", "${"
 
 
 def start(
@@ -53,6 +56,8 @@ def start(
     configs = probes_of(recipe) if plugins.searches else _checked(recipe, combinations, context)
 
     count = plugins.config.hydra.sweeper.n_trials if plugins.searches else len(configs)
+    if plugins.searches:
+        fitted_axes(recipe, configs[0], plugins.samples_a_grid)  # refused before there is a folder
     if plugins.on_slurm:
         at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
     else:
@@ -79,12 +84,13 @@ def start(
     if resume and folder is None:
         raise UsageError("--resume needs run_dir=FOLDER, to know where the sweep is.")
     if resume and folder and SweepFolder.is_at(folder):
-        return _resume_if_the_same(folder, record, overrides, context)
+        return _resume_if_the_same(folder, record, configs, overrides, context)
     with SweepFolder.created(folder, _folder_name(configs, plugins), record) as sweep:
         logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
+        remember_as_own(sweep)
         launching = Launching(sweep, plugins, context, at_once, None)
         if plugins.searches:
-            Search(recipe, launching, configs[0].score.goal).run()
+            Search(recipe, launching, configs[0]).run()
         else:
             launching.run(jobs)
     return _closing_answer(sweep, context, best_of(sweep, recipe.grid) if plugins.searches else None)
@@ -111,7 +117,7 @@ def resume(path: Path, overrides: Overrides, context: Context) -> Answer:
             raise UsageError("A search's trials must all be equally long. Extend the best run alone.")
         recipe = _stored_recipe(sweep, context.trust, not plugins.on_slurm)
         launching.run([job for job in due if job.told])
-        Search(recipe, launching, probes_of(recipe)[0].score.goal).run()
+        Search(recipe, launching, probes_of(recipe)[0]).run()
         return _closing_answer(sweep, context, best_of(sweep, recipe.grid))
 
 
@@ -164,7 +170,9 @@ def _configs_answer(jobs: list[Job]) -> Answer:
     return Answer(document, lambda console: console.print(text, end=""))
 
 
-def _resume_if_the_same(folder: Path, wanted: SweepRecord, overrides: Overrides, context: Context) -> Answer:
+def _resume_if_the_same(
+    folder: Path, wanted: SweepRecord, configs: list[Config], overrides: Overrides, context: Context
+) -> Answer:
     def essence(record: SweepRecord) -> tuple[object, ...]:
         words = {word for word in record.words if key_of(word) not in ("run_dir", "max_minutes")}
         return words, record.config_dir, record.config_file
@@ -174,31 +182,27 @@ def _resume_if_the_same(folder: Path, wanted: SweepRecord, overrides: Overrides,
         raise UsageError(f"{folder} holds a different sweep, of: {shlex.join(stored.words)}")
     limit = {key: value for key, value in overrides.values.items() if key == "max_minutes"}
     typed = [f"{key}={value}" for key, value in limit.items()]
-    # As for one run, the command itself names the code, if the folder names no other.
-    named = {job.config and foreign_code_in(job.config) for job in wanted.jobs} | {None}
-    runs = (SweepFolder(folder, stored).run_of(job) for job in stored.jobs)
-    trees = [job.config for job in stored.jobs] + [run.read_config() for run in runs if run.has_begun()]
-    same_code = stored.hydra == wanted.hydra and all(
-        (tree and foreign_code_in(tree)) in named for tree in trees
-    )
-    context = replace(context, trust=context.trust or same_code)
+    # As for one run, the command itself names its code. The folder may name that and no other.
+    remember_as_own(SweepFolder(folder, replace(wanted, created=stored.created)))
+    for config in configs:
+        context.trust.accept_typed(to_tree(config))
     return resume(
         folder, Overrides(values=limit, typed=typed, for_the_sweep=overrides.for_the_sweep), context
     )
 
 
-def _plugins_to_resume(sweep: SweepFolder, typed: list[str], trust: bool) -> HydraPlugins:
+def _plugins_to_resume(sweep: SweepFolder, typed: list[str], trust: Trust) -> HydraPlugins:
     stored = sweep.record.hydra
     if "hydra/sweeper" in map(key_of, set(typed) - set(stored)):
         raise UsageError("hydra/sweeper cannot be changed on resume.")
     if "hydra/launcher" in map(key_of, typed):  # the stored launcher's keys may not be this one's
         stored = [word for word in stored if not key_of(word).startswith("hydra.launcher.")]
-    if risky := next(filter(could_run_code, set(stored) - set(typed)), None):
-        require_trust(risky, sweep.path, trust)
+    if request := launcher_request(sweep, [word for word in stored if word not in typed]):
+        trust.require(request)
     return HydraPlugins([*stored, *typed])
 
 
-def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: bool) -> list[Job]:
+def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: Trust) -> list[Job]:
     """Those that are unfinished, or that a typed `steps` extends. All are checked before any starts."""
     changes, due = compose_changes(overrides, Catalog()), []
     for job in (job for job in sweep.record.jobs if job.config):
@@ -206,22 +210,27 @@ def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: bool) -> list[Job
         if standing.status in ("running", "damaged"):
             logger.warning(f"{job.name} is {standing.status}, and is left alone.")
         elif standing.status != "finished" or "steps" in changes.values:
-            check_trust(job.config or {}, sweep.path, trust)
+            trust.open(sweep.config_of(job))
             config = config_to_resume(sweep.prepare(job), changes, trust)
             if standing.status != "finished" or config.final_step > standing.step:
                 due.append(job)
     return due
 
 
-def _stored_recipe(sweep: SweepFolder, trust: bool, this_machine: bool) -> Recipe:
+def _stored_recipe(sweep: SweepFolder, trust: Trust, this_machine: bool) -> Recipe:
+    def gate(tree: Tree | None) -> None:
+        # Only the env can name code that the words themselves do not show.
+        named = tree and (
+            is_built_in("env", tree["env"].get(TARGET)) and foreign_code_in({"env": tree["env"]})
+        )
+        if request := recipe_request(sweep, named or None):
+            trust.require(request)
+
     record = sweep.record
-    # Composing a trial imports what its words and files name.
-    naming_code = (word for word in record.words if any(sign in word for sign in _SIGNS_OF_CODE))
-    if named := record.config_dir or record.config_file or next(naming_code, None):
-        require_trust(named, sweep.path, trust)
+    gate(None)
     config_dir, saved = (Path(path) if path else None for path in (record.config_dir, record.config_file))
     catalog = Catalog(config_dir)
-    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine)
+    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine, gate)
 
 
 def _closing_answer(sweep: SweepFolder, context: Context, best: dict[str, object] | None) -> Answer:
@@ -230,7 +239,7 @@ def _closing_answer(sweep: SweepFolder, context: Context, best: dict[str, object
     statuses = {each.status for each in standings}
     signal = context.signals.number
     if signal or statuses != {"finished"}:
-        needs_trust = any(job.config and foreign_code_in(job.config) for job in jobs)
+        needs_trust = any(job.config and would_ask(sweep.config_of(job)) for job in jobs)
         logger.info(f"Go on with:\n  {summaries.resume_command(sweep.path, needs_trust)}")
     rows = [
         summaries.row_of(each) | {"overrides": job.overrides}

@@ -57,6 +57,8 @@ class HydraPlugins:
         for key in by_key:
             _check_key(key)
         self.launcher_name, self.searches = chosen["hydra/launcher"], chosen["hydra/sweeper"] == "search"
+        sampler = by_key.get("hydra/sweeper/sampler", "")
+        self.samples_a_grid = sampler.partition("=")[2] == "grid"
         overrides = [*(f"{group}={option}" for group, option in chosen.items()), *by_key.values()]
         with initialize_config_dir(str(BUILT_IN / "sweep"), version_base="1.3"):
             hydra = GlobalHydra.instance().hydra
@@ -67,6 +69,11 @@ class HydraPlugins:
                 cause = str(error.__cause__ or error).splitlines()[0]
                 raise UsageError(f"{str(error).splitlines()[0]}\n{cause}") from error
         OmegaConf.set_readonly(self.config.hydra, False)
+        if self.searches and not self.samples_a_grid and self.config.hydra.sweeper.sampler.seed is None:
+            self.config.hydra.sweeper.sampler.seed = 0  # a resume asks for the same trials again
+        if self.on_slurm and (cores := (launcher := self.config.hydra.launcher).cpus_per_task):
+            # Since Slurm 22.05, srun does not inherit sbatch's --cpus-per-task.
+            launcher.setup = [f"export SRUN_CPUS_PER_TASK={cores}", *(launcher.setup or ())]
         self._context = HydraContext(hydra.config_loader, Callbacks(self.config))
 
     @property

@@ -6,22 +6,28 @@ with what it said the first time.
 
 import contextlib
 import logging
+import random
 import shlex
 import tempfile
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlrun.cli.sweeping.axes import Axis, Grid
 from rlrun.cli.sweeping.sweep import Launching, Recipe, job_config
-from rlrun.core.errors import Stopped, UsageError
+from rlrun.core.errors import Stopped, TrustError, UsageError
 from rlrun.experiment.schema import Config
+from rlrun.experiment.trees import flattened, to_tree
+from rlrun.experiment.trust import remember
 from rlrun.runs.folder import safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.sweep_folder import Job, SweepFolder
 
 logger = logging.getLogger(__name__)
+
+
+_MOST_GRID_VALUES = 10_000
 
 
 class _Paused(Exception):
@@ -53,10 +59,12 @@ def probes_of(recipe: Recipe) -> list[Config]:
 
 
 class Search:
-    def __init__(self, recipe: Recipe, launching: Launching, goal: str | None) -> None:
+    def __init__(self, recipe: Recipe, launching: Launching, probe: Config) -> None:
+        """`probe` is the config of any one trial."""
         self._recipe, self._launching, self._sweep = recipe, launching, launching.sweep
         options = launching.plugins.config.hydra.sweeper
-        options.direction, options.n_jobs = f"{goal}imize", self._sweep.record.batch_size
+        options.direction, options.n_jobs = f"{probe.score.goal}imize", self._sweep.record.batch_size
+        self._axes = fitted_axes(recipe, probe, launching.plugins.samples_a_grid)
 
     def run(self) -> None:
         import optuna
@@ -72,7 +80,8 @@ class Search:
             warnings.filterwarnings("ignore", module="optuna|hydra_plugins")
             try:
                 sweeper = self._launching.plugins.sweeper(Path(scratch), self)
-                sweeper.sweep(list(map(_for_optuna, self._recipe.grid.axes)))
+                random.seed(0)
+                sweeper.sweep(list(map(_for_optuna, self._axes)))
             except ValueError as error:
                 if not self._sweep.record.jobs:
                     raise UsageError(f"Optuna cannot search this: {error}") from error
@@ -86,6 +95,7 @@ class Search:
             jobs = [self._job(number, words) for number, words in enumerate(trials, initial_job_idx)]
             self._sweep.save()
             if self._finish([job for job in jobs if not job.told]):
+                random.seed(initial_job_idx + 1)  # Optuna's grid sampler draws from the global generator
                 return [_Result(job.told_score) for job in jobs]
         raise _Paused
 
@@ -102,11 +112,14 @@ class Search:
 
     def _job(self, number: int, suggestion: Sequence[str]) -> Job:
         record, values = self._sweep.record, dict(word.split("=", 1) for word in suggestion)
-        words = [_as_word(axis, values[axis.key]) for axis in self._recipe.grid.axes]
+        words = [_as_word(axis, values[axis.key]) for axis in self._axes]
         if number >= len(record.jobs):
             job = Job(safe_name(f"{number:03},{','.join(words)}"), words, None)
             try:
                 job.config = job_config(self._recipe.checked(words), record.cores_per_job)
+                remember(self._sweep.config_of(job), own=self._recipe.gate is None)
+            except TrustError:
+                raise
             except UsageError as error:
                 job.error = str(error)
             record.jobs.append(job)
@@ -116,6 +129,31 @@ class Search:
                 "That happens with another sampler, seed or version of Optuna."
             )
         return record.jobs[number]
+
+
+def fitted_axes(recipe: Recipe, probe: Config, to_a_grid: bool) -> list[Axis]:
+    return [_fitted(axis, probe, to_a_grid) for axis in recipe.grid.axes]
+
+
+def _fitted(axis: Axis, probe: Config, to_a_grid: bool) -> Axis:
+    """An interval on a key that takes whole numbers holds just those, both ends included."""
+    if not axis.interval:
+        return axis
+    # An env's own argument has no declared type, so there only int(...) says so.
+    declared = type(flattened(to_tree(probe)).get(axis.key)) is int and not axis.key.startswith("env.kwargs")
+    if not (declared or "int(" in axis.interval):
+        if to_a_grid:
+            raise UsageError(
+                f"The grid sampler takes lists of values, and {axis.key}={axis.interval} is none."
+            )
+        return axis
+    low, high = (int(float(end)) for end in axis.values)
+    if to_a_grid and high - low >= _MOST_GRID_VALUES:
+        raise UsageError(f"{axis.key}={axis.interval} has more than {_MOST_GRID_VALUES:,} values for a grid.")
+    if to_a_grid:  # the sweeper would leave out the upper end
+        return Axis(axis.key, [str(each) for each in range(low, high + 1)])
+    interval = f"int(interval({low},{high}))"
+    return replace(axis, interval=f"tag(log,{interval})" if "log" in axis.interval else interval)
 
 
 def _for_optuna(axis: Axis) -> str:

@@ -1,6 +1,7 @@
 """A sweep in progress: turns overrides into checked jobs, and has them run."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from rlrun.experiment.context import Context
 from rlrun.experiment.schema import Config
 from rlrun.experiment.train_jobs import ready_to_train
 from rlrun.experiment.trees import Tree, to_tree
+from rlrun.experiment.trust import Trust
 from rlrun.experiment.warm_start import open_source
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.local import run_locally
@@ -32,14 +34,15 @@ class Recipe:
     grid: Grid
     catalog: Catalog
     saved: Path | None
-    trust: bool
+    trust: Trust
     this_machine: bool
+    gate: Callable[[Tree], object] | None = None  # for a recipe that was stored, and not typed
 
     def checked(self, swept: list[str]) -> Config:
         """With `threads` still open, unless it was typed."""
         try:
             overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
-            config = compose_config(overrides, self.catalog, self.saved, self.trust)
+            config = compose_config(overrides, self.catalog, self.saved, self.trust, gate=self.gate)
             ready = ready_to_train(config, self.this_machine)
             if ready.init_from:
                 open_source(ready)
@@ -89,7 +92,7 @@ class Launching:
 
     def _words_for(self, job: Job) -> list[str]:
         if self.words is not None:
-            return [*self.words, *["--trust"] * self.context.trust]
+            return [*self.words, *["--trust"] * self.context.trust.granted]
         assert job.config is not None
         # This very command has named the job's code. A resume inherits no time limit.
         return ["--trust", f"max_minutes={job.config['max_minutes']}"]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -7,10 +8,9 @@ from ale_py import roms
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
-from rlrun.core.records import ActionSpec, EnvSpec
+from rlrun.core.records import MIN_IMAGE_SIDE, ActionSpec, EnvSpec
 from rlrun.envs.atari.env import AtariEnv
-from rlrun.envs.config import EnvConfig
-from rlrun.envs.spaces import MIN_IMAGE_SIDE, describe_env
+from rlrun.envs.config import EnvConfig, with_action_names
 
 # ale-py ships these ROMs, but has no single-player mode for them.
 MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")
@@ -25,7 +25,11 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class AtariConfig(EnvConfig):
-    DERIVED_FROM: ClassVar[dict[str, str]] = {"frame_size": "protocol", "sticky_actions": "protocol"}
+    DERIVED_FROM: ClassVar[dict[str, str]] = {
+        "frame_size": "protocol",
+        "sticky_actions": "protocol",
+        "frame_stack": "obs_type",
+    }
     TRAINING_ONLY: ClassVar[dict[str, str]] = {"noops": "eval.noops or record.noops"}
 
     game: str
@@ -34,12 +38,17 @@ class AtariConfig(EnvConfig):
     sticky_actions: Fraction | None = None
     frame_skip: Count = 4
     max_pool: bool = True
-    frame_stack: Count = 4
+    frame_stack: Annotated[int, Bounds(1, 1000)] | None = None  # 4 screens, or the RAM once
     grayscale: bool = True
     noops: CountOrZero = 30
     clip_rewards: bool = True
     episodic_life: bool = True
     max_steps: Count | None = 27_000
+    mode: CountOrZero | None = None  # None is the game's default
+    difficulty: CountOrZero | None = None
+    full_action_space: bool = False
+    obs_type: Literal["screen", "ram"] = "screen"
+    fire_reset: bool = False
 
     def __post_init__(self) -> None:
         if self.game not in GAMES:
@@ -49,6 +58,8 @@ class AtariConfig(EnvConfig):
         for key, value in PROTOCOLS[self.protocol].items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, value)
+        if self.frame_stack is None:
+            object.__setattr__(self, "frame_stack", 1 if self.obs_type == "ram" else 4)
         if self.frame_size and self.frame_size < MIN_IMAGE_SIDE:
             raise UsageError(
                 f"env.frame_size={self.frame_size} is too small. "
@@ -66,14 +77,18 @@ class AtariConfig(EnvConfig):
     def make(self, render: bool = False) -> AtariEnv:
         return AtariEnv(self, "rgb_array" if render else None)
 
+    def modules(self) -> list[str]:
+        return ["ale_py"]
+
     def describe(self) -> EnvSpec:
-        env = self.make()
+        with closing(self.make_wrapped()) as env:
+            names = ActionSpec(tuple(env.get_wrapper_attr("get_action_meanings")()))
+            spec = with_action_names(self._spec_of(env), names)
         return replace(
-            describe_env(env),
-            actions=ActionSpec(tuple(env.get_action_meanings())),
+            spec,
             has_noop=True,
             clip_rewards=self.clip_rewards,
-            counters=("lives",),
+            counters=None if self.wrappers else ("lives",),
             protocol=self._protocol_with_changes(),
             memory_bytes=2_000_000,
         )
@@ -82,9 +97,9 @@ class AtariConfig(EnvConfig):
         """The protocol's name, then each option that departs from it, so no score passes for another."""
         standard = AtariConfig(game=self.game, protocol=self.protocol)
         changes = [
-            f"{option.name}={str(value).lower()}"
+            f"{option.name}={value if option.name == 'wrappers' else str(value).lower()}"
             for option in fields(AtariConfig)
             if (value := getattr(self, option.name)) != getattr(standard, option.name)
-            and option.name != "simulated"
+            and option.name not in ("simulated", "sum_info", "uint8_images_only", "mask_from_observation")
         ]
         return f"{self.protocol} with {', '.join(changes)}" if changes else self.protocol

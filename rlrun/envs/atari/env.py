@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
 
+from rlrun.core.errors import UsageError
 from rlrun.core.records import Array
 from rlrun.envs.actions import check_action
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 FRAMES_PER_SECOND = 60
 _NOOP = 0
+_PYTHON_STATE = "_np_random", "_stack", "_steps", "_held", "_lives", "_unpaid"
 _WHY_NO_RESEEDING = "without sticky actions, all its chance is in the game's memory. Use env.protocol=sticky"
 
 
@@ -37,8 +39,9 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         ale.setFloat("repeat_action_probability", 0.0)
         ale.setInt("random_seed", 0)
         ale.loadROM(str(roms.get_rom_path(config.game)))
+        self._choose_variant()
         self._power_on = ale.cloneState(include_rng=True)
-        self._actions = ale.getMinimalActionSet()
+        self._actions = ale.getLegalActionSet() if config.full_action_space else ale.getMinimalActionSet()
         self._action_codes = [action.value for action in self._actions]
 
         screen = ale.getScreenDims()
@@ -49,9 +52,26 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         self._earlier_picture: Array | None = None
         self._screen_is_stale = False  # restoring a state leaves ALE's screen as it was
         self._resize = AreaResize(screen, frame) if config.frame_size else None
-        self._stack = FrameStack(config.frame_stack)
-        self.observation_space = gymnasium.spaces.Box(0, 255, (config.frame_stack, *frame, *colour), np.uint8)
+        self._reads_ram = config.obs_type == "ram"
+        depth = config.frame_stack or 1
+        self._stack = FrameStack(depth)
+        shape = (depth * ale.getRAMSize(),) if self._reads_ram else (depth, *frame, *colour)
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        self._fires = config.fire_reset and any(each.name == "FIRE" for each in ale.getMinimalActionSet())
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
+
+    def _choose_variant(self) -> None:
+        ale, config = self._ale, self._config
+        for key, wanted, offered, choose in (
+            ("mode", config.mode, ale.getAvailableModes(), ale.setMode),
+            ("difficulty", config.difficulty, ale.getAvailableDifficulties(), ale.setDifficulty),
+        ):
+            if wanted is None:
+                continue
+            if wanted not in offered:
+                allowed = ", ".join(map(str, offered))
+                raise UsageError(f"env.{key}={wanted} is not one of {config.game}'s.\nAllowed: {allowed}.")
+            choose(wanted)
 
     def get_action_meanings(self) -> list[str]:
         return [action.name for action in self._actions]
@@ -66,16 +86,17 @@ class AtariEnv(gymnasium.Env[Any, Any]):
             if self._ale.game_over():
                 self._new_game()
                 break
+        self._unpaid = self._press_fire() if self._fires else 0
         self._steps = 0
         self._held = _NOOP
         self._lives = self._ale.lives()
         self._earlier_picture = None
-        return self._stack.reset(self._frame(pooled=False)), {"lives": self._lives}
+        return self._shaped(self._stack.reset(self._frame(pooled=False))), {"lives": self._lives}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         check_action(action, len(self._actions))
         ale, config = self._ale, self._config
-        reward, pooled = 0, False
+        reward, pooled, self._unpaid = self._unpaid, False, 0
         self._earlier_picture = None
         for frames_left in range(config.frame_skip - 1, -1, -1):
             if not config.sticky_actions or self.np_random.random() >= config.sticky_actions:
@@ -90,12 +111,14 @@ class AtariEnv(gymnasium.Env[Any, Any]):
             self._screen_is_stale = False
             if terminated := ale.game_over():
                 break
+        if self._fires and config.episodic_life and not terminated and ale.lives() < self._lives:
+            reward, pooled, terminated = reward + self._press_fire(), False, ale.game_over()
         self._steps += 1
         truncated = not terminated and self._steps == config.max_steps
         lives, earlier_lives = ale.lives(), self._lives
         self._lives = lives
         info = {"lives": lives, "life_lost": config.episodic_life and lives < earlier_lives}
-        return self._stack.push(self._frame(pooled)), float(reward), terminated, truncated, info
+        return self._shaped(self._stack.push(self._frame(pooled))), float(reward), terminated, truncated, info
 
     def render(self) -> Any:
         if not self.render_mode:
@@ -110,10 +133,11 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         if screen is not None and not self._screen_is_stale:
             self._grab(screen)
         emulator = self._ale.cloneState(include_rng=True)
-        return emulator, screen, self.np_random, self._stack, self._steps, self._held, self._lives
+        return emulator, screen, {name: getattr(self, name) for name in _PYTHON_STATE}
 
     def load_snapshot(self, state: Any) -> None:
-        emulator, screen, self.np_random, self._stack, self._steps, self._held, self._lives = state
+        emulator, screen, attributes = state
+        vars(self).update(attributes)
         self._ale.restoreState(emulator)
         self._screen_is_stale = True
         if screen is not None:
@@ -125,7 +149,17 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         self._ale.reset_game()
         self._screen_is_stale = False
 
+    def _press_fire(self) -> int:
+        """Actions 1 and 2 of the minimal set for a step each, as in Stable-Baselines3. Gives the reward."""
+        actions = self._ale.getMinimalActionSet()[1:3]
+        return sum(self._ale.act(action) for action in actions for _ in range(self._config.frame_skip))
+
+    def _shaped(self, frames: Array) -> Array:
+        return frames.ravel() if self._reads_ram else frames
+
     def _frame(self, pooled: bool) -> Array:
+        if self._reads_ram:
+            return self._ale.getRAM()
         self._grab(self._screen)
         if pooled:
             np.maximum(self._screen, self._earlier_screen, out=self._screen)

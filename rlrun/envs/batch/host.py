@@ -4,18 +4,22 @@ import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.slots import GymSlot, Slot
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.rendering import FrameReader
 from rlrun.envs.teams.slot import TeamSlot
 
 
 class Host:
-    def __init__(self, config: EnvConfig, render: bool, buffers: Buffers) -> None:
+    def __init__(
+        self, config: EnvConfig, render: bool, buffers: Buffers, on_replay: Callable[[], None]
+    ) -> None:
+        """`on_replay` is called after each replayed step, and may raise to give the replay up."""
+        self._on_replay = on_replay
+        self._frames = FrameReader(config.label)
         self._config = config
         self._render = render
         self._buffers = buffers
@@ -28,7 +32,7 @@ class Host:
             return handler(argument)
         except RlrunError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise EnvError.from_exception(self._config.label) from error
 
     def make(self, index: int) -> None:
@@ -52,6 +56,7 @@ class Host:
                     # It took this action before, so it has strayed from the saved episode.
                     ended = True
                 self._buffers.heartbeats[index] += 1
+                self._on_replay()
                 if ended:
                     ended_early.append(index)
                     break
@@ -69,13 +74,10 @@ class Host:
         return self._slots[index].counters()
 
     def render(self, index: int) -> Array:
-        picture = np.asarray(self._slots[index].env.render())
-        if picture.ndim != 3 or picture.shape[2] < 3:
-            raise ValueError(f"render() gave an array of shape {picture.shape}, not [height, width, 3].")
-        return picture[:, :, :3].astype(np.uint8)
+        return self._frames.read(self._slots[index].env.render())
 
     def close(self) -> None:
         while self._slots:
             # One env that fails to close must not keep the others open.
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception, SystemExit):
                 self._slots.popitem()[1].env.close()

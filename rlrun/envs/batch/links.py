@@ -3,9 +3,11 @@
 import contextlib
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
@@ -32,7 +34,7 @@ class Link(Protocol):
 
     def send(self, method: str, argument: Any) -> None: ...
 
-    def receive(self) -> Any:
+    def receive(self, while_waiting: Callable[[], None] | None = None) -> Any:
         """The answer to the last request. Raises `SimulatorCrash` if the simulator died or hung."""
 
     def restart(self) -> None:
@@ -44,13 +46,15 @@ class Link(Protocol):
 class LocalLink:
     def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, indices: range) -> None:
         self.indices = indices
-        self._host = Host(config, render, buffers)
+        self._host = Host(config, render, buffers, lambda: self._while_waiting and self._while_waiting())
+        self._while_waiting: Callable[[], None] | None = None
         self._made = False
 
     def send(self, method: str, argument: Any) -> None:
         self._request = method, argument
 
-    def receive(self) -> Any:
+    def receive(self, while_waiting: Callable[[], None] | None = None) -> Any:
+        self._while_waiting = while_waiting
         if not self._made:
             for index in self.indices:
                 self._host.serve("make", index)
@@ -98,7 +102,12 @@ class WorkerLink:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # an env's prints must not end up in a JSON answer
                 pass_fds=(theirs.fileno(), self._descriptor),
-                env={**os.environ, **_WORKER_ENVIRONMENT, "PYTHONPATH": search_path},
+                env={
+                    **os.environ,
+                    **_WORKER_ENVIRONMENT,
+                    "PYTHONPATH": search_path,
+                    janitor.MARK: str(self._folder),
+                },
                 start_new_session=True,
             )
         (self._folder / janitor.NOTE).write_text(str(self._process.pid))
@@ -120,12 +129,14 @@ class WorkerLink:
         self._awaiting_answer = True
         self._post((method, argument))
 
-    def receive(self) -> Any:
+    def receive(self, while_waiting: Callable[[], None] | None = None) -> Any:
         # Counting polls, not clock time, keeps a suspended laptop from looking like a hang.
         idle_seconds, last_beats = 0.0, -1
         while not self._poller.poll(_POLL_SECONDS * 1000):
             if self._process.poll() is not None:
-                raise SimulatorCrash("its worker process died")
+                raise self._died()
+            if while_waiting:
+                while_waiting()
             beats = int(self._heartbeats.sum())
             idle_seconds = (idle_seconds if beats == last_beats else 0) + _POLL_SECONDS
             last_beats = beats
@@ -134,11 +145,16 @@ class WorkerLink:
         try:
             answer = self._connection.recv()
         except (EOFError, OSError) as error:
-            raise SimulatorCrash("its worker process died") from error
+            raise self._died() from error
         self._awaiting_answer = False
         if isinstance(answer, RlrunError):
             raise answer
         return answer
+
+    def _died(self) -> SimulatorCrash:
+        with contextlib.suppress(subprocess.TimeoutExpired, ValueError):
+            return SimulatorCrash(f"its worker process died of {signal.Signals(-self._process.wait(1)).name}")
+        return SimulatorCrash("its worker process died")
 
     def restart(self) -> None:
         self._end(grace_seconds=0)
@@ -155,11 +171,11 @@ class WorkerLink:
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(grace_seconds)
-        if self._process.returncode is None:
-            # The group holds whatever a user's env has started.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, 9)
-            self._process.wait()
+        # The group holds whatever the env has started, also once the worker itself is dead.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        janitor.end_descendants(self._folder)
         (self._folder / janitor.NOTE).unlink(missing_ok=True)
         janitor.sweep(self._folder)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from rlrun.core.errors import EnvError, NumericError, SimulatorCrash
 from rlrun.core.machine import usable_cores
 from rlrun.core.planning import Position
+from rlrun.core.protocols import Progress
 from rlrun.core.records import (
     Array,
     Episode,
@@ -27,6 +28,7 @@ from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.history import EpisodeHistory
 from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.rendering import choose_mujoco_back_end
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class SimulatorBatch:
     """Steps envs together. No result depends on `workers`, or on simulators dying along the way.
 
     `workers=0` keeps the envs in this process. `max_steps` caps each episode.
+    With `render` they always run in a worker, because a renderer may abort its process.
     """
 
     def __init__(
@@ -62,12 +65,15 @@ class SimulatorBatch:
         self._max_steps = max_steps
         self._buffers = buffers = Buffers(self.spec, num_envs)
         self._history = EpisodeHistory(self.spec, num_envs)
-        self._vector_keys = [key for key, part in self.spec.observation.items() if not part.is_image]
+        self._float_keys = [key for key, part in self.spec.observation.items() if part.dtype == np.float32]
+        self._fault_level = logging.DEBUG if render else logging.WARNING
+        if render and self.spec.renders_with_mujoco:
+            choose_mujoco_back_end()
         self._faults_in_a_row = self._moves_since_fault = 0
         self._lost: set[int] = set()  # envs whose episode could not be replayed after a fault
         self.observation = self._read_observation()
 
-        workers = min(default_workers(config) if workers is None else workers, num_envs)
+        workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
         self._links: list[Link] = [] if workers else [LocalLink(config, render, buffers, range(num_envs))]
         for worker, core in enumerate(_cores_to_pin(workers)):
             indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)
@@ -153,34 +159,46 @@ class SimulatorBatch:
         digests = [observation_digest(self.observation, index) for index in range(self.num_envs)]
         return {"history": self._history.state_dict(), "digests": digests, "exact": self.exact}
 
-    def restore(self, state: State) -> list[int]:
+    def restore(self, state: State, progress: Progress | None = None) -> list[int]:
         self.exact = state["exact"]
         saved = EpisodeHistory(self.spec, self.num_envs)
         saved.load_state_dict(state["history"])
-        answers = self._ask("start", _replays(saved, range(self.num_envs)))
+        report = (
+            self._replay_reporter(progress, int(saved.lengths[saved.playing].sum())) if progress else None
+        )
+        answers = self._ask("start", _replays(saved, range(self.num_envs)), report)
         self._history = saved
         ended_early = [index for answer in answers for index in answer]
         strayed = self._strayed(range(self.num_envs), state["digests"], ended_early)
         self.observation = self._read_observation()
         return strayed
 
-    def _ask(self, method: str, arguments: dict[int, Any]) -> list[Any]:
+    def _replay_reporter(self, progress: Progress, steps: int) -> Callable[[], None]:
+        progress.begin("Replaying the episodes that were in play", steps)
+        setting_up = 2 * self.num_envs  # the beats of making and resetting each env
+        return lambda: progress.advance(min(max(int(self._buffers.heartbeats.sum()) - setting_up, 0), steps))
+
+    def _ask(
+        self, method: str, arguments: dict[int, Any], while_waiting: Callable[[], None] | None = None
+    ) -> list[Any]:
         """Send each link its envs' share of `arguments`, then gather the answers in order."""
         requests = []
         for link in self._links:
             if share := {index: arguments[index] for index in link.indices if index in arguments}:
                 link.send(method, share)
                 requests.append((link, share))
-        return [self._answer(link, method, share) for link, share in requests]
+        return [self._answer(link, method, share, while_waiting) for link, share in requests]
 
     def _ask_one(self, method: str, index: int) -> Any:
         link = next(link for link in self._links if index in link.indices)
         link.send(method, index)
         return self._answer(link, method, index)
 
-    def _answer(self, link: Link, method: str, argument: Any) -> Any:
+    def _answer(
+        self, link: Link, method: str, argument: Any, while_waiting: Callable[[], None] | None = None
+    ) -> Any:
         try:
-            return link.receive()
+            return link.receive(while_waiting)
         except SimulatorCrash as error:
             crash = error
         while True:
@@ -190,7 +208,7 @@ class SimulatorBatch:
                 if method == "step":
                     argument = {index: None for index in argument if index not in self._lost}
                 link.send(method, argument)
-                return link.receive()
+                return link.receive(while_waiting)
             except SimulatorCrash as error:
                 crash = error
 
@@ -202,9 +220,10 @@ class SimulatorBatch:
         # One blow, such as a signal to a whole job, may strike every worker at once.
         if self._faults_in_a_row > MAX_RESTARTS_IN_A_ROW * len(self._links):
             raise EnvError(f"The env {self.label} failed {self._faults_in_a_row} times in a row: {crash}.")
-        logger.warning(
+        logger.log(
+            self._fault_level,
             f"The env {self.label} failed: {crash}. "
-            f"Restarting envs {link.indices[0]} to {link.indices[-1]} and replaying their episodes."
+            f"Restarting envs {link.indices[0]} to {link.indices[-1]} and replaying their episodes.",
         )
 
     def _revive(self, link: Link) -> None:
@@ -255,6 +274,11 @@ class SimulatorBatch:
             capped=capped,
             info=info,
             fingerprint=hashlib.blake2b(game).hexdigest()[:32] + observation_digest(self.observation, index),
+            agent_returns={
+                name: float(history.returns[index, agent])
+                for agent, name in enumerate(self.spec.team)
+                if self._buffers.joined[index, agent]
+            },
         )
 
     def _mean_over_agents(self, returns: Array, index: int) -> float:
@@ -262,7 +286,7 @@ class SimulatorBatch:
 
     def _read_observation(self) -> Observation:
         arrays = {key: array.copy() for key, array in self._buffers.observation.items()}
-        for key in self._vector_keys:
+        for key in self._float_keys:
             if not np.isfinite(arrays[key]).all():
                 raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", arrays[key])
         present = self._buffers.present.copy() if self.spec.team else None

@@ -1,25 +1,23 @@
 """A slot is one env and its rows of the batch's buffers."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from rlrun.core.errors import EnvError
+from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import EpisodeStart, Info
 from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.config import ENV_BONUS, EnvConfig
-from rlrun.envs.masks import with_mask_in_info
+from rlrun.envs.config import EnvConfig
+from rlrun.envs.counters import ENV_BONUS, counters_in
+from rlrun.envs.interface import InterfaceError, Misfit, diagnosis, missing_part, one_number, reset_problem
+from rlrun.envs.masks import MASK, with_mask_in_info
 from rlrun.envs.snapshots import restore_snapshot, take_snapshot
 from rlrun.envs.spaces import codec_for
 
-# Keys of an env's info that steer learning and are not counters.
-_CONTROL_KEYS = ("action_mask", "life_lost", ENV_BONUS)
 NO_LEGAL_ACTION = "The action mask allows no action, but the episode has not ended."
+_FROM_UNPACKING = TypeError, ValueError, AttributeError, LookupError  # what results of the wrong form raise
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +35,7 @@ class Slot(ABC):
         self._label = config.label
         self._reward = buffers.reward[index]  # [N]
         self._flags = buffers.flags[:, index]  # [3, N]
+        self._sums: dict[str, float] = dict.fromkeys(config.spec.summed_counters, 0)
 
     @abstractmethod
     def reset(self, start: EpisodeStart) -> None: ...
@@ -46,31 +45,31 @@ class Slot(ABC):
         """Takes an action for each agent, and says whether the episode ended. It sets only non-zero flags."""
 
     @abstractmethod
+    def _latest_counters(self) -> Info: ...
+
     def counters(self) -> Info:
-        """The numbers in the env's latest info."""
+        """The numbers in the env's latest info, and the sums over the episode."""
+        return self._latest_counters() | self._sums
 
     def snapshot(self) -> bytes:
         raise NotImplementedError
 
-    def _unusable(self, error: Exception) -> EnvError:
+    def _add_to_sums(self, counters: Info) -> None:
+        for name in self._sums:
+            self._sums[name] += counters.get(name) or 0
+
+    def _unusable(self, error: ValueError) -> RlrunError:
+        if isinstance(error, Misfit):
+            return InterfaceError(self._label, str(error))
         return EnvError(f"The env {self._label} gave something that cannot be used. {error}")
-
-
-def numbers_in(info: Mapping[Any, Any]) -> Info:
-    numbers: Info = {}
-    for key, value in info.items():
-        if key not in _CONTROL_KEYS and isinstance(value, int | float | np.integer | np.floating | np.bool_):
-            number = float(value) if isinstance(value, float | np.floating) else int(value)
-            numbers[str(key)] = number if math.isfinite(number) else None
-    return numbers
 
 
 class GymSlot(Slot):
     def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, index: int) -> None:
         super().__init__(config, buffers, index)
         self.env = with_mask_in_info(config.make(render))
-        self._info: dict[str, Any] = {}
-        self._codec = codec_for(self.env)
+        self._info: Mapping[str, Any] = {}
+        self._codec = codec_for(self.env, config.spec.uint8_images_only)
         self._actions = action_codec(self.env.action_space)
         self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
         self._env_bonus = buffers.env_bonus[index]
@@ -82,6 +81,7 @@ class GymSlot(Slot):
         return take_snapshot(self.env, (self._observation, self._action_mask, self._masked))
 
     def reset(self, start: EpisodeStart) -> None:
+        self._seed, self._sums = start.seed, dict.fromkeys(self._sums, 0)
         if isinstance(start, SnapshotStart):
             seed = start.seed if start.reseed else None
             arrays, self._action_mask[:], self._masked = restore_snapshot(self.env, start.snapshot, seed)
@@ -89,33 +89,54 @@ class GymSlot(Slot):
                 self._observation[key][:] = array
             return
         options = None if start.max_noops is None else {"max_noops": start.max_noops}
-        observation, self._info = self.env.reset(seed=start.seed, options=options)
-        self._publish(observation, ended=False)
-
-    def step(self, actions: list[Any]) -> bool:
-        observation, reward, terminated, truncated, info = self.env.step(self._actions.for_env(actions[0]))
-        self._reward[0], self._info, ended = reward, info, terminated or truncated
-        self._publish(observation, ended)
-        if ENV_BONUS in info:
-            self._env_bonus[0] = info[ENV_BONUS]
-        life_lost = info.get("life_lost", False)
-        if ended or life_lost:
-            self._flags[:, 0] = terminated, truncated, life_lost
-        return ended
-
-    def counters(self) -> Info:
-        return numbers_in(self._info)
-
-    def _publish(self, observation: Any, ended: bool) -> None:
-        mask = self._info.get("action_mask")
         try:
-            self._codec.write(observation, self._observation)
-            if mask is not None or self._masked:
-                self._publish_mask(mask, ended)
+            result = self.env.reset(seed=start.seed, options=options)
+        except _FROM_UNPACKING:
+            self._refuse(diagnosis(self.env, start.seed))
+            raise
+        except Exception as error:
+            self._refuse(missing_part(error))
+            raise
+        self._refuse(reset_problem(result))
+        observation, self._info = result
+        try:
+            self._publish(observation, ended=False)
         except ValueError as error:
             raise self._unusable(error) from error
 
-    def _publish_mask(self, mask: Any, ended: bool) -> None:
+    def step(self, actions: list[Any]) -> bool:
+        action = self._actions.for_env(actions[0])
+        try:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            life_lost = info.get("life_lost", False)
+        except _FROM_UNPACKING:
+            self._refuse(diagnosis(self.env, self._seed, action))
+            raise
+        try:
+            self._reward[0], self._info = one_number(reward, "reward"), info
+            terminated, truncated = one_number(terminated, "terminated"), one_number(truncated, "truncated")
+            self._publish(observation, ended := bool(terminated or truncated))
+        except ValueError as error:
+            raise self._unusable(error) from error
+        if ENV_BONUS in info:
+            self._env_bonus[0] = info[ENV_BONUS]
+        if self._sums:
+            self._add_to_sums(counters_in(info))
+        if ended or life_lost:
+            self._flags[:, 0] = terminated, truncated, bool(life_lost)
+        return ended
+
+    def _latest_counters(self) -> Info:
+        return counters_in(self._info)
+
+    def _refuse(self, problem: str | None) -> None:
+        if problem:
+            raise InterfaceError(self._label, problem)
+
+    def _publish(self, observation: Any, ended: bool) -> None:
+        self._codec.write(observation, self._observation)
+        if (mask := self._info.get(MASK)) is None and not self._masked:
+            return
         self._masked = mask is not None
         self._action_mask[:] = True if mask is None else self._actions.read_mask(mask)
         if not self._actions.leaves_a_move(self._action_mask):

@@ -17,7 +17,12 @@ def _serve(connection: Connection, folder: Path) -> None:
     sys.path[:] = connection.recv()
     sys.dont_write_bytecode = True
     config, render, num_envs, descriptor, indices = connection.recv()
-    host = Host(config, render, Buffers(config.spec, num_envs, descriptor))
+
+    def check_for_hang_up() -> None:
+        if connection.poll():  # no request comes before the last one's answer
+            raise EOFError
+
+    host = Host(config, render, Buffers(config.spec, num_envs, descriptor), check_for_hang_up)
     parent = os.getppid()
     failure = None
     try:
@@ -51,6 +56,7 @@ def _main() -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])), folder)
     (folder / janitor.NOTE).unlink(missing_ok=True)
+    janitor.end_descendants(folder)
     janitor.sweep(folder)
 
 

@@ -17,7 +17,7 @@ class Camera:
     def picture(self, life: Life, finished: bool) -> Array:
         """Uint8 [480, 640, 3]. A finished game has no screen, so its last picture stands."""
         if self._engine is None:
-            self._engine = Engine(self._config.path, self._config.skill, camera=True)
+            self._engine = Engine(self._config, camera=True)
         self._engine.catch_up(life, len(life.moves) - finished)
         state = self._engine.game.get_state()
         return np.zeros((480, 640, 3), np.uint8) if state is None else state.screen_buffer

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,10 +12,11 @@ import vizdoom
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Bounds, Count
-from rlrun.core.records import ActionSpec, EnvSpec
-from rlrun.envs.config import AnyEnv, EnvConfig
-from rlrun.envs.doom.scenario import load_scenario
+from rlrun.core.options import Bounds, Count, Positive
+from rlrun.core.records import EnvSpec
+from rlrun.envs.config import AnyEnv, EnvConfig, with_action_names
+from rlrun.envs.doom.controls import Controls
+from rlrun.envs.doom.scenario import left_out, load_scenario, shipped_stand_in
 from rlrun.envs.spaces import ObservationCodec
 
 FRAME_SHAPE = (48, 64)
@@ -44,6 +47,8 @@ SCENARIOS = (
 )
 
 _COMMON_RULES: dict[str, Any] = {"god": False, "respawn": False, "time_feature": False, "reward": "game"}
+# Shipped scenarios are played from the screen alone, with buttons that are simply pressed.
+_SHIPPED_RULES: dict[str, Any] = {"delta_buttons": False, "depth": False, "variables": False}
 _SCENARIO_RULES: dict[str, dict[str, Any]] = {
     "take_cover": {"episode_length": 1000, "respawn": True, "reward": "hits"},
     "defend_the_line": {
@@ -73,6 +78,12 @@ class DoomConfig(EnvConfig):
     respawn: bool | None = None
     time_feature: bool | None = None
     reward: Literal["hits", "game"] | None = None
+    depth: bool | None = None
+    variables: bool | None = None
+    delta_buttons: bool | None = None
+    combine_buttons: bool = False
+    turn_degrees: list[Positive] = field(default_factory=lambda: [2.0, 8.0])  # of a delta button, each tic
+    move_speeds: list[Positive] = field(default_factory=lambda: [25.0])  # 25 walks, and 50 runs
 
     def __post_init__(self) -> None:
         if self.scenario is None and self.config_path is None:
@@ -82,7 +93,14 @@ class DoomConfig(EnvConfig):
                 f"env.scenario={self.scenario} is unknown.{nearest_match(self.scenario, SCENARIOS)}\n"
                 f"Allowed: {', '.join(SCENARIOS)}."
             )
-        for key, value in (_COMMON_RULES | _SCENARIO_RULES.get(self.scenario or "", {})).items():
+        if not (self.turn_degrees and self.move_speeds):
+            raise UsageError("env.turn_degrees and env.move_speeds each need at least one value.")
+        rules = (
+            _SHIPPED_RULES | _SCENARIO_RULES.get(self.scenario, {})
+            if self.scenario
+            else {"delta_buttons": True}
+        )
+        for key, value in (_COMMON_RULES | rules).items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, value)
 
@@ -102,17 +120,39 @@ class DoomConfig(EnvConfig):
     def counters(self) -> tuple[str, ...]:
         return _SCENARIO_COUNTERS.get(self.scenario or "", ("kills", "deaths", "hits", "lifespan"))
 
+    def load_game(self) -> vizdoom.DoomGame:
+        return load_scenario(self.path, bool(self.delta_buttons))
+
+    @cached_property
+    def shows_depth(self) -> bool:
+        return self.load_game().is_depth_buffer_enabled() if self.depth is None else self.depth
+
+    def shown_variables(self) -> list[vizdoom.GameVariable]:
+        listed = self.load_game().get_available_game_variables()
+        if self.variables and not listed:
+            raise UsageError(f"env.variables=true needs available_game_variables in {self.path}.")
+        return [] if self.variables is False else listed
+
+    def controls(self) -> Controls:
+        buttons = self.load_game().get_available_buttons()
+        return Controls(buttons, self.combine_buttons, self.turn_degrees, self.move_speeds)
+
     @property
     def observation_space(self) -> spaces.Space[Any]:
         image = spaces.Box(0, 255, (FRAME_STACK, *FRAME_SHAPE), np.uint8)
+        parts: list[tuple[str, spaces.Space[Any]]] = [("image", image)]
+        if self.shows_depth:
+            parts.append(("depth", image))
         if self.time_feature:
-            return spaces.Dict({"image": image, "time": spaces.Box(0, 1, (1,), np.float32)})
-        return image
+            parts.append(("time", spaces.Box(0, 1, (1,), np.float32)))
+        if variables := self.shown_variables():
+            parts.append(("variables", spaces.Box(-np.inf, np.inf, (len(variables),), np.float32)))
+        return spaces.Dict(parts) if len(parts) > 1 else image
 
     def episode_tics(self) -> int:
         if self.episode_length:
             return self.episode_length * self.frame_skip
-        return load_scenario(self.path).get_episode_timeout() or DEFAULT_EPISODE_LENGTH * self.frame_skip
+        return self.load_game().get_episode_timeout() or DEFAULT_EPISODE_LENGTH * self.frame_skip
 
     def make(self, render: bool = False) -> AnyEnv:
         from rlrun.envs.doom.env import DoomEnv
@@ -126,18 +166,36 @@ class DoomConfig(EnvConfig):
                 f"env.config_path={self.path} is not a file. It takes a ViZDoom .cfg file."
                 f"{nearest_match(str(self.path), neighbours)}"
             )
-        buttons = load_scenario(self.path).get_available_buttons()
-        return EnvSpec(
-            observation=ObservationCodec(self.observation_space, stacked=True).specs,
-            actions=ActionSpec(tuple(button.name for button in buttons)),
+        actions = self.controls().spec
+        if self.wrappers:
+            spec = with_action_names(super().describe(), actions)
+        else:  # no engine need start
+            spec = EnvSpec(
+                observation=ObservationCodec(self.observation_space, stacked=True).specs, actions=actions
+            )
+        return replace(
+            spec,
             has_noop=True,
-            counters=self.counters,
+            counters=None if self.wrappers else self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
             memory_bytes=25_000_000,
             why_no_reseeding=WHY_NO_RESEEDING,
         )
 
     def warnings(self) -> list[str]:
+        return [*self._about_the_file(), *self._about_the_reward()]
+
+    def _about_the_file(self) -> Iterator[str]:
+        if not self.config_path:
+            return
+        if missed := left_out(
+            self.path, bool(self.delta_buttons), self.shows_depth, self.variables is not False
+        ):
+            yield f"Of what {self.path.name} asks for, rlrun leaves out: {'; '.join(missed)}."
+        if wad := shipped_stand_in(self.path):
+            yield f"No {wad.name} lies beside {self.path.name}, so ViZDoom's own {wad.name} is played."
+
+    def _about_the_reward(self) -> list[str]:
         if self.god and self.reward == "hits":
             return ["env.god=true with env.reward=hits leaves the reward constant: nothing can cost health."]
         if self.scenario == "take_cover" and self.reward == "game" and (self.god or self.respawn):
@@ -148,7 +206,19 @@ class DoomConfig(EnvConfig):
             ]
         return []
 
+    def modules(self) -> list[str]:
+        return ["vizdoom"]
+
+    def data_files(self) -> list[Path]:
+        game = self.load_game()
+        return [
+            self.path,
+            *map(Path, filter(None, (game.get_doom_game_path(), game.get_doom_scenario_path()))),
+        ]
+
     def foreign_code(self) -> str | None:
         # Engine arguments can run console commands and write files.
         text = self.path.read_bytes() if self.config_path and self.path.is_file() else b""
-        return f"the game_args in {self.path}" if re.search(rb"(?i)game_?args", text) else None
+        return (
+            f"the game_args in {self.path}" if re.search(rb"(?i)game_?args", text) else super().foreign_code()
+        )

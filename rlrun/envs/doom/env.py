@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
-from vizdoom import Button, GameVariable
+from vizdoom import GameVariable
 
-from rlrun.core.errors import SimulatorCrash
 from rlrun.core.records import Array
 from rlrun.core.values import read_keywords
-from rlrun.envs.actions import check_action
 from rlrun.envs.doom.camera import Camera
 from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, WHY_NO_RESEEDING, DoomConfig
-from rlrun.envs.doom.engine import ENGINE_FAULTS, Engine
+from rlrun.envs.doom.engine import Engine
+from rlrun.envs.doom.sandbox import engine_faults
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
 
 # The mean grey level above which a frame counts as showing a fireball.
 FIREBALL_BRIGHTNESS = 120
-_PYTHON_STATE = "_tics", "_counts", "_life_steps", "_health", "_kills", "_frame", "_stack"
+_PYTHON_STATE = "_tics", "_counts", "_life_steps", "_health", "_kills", "_frames", "_stacks"
 
 
 def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
@@ -38,22 +38,19 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             "why_no_reseeding": WHY_NO_RESEEDING,
         }
         self.observation_space = config.observation_space
-        self.action_space = gymnasium.spaces.Discrete(config.spec.num_actions)
+        self._controls = config.controls()
+        self.action_space = self._controls.space
         self._config = config
         self._episode_tics = config.episode_tics()
+        self._variables = config.shown_variables()
         self._resize = AreaResize((120, 160), FRAME_SHAPE)
-        self._stack = FrameStack(FRAME_STACK)
+        images = ["image", "depth"] if config.shows_depth else ["image"]
+        self._frames = {key: np.zeros(FRAME_SHAPE, np.uint8) for key in images}
+        self._stacks = {key: FrameStack(FRAME_STACK) for key in images}
         self._camera = Camera(config) if render_mode else None
-        try:
-            self._engine = Engine(config.path, config.skill, camera=False)
-        except ENGINE_FAULTS as error:
-            raise SimulatorCrash(f"the Doom engine did not start ({error})") from error
+        with engine_faults("did not start"):
+            self._engine = Engine(config, camera=False)
         self._game = self._engine.game
-        buttons = self._game.get_available_buttons()
-        self._presses = np.eye(len(buttons)).tolist()
-        self._no_press = [0.0] * len(buttons)
-        self._needs_ammo = np.array([button == Button.ATTACK for button in buttons])
-        self._frame = np.zeros(FRAME_SHAPE, np.uint8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -61,37 +58,24 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         self._tics = 0
         self._counts = dict.fromkeys(("kills", "deaths", "hits", "fireball", "lifespan"), 0)
-        try:
+        with engine_faults():
             self._start_life(draw_noops(self.np_random, options, default_limit=0))
-            self._look()
-            return self._observation(self._stack.reset(self._frame)), self._info()
-        except ENGINE_FAULTS as error:
-            raise SimulatorCrash(f"the Doom engine died ({error})") from error
+            return self._observe(FrameStack.reset), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        check_action(action, len(self._presses))
-        try:
-            reward, terminated = self._play(self._presses[action])
-            self._look()
-            self._counts["fireball"] += int(self._frame.sum()) > FIREBALL_BRIGHTNESS * self._frame.size
+        buttons = self._controls.amounts(action)
+        with engine_faults():
+            reward, terminated = self._play(buttons)
+            observation, frame = self._observe(FrameStack.push), self._frames["image"]
+            self._counts["fireball"] += int(frame.sum()) > FIREBALL_BRIGHTNESS * frame.size
             truncated = self._tics >= self._episode_tics and not terminated
-            return (
-                self._observation(self._stack.push(self._frame)),
-                reward,
-                terminated,
-                truncated,
-                self._info(),
-            )
-        except ENGINE_FAULTS as error:
-            raise SimulatorCrash(f"the Doom engine died ({error})") from error
+            return observation, reward, terminated, truncated, self._info()
 
     def render(self) -> Any:
         if not self._camera:
             return None
-        try:
+        with engine_faults():
             return self._camera.picture(self._engine.life, self._game.is_episode_finished())
-        except ENGINE_FAULTS as error:
-            raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def save_snapshot(self) -> Any:
         """It asks nothing of the engine."""
@@ -100,10 +84,8 @@ class DoomEnv(gymnasium.Env[Any, Any]):
     def load_snapshot(self, state: Any) -> None:
         life, self.np_random, attributes = state
         vars(self).update(attributes)
-        try:
+        with engine_faults():
             self._engine.catch_up(life, len(life.moves))
-        except ENGINE_FAULTS as error:
-            raise SimulatorCrash(f"the Doom engine died ({error})") from error
 
     def close(self) -> None:
         if self._camera:
@@ -114,7 +96,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         seed, god = int(self.np_random.integers(2**31)), bool(self._config.god)
         self._engine.new_game(seed, god)
         if noops:
-            self._engine.move(self._no_press, noops * self._config.frame_skip)
+            self._engine.move(self._controls.amounts(), noops * self._config.frame_skip)
             if self._game.is_episode_finished():
                 self._engine.new_game(seed, god)
         self._life_steps = 0
@@ -144,21 +126,27 @@ class DoomEnv(gymnasium.Env[Any, Any]):
                 over = False
         return (float(-hit) if self._config.reward == "hits" else game_reward), over
 
-    def _look(self) -> None:
-        # A finished game has no screen, so its last frame stands.
+    def _observe(self, add: Callable[[FrameStack, Array], Array]) -> Any:
+        # A finished game has no screen, so its last frames stand.
         if (state := self._game.get_state()) is not None:
-            self._frame = self._resize(state.screen_buffer)
-
-    def _observation(self, frames: Array) -> Any:
-        if not self._config.time_feature:
-            return frames
-        return {"image": frames, "time": np.array([min(self._tics / self._episode_tics, 1)], np.float32)}
+            for key in self._frames:
+                frame = state.screen_buffer if key == "image" else state.depth_buffer
+                assert frame is not None
+                self._frames[key] = self._resize(frame)
+        parts = {key: add(stack, self._frames[key]) for key, stack in self._stacks.items()}
+        if self._config.time_feature:
+            parts["time"] = np.array([min(self._tics / self._episode_tics, 1)], np.float32)
+        if self._variables:
+            parts["variables"] = np.array(
+                [self._game.get_game_variable(each) for each in self._variables], np.float32
+            )
+        return parts if len(parts) > 1 else parts["image"]
 
     def _info(self) -> dict[str, Any]:
         info: dict[str, Any] = {name: self._counts[name] for name in self._config.counters}
         if self._config.scenario == "defend_the_line":
             has_ammo = self._game.get_game_variable(GameVariable.AMMO2) > 0
-            info["action_mask"] = (~self._needs_ammo | has_ammo).astype(np.int8)
+            info["action_mask"] = self._controls.mask(has_ammo)
         return info
 
 

@@ -18,7 +18,9 @@ class TeamActions:
         self.spec = _holding_all(own)
         # Where each agent's own options or amounts stand among the A.
         self.places = [
-            np.concatenate([whole.start + np.arange(size) for whole, size in _paired(self.spec, each)])
+            np.arange(len(each.names))
+            if each.mixed
+            else np.concatenate([whole.start + np.arange(size) for whole, size in _paired(self.spec, each)])
             for each in own
         ]
         self.usable = np.zeros((len(own), len(self.spec.names)), bool)  # [N, A]
@@ -49,6 +51,13 @@ def _paired(whole: ActionSpec, own: ActionSpec) -> list[tuple[slice, int]]:
 
 
 def _holding_all(own: list[ActionSpec]) -> ActionSpec:
+    if any(each.mixed for each in own):
+        if len(set(own)) > 1:
+            raise UsageError(
+                "This env's actions mix discrete and continuous parts, and differ between its agents. "
+                "They share one actor, so such actions must be the same for all."
+            )
+        return own[0]
     if len({each.continuous for each in own}) > 1:
         raise UsageError(
             "Some of this env's agents have Box actions and others have discrete ones. "

@@ -1,19 +1,35 @@
-"""Any parallel PettingZoo env, by the name of its module."""
+"""Any parallel PettingZoo env: by its module, its id in PettingZoo's registry, or its class."""
 
 from __future__ import annotations
 
+import importlib
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
-from rlrun.core.errors import EnvError, UsageError
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.literals import as_argument
 from rlrun.core.records import EnvSpec
-from rlrun.core.user_code import import_user_module
+from rlrun.core.user_code import (
+    attribute_of,
+    find_module,
+    import_user_module,
+    split_reference,
+    with_absolute_path,
+)
+from rlrun.envs import registry
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.rendering import made_to_render
+from rlrun.envs.spaces import ObservationCodec
 from rlrun.envs.teams.actions import TeamActions
 from rlrun.envs.teams.observations import TeamObservations
+from rlrun.envs.teams.state import UnusableState, state_codec
+from rlrun.envs.user_envs import defaults_of, only_env_in
 
-_KNOWN_PACKAGES = ("mpe2", "pettingzoo")
+KNOWN_PACKAGES = ("mpe2.", "pettingzoo.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +40,7 @@ class PettingZooConfig(EnvConfig):
     kwargs: dict[str, Any] = field(default_factory=dict)
     team_reward: bool = False
     agent_id: bool = True
+    use_state: bool = True  # otherwise MAPPO's critic reads all agents' observations
 
     def __post_init__(self) -> None:
         if not self.id:
@@ -31,69 +48,130 @@ class PettingZooConfig(EnvConfig):
 
     @property
     def label(self) -> str:
-        return self.id.rpartition(".")[2]
+        source, name = split_reference(self.id)
+        if name in ("", "parallel_env"):
+            return Path(source).name.removesuffix(".py").rpartition(".")[2]
+        return name.rpartition("/")[2].rpartition(".")[2].replace("-v", "_v")
 
     @property
     def family(self) -> str:
         return "pixels" if self.spec.image_keys else "teams"
 
     def make(self, render: bool = False) -> Any:
-        """A `pettingzoo.ParallelEnv`."""
+        """A `pettingzoo.ParallelEnv`, inside its wrappers."""
         from pettingzoo import AECEnv
 
-        if not all(word.isidentifier() for word in self.id.split(".")):
-            raise UsageError(f"env.id={self.id} is not a module's name, such as mpe2.simple_tag_v4.")
-        module = import_user_module(self.id, f"env.id={self.id}")
-        if not hasattr(module, "parallel_env"):
-            if hasattr(module, "env") or hasattr(module, "raw_env"):
-                raise self._turn_based("its module has no parallel_env()")
-            raise UsageError(f"env.id={self.id} names a module that has no parallel_env().")
+        creator, kwargs = self._creator(), as_argument(self.kwargs)
         try:
-            env = module.parallel_env(**self.kwargs | ({"render_mode": "rgb_array"} if render else {}))
+            env = made_to_render(creator, kwargs) if render else creator(**kwargs)
         except AssertionError as error:
             if "is_parallelizable" in str(error):
                 raise self._turn_based("PettingZoo cannot make it parallel") from error
             raise
+        for wrapper in self.named_wrappers():
+            env = wrapper.around(env)
         if isinstance(env, AECEnv):
-            raise self._turn_based("its parallel_env() gives an AECEnv")
+            raise self._turn_based("it gives an AECEnv")
         if not getattr(env, "possible_agents", None):
             raise UsageError(f"env.id={self.id} must list every agent that can take part in possible_agents.")
         return env
 
+    def wrapped(self) -> EnvConfig:
+        return self
+
     def codecs(self, env: Any) -> tuple[TeamObservations, TeamActions]:
-        observations = TeamObservations(env, self.agent_id, self.GLOBAL_STATE)
+        observations = TeamObservations(
+            env, self.agent_id, self.GLOBAL_STATE, self._state[0], self.uint8_images_only
+        )
         return observations, TeamActions([env.action_space(name) for name in env.possible_agents])
 
     def describe(self) -> EnvSpec:
-        try:
-            with closing(self._make_or_explain()) as env:
-                observations, actions = self.codecs(env)
-                metadata = getattr(env, "metadata", {})
-                return EnvSpec(
-                    observation=observations.specs,
-                    warnings=observations.warnings(),
-                    actions=actions.spec,
-                    team=tuple(map(str, env.possible_agents)),
-                    team_reward=self.team_reward,
-                    can_render="rgb_array" in metadata.get("render_modes", ()),
-                    steps_per_second=float(metadata.get("render_fps") or 30),
-                )
-        except UsageError:
-            raise
-        except Exception as error:
-            raise EnvError.from_exception(self.label) from error
+        with closing(self._explained(self.make)) as env:
+            observations, actions = self.codecs(env)
+            metadata = getattr(env, "metadata", {})
+            return EnvSpec(
+                observation=observations.specs,
+                warnings=observations.warnings() + self._state[1],
+                actions=actions.spec,
+                team=tuple(map(str, env.possible_agents)),
+                team_reward=self.team_reward,
+                can_render="rgb_array" in metadata.get("render_modes", ()),
+                steps_per_second=float(metadata.get("render_fps") or 30),
+            )
 
     def with_global_state(self) -> EnvConfig:
         return _WithGlobalState(**{each.name: getattr(self, each.name) for each in fields(self)})
 
-    def foreign_code(self) -> str | None:
-        return None if self.id.partition(".")[0] in _KNOWN_PACKAGES else f"env.id={self.id}"
+    def pinned_values(self) -> dict[str, Any]:
+        source, name = split_reference(with_absolute_path(self.id))
+        if source:
+            module = import_user_module(source, f"env.id={self.id}")
+            name = name or only_env_in(module, f"env.id={self.id}")
+            name = f"{source}:{name if hasattr(module, name) else registry.pettingzoo_id(name) or name}"
+        elif not (_is_a_module(name) and find_module(name)):
+            name = registry.pettingzoo_id(name) or name
+        return super().pinned_values() | {"id": name}
 
-    def _make_or_explain(self) -> Any:
+    def default_arguments(self) -> dict[str, Any]:
+        return defaults_of(self._explained(self._creator))
+
+    def modules(self) -> list[str]:
+        return ["pettingzoo", *["mpe2"] * self.id.startswith("mpe")]
+
+    def foreign_code(self) -> str | None:
+        source, name = split_reference(self.id)
+        foreign = bool(source) or (_is_a_module(name) and not name.startswith(KNOWN_PACKAGES))
+        return f"env.id={self.id}" if foreign else super().foreign_code()
+
+    @cached_property
+    def _state(self) -> tuple[ObservationCodec | None, tuple[str, ...]]:
+        """How the global state is read, and any warning about it. Workers get it with the config."""
+        if not (self.GLOBAL_STATE and self.use_state):
+            return None, ()
+        with closing(self.make()) as env:
+            try:
+                return state_codec(env, self.uint8_images_only), ()
+            except UnusableState as reason:
+                problem = f"The state() of {self.label} is unusable ({reason})."
+                return None, (f"{problem} The critic reads all agents' observations instead.",)
+
+    def _creator(self) -> Callable[..., Any]:
+        (source, name), named_by = split_reference(self.id), f"env.id={self.id}"
+        if source:
+            module = import_user_module(source, named_by)
+            if hasattr(module, name := name or only_env_in(module, named_by)):
+                return attribute_of(module, name, named_by)
+        elif _is_a_module(name):
+            # A known package needs no trust, so the current folder must not be searched for it.
+            known = name.startswith(KNOWN_PACKAGES)
+            module = importlib.import_module(name) if known else import_user_module(name, named_by)
+            if hasattr(module, "parallel_env"):
+                return module.parallel_env
+            if hasattr(module, "env") or hasattr(module, "raw_env"):
+                raise self._turn_based("its module has no parallel_env()")
+            raise UsageError(f"{named_by} names a module that has no parallel_env().")
+        import pettingzoo
+
+        if not (found := registry.pettingzoo_id(name)):
+            raise UsageError(
+                f"{named_by} is neither in PettingZoo's registry nor a module's name, "
+                "such as mpe2.simple_tag_v4."
+                f"{nearest_match(name, registry.pettingzoo_ids())}"
+            )
+        if found not in pettingzoo.parallel_registry:
+            raise self._turn_based("PettingZoo registers no parallel form of it")
+        return pettingzoo.parallel_registry[found].make
+
+    def _explained(self, make: Callable[[], Any]) -> Any:
         try:
-            return self.make()
+            return make()
         except (TypeError, ImportError) as error:
-            raise UsageError(f"env.id={self.id} cannot be made: {error}") from error
+            module = self.id if _is_a_module(self.id) else f"pettingzoo.{self.id}"
+            lacks_a_package = isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith(
+                KNOWN_PACKAGES
+            )
+            cure = lacks_a_package and registry.explain_missing(self.id, module)
+            raise cure or UsageError(f"env.id={self.id} cannot be made: {error}") from error
 
     def _turn_based(self, sign: str) -> UsageError:
         return UsageError(
@@ -105,3 +183,7 @@ class PettingZooConfig(EnvConfig):
 @dataclass(frozen=True, kw_only=True)
 class _WithGlobalState(PettingZooConfig):
     GLOBAL_STATE: ClassVar[bool] = True
+
+
+def _is_a_module(name: str) -> bool:
+    return all(word.isidentifier() for word in name.split("."))

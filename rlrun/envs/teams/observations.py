@@ -8,29 +8,40 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import Array, Arrays, ArraySpec
+from rlrun.core.records import Arrays, ArraySpec
+from rlrun.envs.masks import MASK, mask_in
 from rlrun.envs.spaces import ObservationCodec
 
-MASK = "action_mask"
 _AGENT_ID, _STATE, _ALL = "team/agent_id", "team/state", "team/all/"
 
 
 class TeamObservations:
-    """With `global_state`, it resets the env once, to see whether that has a `state()`."""
+    """With `global_state` the critic gets the env's state, as `state` reads it, or else all observations."""
 
-    def __init__(self, env: Any, agent_id: bool, global_state: bool) -> None:
+    def __init__(
+        self,
+        env: Any,
+        agent_id: bool,
+        global_state: bool,
+        state: ObservationCodec | None,
+        uint8_images_only: bool,
+    ) -> None:
         self._spaces = [env.observation_space(name) for name in env.possible_agents]
-        self._codecs = [ObservationCodec(_without_mask(space)) for space in self._spaces]
+        self._codecs = [
+            ObservationCodec(_without_mask(space), False, uint8_images_only) for space in self._spaces
+        ]
         count, own = len(self._codecs), _holding_all([codec.specs for codec in self._codecs])
         self.specs = own | ({_AGENT_ID: ArraySpec((count,), binary=True)} if agent_id else {})
-        self._state = _state_codec(env) if global_state else None
+        self._state = state
         self._joined_keys = list(own) if global_state and not self._state else []
         self._state_keys = {key: f"{_STATE}/{key}" for key in self._state.specs} if self._state else {}
         for key, part in self._state.specs.items() if self._state else ():
             self.specs[self._state_keys[key]] = replace(part, critic_only=True)
         for key in self._joined_keys:
             *sides, last = own[key].shape
-            self.specs[_ALL + key] = ArraySpec((*sides, count * last), critic_only=True)
+            self.specs[_ALL + key] = ArraySpec(
+                (*sides, count * last), critic_only=True, floats=own[key].floats
+            )
 
         self._arrays = {key: np.zeros((count, *part.shape), part.dtype) for key, part in self.specs.items()}
         self._own_arrays = [self._arrays[key] for key in own]
@@ -67,12 +78,6 @@ class TeamObservations:
         return self._arrays
 
 
-def mask_in(*sources: Any) -> Array | None:
-    """The first action mask in an observation or an info."""
-    masks = (each.get(MASK) for each in sources if isinstance(each, Mapping))
-    return next((mask for mask in masks if mask is not None), None)
-
-
 def _without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
     if isinstance(space, spaces.Dict) and len(space.spaces) > 1:
         return spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
@@ -94,23 +99,6 @@ def _largest(key: str, parts: Iterable[ArraySpec]) -> ArraySpec:
             "Put the two under different keys of a Dict."
         )
     shape = tuple(map(max, zip(*(part.shape for part in distinct), strict=True)))
-    return ArraySpec(shape, binary=all(part.binary for part in distinct))
-
-
-def _state_codec(env: Any) -> ObservationCodec | None:
-    env.reset(seed=0)
-    try:
-        state = env.state()
-    except NotImplementedError:
-        return None
-    if state is None:
-        return None
-    if isinstance(state, Mapping) or isinstance(getattr(env, "state_space", None), spaces.Tuple):
-        if not hasattr(env, "state_space"):
-            raise UsageError("This env's state() is a dict, so the env needs a state_space to describe it.")
-        return ObservationCodec(env.state_space)
-    # Many envs have no `state_space`, so an array speaks for itself.
-    state = np.atleast_1d(state)
-    if state.dtype == np.uint8:
-        return ObservationCodec(spaces.Box(0, 255, state.shape, np.uint8))
-    return ObservationCodec(spaces.Box(-np.inf, np.inf, state.shape))
+    return ArraySpec(
+        shape, binary=all(part.binary for part in distinct), floats=any(part.floats for part in distinct)
+    )

@@ -6,10 +6,12 @@ from typing import Any
 
 from rlrun.core.records import EpisodeStart, Info
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.slots import NO_LEGAL_ACTION, Slot, numbers_in
+from rlrun.envs.batch.slots import NO_LEGAL_ACTION, Slot
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.counters import counters_in
+from rlrun.envs.interface import InterfaceError, Misfit, one_number, reset_problem, step_problem
+from rlrun.envs.masks import mask_in
 from rlrun.envs.teams.config import PettingZooConfig
-from rlrun.envs.teams.observations import mask_in
 
 
 class TeamSlot(Slot):
@@ -27,7 +29,12 @@ class TeamSlot(Slot):
         self._infos: dict[Any, Any] = {}  # the latest of each agent, also after it has left
 
     def reset(self, start: EpisodeStart) -> None:
-        observations, infos = self.env.reset(seed=start.seed)
+        result = self.env.reset(seed=start.seed)
+        if reset_problem(result):
+            raise InterfaceError(
+                self._label, "Its reset() must give (observations, infos), two dicts by agent."
+            )
+        (observations, infos), self._sums = result, dict.fromkeys(self._sums, 0)
         self._joined[:] = False
         self._acting, self._infos = [], {}
         if not self.env.agents:
@@ -36,9 +43,20 @@ class TeamSlot(Slot):
 
     def step(self, actions: list[Any]) -> bool:
         numbers, acted = self._numbers, self._acting
-        observations, rewards, terminations, truncations, infos = self.env.step(
+        result = self.env.step(
             {name: self._actions.for_env(numbers[name], actions[numbers[name]]) for name in acted}
         )
+        if problem := step_problem(result):
+            raise InterfaceError(self._label, problem)
+        observations, infos = result[0], result[4]
+        try:
+            rewards, terminations, truncations = map(
+                _by_agent, result[1:4], ("reward", "terminated", "truncated")
+            )
+        except ValueError as error:
+            raise self._unusable(error) from error
+        if self._sums:
+            self._add_to_sums(self._mean_counters(infos))
         agents = list(self.env.agents)
         ended = all(terminations.get(name) or truncations.get(name) for name in agents)
         for name in acted:
@@ -53,14 +71,27 @@ class TeamSlot(Slot):
                 self._reward[number] = rewards.get(name, 0)
         return ended
 
-    def counters(self) -> Info:
+    def _latest_counters(self) -> Info:
+        return self._mean_counters(self._infos)
+
+    def _mean_counters(self, infos: Mapping[Any, Any]) -> Info:
         """Each is the mean over the agents that report it. Numbers beside the agents' infos count too."""
-        infos = [self._infos, *(each for each in self._infos.values() if isinstance(each, Mapping))]
+        beside = {key: value for key, value in infos.items() if not isinstance(value, Mapping)}
         reports: dict[str, list[float]] = {}
-        for info in infos:
-            for key, number in numbers_in(info).items():
+        for info in (beside, *(each for each in infos.values() if isinstance(each, Mapping))):
+            for key, number in counters_in(info).items():
                 reports.setdefault(key, []).extend([] if number is None else [number])
         return {key: _mean(numbers) for key, numbers in reports.items()}
+
+    def _state(self, ended: bool) -> Any:
+        """None leaves the last one standing."""
+        try:
+            return self.env.state() if self._observations.reads_state else None
+        except Exception as error:
+            if ended:
+                return None
+            problem = f"Its state() failed in mid-episode ({type(error).__name__}: {error})."
+            raise InterfaceError(self._label, f"{problem} env.use_state=false does without it.") from error
 
     def _publish(self, observations: Any, infos: Any, acting: list[Any]) -> None:
         """An agent that has just left still shows its last observation, for a time-out to bootstrap from."""
@@ -69,7 +100,7 @@ class TeamSlot(Slot):
         self._infos.update((name, info) for name, info in infos.items() if not _is_empty(info))
         self._present[:] = False
         self._action_mask[:] = self._actions.usable
-        state = self.env.state() if self._observations.reads_state else None
+        state = self._state(ended=not acting)
         try:
             for name in acting:
                 if name not in numbers or name not in observations:
@@ -91,6 +122,12 @@ class TeamSlot(Slot):
             self._action_mask[agent] = legal
         elif self._present[agent]:
             raise ValueError(NO_LEGAL_ACTION)
+
+
+def _by_agent(values: Any, kind: str) -> dict[Any, Any]:
+    if not isinstance(values, Mapping):
+        raise Misfit(f"Its step() must give each agent's {kind} in a dict by agent, not {values!r}.")
+    return {name: one_number(value, kind) for name, value in values.items()}
 
 
 def _mean(numbers: list[float]) -> float | None:

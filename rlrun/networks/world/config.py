@@ -31,8 +31,9 @@ class ModelConfig(Options):
             weights = self.hidden * (window + (8 + 2 * self.blocks) * self.hidden)
             return 32 * weights + 32 * (window + self.hidden) * self.sprites * self.batch_size
         cells = sum(math.prod(spec.observation[key].shape[:2]) // 16 for key in spec.image_keys)
-        weights = self.hidden * (2 * self.hidden + 4 * cells) + 50 * self.blocks * self.channels**2 * bool(
-            cells
-        )
+        inputs = (self.past_actions + 1) * spec.num_actions
+        weights = self.hidden * (
+            inputs + 2 * self.hidden + 4 * cells
+        ) + 50 * self.blocks * self.channels**2 * bool(cells)
         activations = 10 * self.hidden + cells * (200 + 10 * (1 + self.blocks) * self.channels)
         return 32 * weights + 4 * activations * self.batch_size

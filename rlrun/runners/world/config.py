@@ -1,6 +1,6 @@
 import math
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from rlrun.core.options import Bounds, Count, CountOrZero
 from rlrun.networks.world.config import ModelConfig
@@ -10,6 +10,8 @@ from rlrun.runners.config import AnyRunnerConfig, DQNConfig, PPOConfig, RunnerCo
 @dataclass(frozen=True, kw_only=True)
 class WorldModelConfig(AnyRunnerConfig):
     """Rounds of real play, fitting a model, and training the policy in it (Kaiser et al., 2020)."""
+
+    UINT8_IMAGES_ONLY: ClassVar[bool] = True  # it predicts whole grey levels
 
     rounds: Count = 10
     imagined_steps: CountOrZero = 50_000  # in each round

@@ -10,7 +10,7 @@ from rlrun.core.records import Array, Observation
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.pictures import picture_of
 from rlrun.runners.world.predicting import forecast
-from rlrun.runners.world.situations import Situations, action_features, joined
+from rlrun.runners.world.situations import Situations, joined
 
 
 class LearnedModel:
@@ -27,7 +27,7 @@ class LearnedModel:
         observation, count = position.observation, self._model.config.past_actions
         past = np.zeros((1, count, self.spec.num_actions), np.float32)
         if known := min(count, len(position.actions)):
-            past[0, -known:] = action_features(self.spec.actions, position.actions[-known:, 0])
+            past[0, -known:] = self.spec.actions.features(position.actions[-known:, 0])
         arrays = {key: array[:, 0] for key, array in observation.arrays.items()}
         return Situations(arrays, observation.action_mask[:, 0], past)
 

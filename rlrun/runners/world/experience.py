@@ -7,7 +7,7 @@ import numpy as np
 from rlrun.core.records import Array, EnvSpec, Rollout
 from rlrun.core.rings import GrowingRing
 from rlrun.runners.replay import Replay
-from rlrun.runners.world.situations import Situations, action_features
+from rlrun.runners.world.situations import Situations
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Experience(Replay):
         within = ago <= self._moves_before[moves, None]
         past = np.zeros((*within.shape, self.spec.num_actions), np.float32)
         earlier = (moves[:, None] - ago * self.stride)[within]
-        past[within] = action_features(self.spec.actions, self.actions(earlier))
+        past[within] = self.spec.actions.features(self.actions(earlier))
         return Situations({key: read(key, 0) for key in self._stores}, self._at("legal_before", moves), past)
 
     def actions(self, moves: Array) -> Array:

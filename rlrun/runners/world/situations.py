@@ -15,7 +15,7 @@ from rlrun.core.records import ActionSpec, Array, Arrays, EnvSpec, Observation
 class Situations:
     arrays: Arrays  # the observation, each [R, ...]
     legal: Array  # [R, A] bool
-    past: Array  # [R, P, A]: the latest actions, oldest first, as `action_features`; 0 before the episode
+    past: Array  # [R, P, A]: the latest actions, oldest first, as `ActionSpec.features`; 0 before the episode
 
     def __len__(self) -> int:
         return len(self.legal)
@@ -38,7 +38,7 @@ class Situations:
 
     def actions_with(self, actions: ActionSpec, action: Array) -> Array:
         """[R, P + 1, A]: what the model reads for a move with [R, ...] `action`."""
-        return np.concatenate([self.past, action_features(actions, action)[:, None]], 1)
+        return np.concatenate([self.past, actions.features(action)[:, None]], 1)
 
     def following(self, spec: EnvSpec, action: Array, parts: Sequence[Array], legal: Array) -> Situations:
         """After a move that led to these vectors and newest frames."""
@@ -65,18 +65,8 @@ def joined(pieces: Sequence[Situations]) -> Situations:
     )
 
 
-def action_features(actions: ActionSpec, action: Array) -> Array:
-    """[R, A] float32: each choice one-hot, or the amounts as the env gets them."""
-    columns = actions.columns(action)
-    if actions.continuous:
-        return (columns.clip(-1, 1) if actions.bounded else columns).astype(np.float32)
-    features = np.zeros((len(columns), len(actions.names)), np.float32)
-    np.put_along_axis(features, columns, 1, axis=1)
-    return features
-
-
 def _slid(stacks: Array, frames: Array) -> Array:
-    if stacks.shape[-1] == 4 and frames.shape[-1] == 1:
+    if stacks.shape[-1] == 4 and frames.shape[-1] == 1 and frames.dtype == np.uint8:
         # The usual stack. Shifting a pixel's four bytes as one word is quicker than copying each.
         return ((stacks.view("<u4") >> 8) | (frames.astype("<u4") << 24)).view(np.uint8)
     return np.concatenate([stacks[..., frames.shape[-1] :], frames], -1)

@@ -3,5 +3,3 @@ defaults:
   - optuna
 n_trials: 20
 max_failure_rate: 1.0
-sampler:
-  seed: 0  # a resume asks for the same trials again

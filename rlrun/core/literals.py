@@ -1,0 +1,59 @@
+"""Values that have no declared type, such as an env's own arguments."""
+
+import ast
+import re
+from typing import Any
+
+# YAML and JSON have no tuple, and an env that compares its position with `(7, 7)` needs a real one.
+TUPLE = "_tuple_"
+
+
+def is_tuple(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {TUPLE} and isinstance(value[TUPLE], list)
+
+
+def python_literal(text: str) -> Any:
+    """As a config holds it. Raises `ValueError` if the text is none."""
+    try:
+        return _stored(ast.literal_eval(text.strip()))
+    except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
+        raise ValueError(text) from error
+
+
+def as_argument(value: Any) -> Any:
+    """A config's value as the user's code gets it."""
+    if is_tuple(value):
+        return tuple(map(as_argument, value[TUPLE]))
+    if isinstance(value, dict):
+        return {key: as_argument(item) for key, item in value.items()}
+    return [as_argument(item) for item in value] if isinstance(value, list) else value
+
+
+def holds_text(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(holds_text, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, int | float | None)
+
+
+def split_at_commas(text: str) -> list[str]:
+    """Not at those within brackets or quotes."""
+    pieces, depth = [""], 0
+    for token in re.findall(r"""(?s)"[^"]*"|'[^']*'|\\.|.""", text):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and not depth:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return [piece.strip() for piece in pieces]
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return {TUPLE: [_stored(item) for item in value]}
+    if isinstance(value, dict) and all(isinstance(key, str | int | float) for key in value):
+        return {key: _stored(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_stored(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    raise ValueError(value)

@@ -1,0 +1,79 @@
+"""`env.wrappers`: each is a dotted name, or a mapping with `_target_` and the wrapper's arguments."""
+
+import importlib
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+
+from rlrun.core.errors import UsageError
+from rlrun.core.literals import as_argument, holds_text
+from rlrun.core.user_code import attribute_of, import_user_module, split_reference, with_absolute_path
+
+_TARGET = "_target_"
+_KNOWN = re.compile(r"(gymnasium|minigrid)\.wrappers[.:][A-Z]\w*")
+_HARMLESS_TEXT = ("padding_type", "filter_keys", "dtype", "type", "no_death_types")
+
+
+@dataclass(frozen=True)
+class NamedWrapper:
+    target: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def read(cls, entry: Any) -> "NamedWrapper":
+        arguments = dict(entry) if isinstance(entry, dict) else {_TARGET: entry}
+        target = arguments.pop(_TARGET, None)
+        if not (isinstance(target, str) and all(cls(target, {}).reference)):
+            raise UsageError(
+                f"env.wrappers cannot take {entry}. Name each as in gymnasium.wrappers.FlattenObservation, "
+                "or with arguments as in {_target_: gymnasium.wrappers.FrameStackObservation, stack_size: 4}."
+            )
+        return cls(with_absolute_path(target), arguments)
+
+    def as_entry(self) -> Any:
+        return {_TARGET: self.target, **self.arguments} if self.arguments else self.target
+
+    @property
+    def reference(self) -> tuple[str, str]:
+        """The module or file, and the name in it."""
+        source, name = split_reference(self.target)
+        return (source, name) if source else self.target.rpartition(".")[::2]
+
+    def is_foreign(self) -> bool:
+        """Text can be a path to write to, as RecordVideo's is."""
+        texts = (key for key, value in self.arguments.items() if holds_text(value))
+        return not _KNOWN.fullmatch(self.target) or any(key not in _HARMLESS_TEXT for key in texts)
+
+    def around(self, env: Any) -> Any:
+        wrapper = self._imported()
+        try:
+            wrapped = wrapper(env, **self._arguments_for(wrapper))
+        except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
+            cause = str(error) or "it does not fit this env or these arguments"
+            raise UsageError(f"env.wrappers: {self.target} cannot be applied: {cause}") from error
+        if not hasattr(wrapped, "step"):
+            raise UsageError(f"env.wrappers: {self.target} gave {wrapped!r}, and must give an env.")
+        return wrapped
+
+    def _imported(self) -> Callable[..., Any]:
+        (source, name), named_by = self.reference, f"env.wrappers=[{self.target}]"
+        if not _KNOWN.fullmatch(self.target):
+            return attribute_of(import_user_module(source, named_by), name, named_by)
+        try:
+            # These need no trust, so the current folder must not be searched for them.
+            return attribute_of(importlib.import_module(source), name, named_by)
+        except ModuleNotFoundError as error:
+            raise UsageError(f"{named_by} needs the package {error.name}.") from error
+
+    def _arguments_for(self, wrapper: Callable[..., Any]) -> dict[str, Any]:
+        """A list becomes a tuple where one is declared: ResizeObservation takes nothing else."""
+        arguments = as_argument(self.arguments)
+        for name, parameter in inspect.signature(wrapper).parameters.items():
+            declared = str(parameter.annotation).lower()
+            if isinstance(arguments.get(name), list) and "tuple" in declared and "list" not in declared:
+                arguments[name] = tuple(arguments[name])
+        return arguments

@@ -1,0 +1,40 @@
+"""A config as a run, a checkpoint or a sweep stores it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.errors import UsageError
+from rlrun.core.limits import check_extent
+
+# What formats 1 and 2 did, where format 3 has a key and another default. By the env's `_target_`.
+_BEFORE_FORMAT_3 = {"uint8_images_only": True, "mask_from_observation": False}
+_DOOM_BEFORE_FORMAT_3 = {"delta_buttons": False, "depth": False, "variables": False}
+READING_KEYS = (*_BEFORE_FORMAT_3, *_DOOM_BEFORE_FORMAT_3)
+
+
+@dataclass(frozen=True)
+class StoredConfig:
+    """Anyone may have written it, and building it imports what it names. So it is no plain dict:
+    `Trust.open` gives the tree to build from, and `unchecked` is for reading it as data.
+    """
+
+    unchecked: dict[str, Any]
+    source: Path
+    created: str | None = None  # of its run, where the file itself says so
+
+    @classmethod
+    def read(cls, tree: Any, source: Path, created: str | None = None) -> "StoredConfig":
+        if not isinstance(tree, dict):
+            raise UsageError(f"{source} holds no config.")
+        check_extent(tree, source)
+        return cls(migrated(tree), source, created)
+
+
+def migrated(tree: dict[str, Any]) -> dict[str, Any]:
+    """A whole config names every key of its day, so a missing one shows its age."""
+    env = tree.get("env")
+    if not isinstance(env, dict) or "sum_info" in env:
+        return tree
+    earlier = _BEFORE_FORMAT_3 | (_DOOM_BEFORE_FORMAT_3 if env.get("_target_") == "doom" else {})
+    return tree | {"env": env | {key: env.get(key, value) for key, value in earlier.items()}}
