@@ -27,7 +27,6 @@ from rlrun.experiment.trust import would_ask
 from rlrun.runs.files import short_path
 from rlrun.runs.finding import newest_run
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.stored_config import READING_KEYS
 from rlrun.runs.sweep_folder import SweepFolder
 
 logger = logging.getLogger(__name__)
@@ -107,13 +106,8 @@ def _reading_of_the_stored_run(config: Config) -> Tree:
     """An earlier version read some envs in another way. The same command goes on with that."""
     if not (config.run_dir and (run := RunFolder(config.run_dir)).has_begun()):
         return {}
-    stored, now = run.read_config().unchecked.get("env"), to_tree(config.env)
-    stored = stored if isinstance(stored, dict) else {}
-    return {
-        key: stored[key]
-        for key in READING_KEYS
-        if isinstance(stored.get(key), bool) and stored[key] != now.get(key)
-    }
+    reading = run.read_config().reading
+    return {key: value for key, value in reading.items() if value != getattr(config.env, key, value)}
 
 
 def _refuse_sweep_options(overrides: Overrides) -> None:

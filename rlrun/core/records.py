@@ -23,8 +23,6 @@ Info = dict[str, float | None]
 Metrics = dict[str, float]
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
-MIN_IMAGE_SIDE = 16  # a smaller array is no picture
-
 
 @dataclass(frozen=True)
 class ArraySpec:
@@ -35,15 +33,11 @@ class ArraySpec:
     binary: bool = False  # holds nothing but 0 and 1
     critic_only: bool = False  # of a team's global state. Such parts come last, and no actor reads them.
     floats: bool = False  # an image whose grey levels are float32, and not uint8
+    one_hot: bool = False  # an image with a channel for each category
 
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
-
-    @property
-    def is_grid(self) -> bool:
-        """An image of a few cells, too small for strided convolutions."""
-        return self.is_image and min(self.shape[:2]) < MIN_IMAGE_SIDE
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -26,7 +26,7 @@ def from_yaml(text: str) -> Any:
         with contextlib.suppress(ValueError):
             if str(number := kind(text)) == text and _NUMBER.fullmatch(text):
                 return number
-    return f"{_OPEN}{text}{_CLOSE}" if could_be_a_value(text) else text
+    return f"{_OPEN}{text}{_CLOSE}" if could_be_a_value(text) and text != "none" else text
 
 
 def could_be_a_value(text: str) -> bool:
@@ -52,7 +52,7 @@ def interpreted(value: Any) -> Any:
 def _meaning(text: str) -> Any:
     word = text.lower()
     if word in _CONSTANTS:
-        return text if text == "none" else _CONSTANTS[word]
+        return _CONSTANTS[word]
     if word in YES_OR_NO:
         raise Ambiguous(f"Write {str(YES_OR_NO[word]).lower()}, or '{text}' in quotes for the text.")
     if re.fullmatch(r"[-+]?0[\d_]+", word):

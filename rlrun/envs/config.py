@@ -103,7 +103,7 @@ class EnvConfig(Options, ABC):
     def family(self) -> str:
         """Which file under configs/tuned/ holds the learning defaults."""
         images = [self.spec.observation[key] for key in self.spec.image_keys]
-        if any(part.is_grid or (part.binary and part.frame_channels >= _ONE_HOT_CHANNELS) for part in images):
+        if any(part.one_hot for part in images):
             return "grids"
         return "pixels" if images else "vectors"
 
@@ -134,9 +134,6 @@ class EnvConfig(Options, ABC):
         """What making it would run from outside rlrun and its dependencies. Must not run it to find out."""
         foreign = (wrapper for wrapper in self.named_wrappers() if wrapper.is_foreign())
         return next((f"env.wrappers=[{wrapper.target}]" for wrapper in foreign), None)
-
-
-_ONE_HOT_CHANNELS = 20  # of a MiniGrid cell
 
 
 def _reads_a_mask(env: AnyEnv) -> bool:

@@ -91,13 +91,7 @@ class GymConfig(EnvConfig):
             return replace(self._spec_of(env), has_noop=self.noop_action is not None, cheap=cheap)
 
     def pinned_values(self) -> dict[str, Any]:
-        source, name = split_reference(with_absolute_path(self.id))
-        if (
-            not source
-            and not registry.gymnasium_id(name)
-            and (found := registry.id_from_another_package(name))
-        ):
-            return super().pinned_values() | {"id": found}
+        source, _ = split_reference(with_absolute_path(self.id))
         return super().pinned_values() | {"id": f"{source}:" * bool(source) + self._registration().id}
 
     def default_arguments(self) -> dict[str, Any]:

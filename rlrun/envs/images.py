@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium import spaces
 
-from rlrun.core.records import MIN_IMAGE_SIDE, Array, ArraySpec
+from rlrun.core.records import Array, ArraySpec
 
+MIN_IMAGE_SIDE = 16  # a smaller array is no picture
 _MAX_CHANNELS = 64
 _NO_BOUND = 1e18  # some envs write the largest float where they mean none
 
@@ -30,8 +31,8 @@ class ImageLayout:
             for channel, plane in enumerate(image.reshape(target.shape[2], *target.shape[:2])):
                 target[:, :, channel] = plane
 
-    def spec(self, *, binary: bool = False, floats: bool = False) -> ArraySpec:
-        return ArraySpec(self.shape, self.frames, binary=binary, floats=floats)
+    def spec(self, *, binary: bool = False, floats: bool = False, one_hot: bool = False) -> ArraySpec:
+        return ArraySpec(self.shape, self.frames, binary=binary or one_hot, floats=floats, one_hot=one_hot)
 
 
 def image_layout(space: spaces.Box, stacked: bool) -> ImageLayout | None:

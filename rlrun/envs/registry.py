@@ -50,14 +50,19 @@ def gymnasium_id(name: str) -> str | None:
     return name if name in gymnasium.registry else _newest(name, registered_ids())
 
 
-def id_from_another_package(name: str) -> str | None:
-    """`module:id`, for a well-known id, or for one whose namespace is the name of a module."""
-    module = next((module for pattern, module in _OTHER_PACKAGES.items() if re.match(pattern, name)), None)
-    if module and not find_module(module):
-        raise _missing(name, module.replace("_", "-"))
+def package_for(name: str) -> str | None:
+    """The module that may register it: of a well-known id, or the one that its namespace names."""
+    known = (module for pattern, module in _OTHER_PACKAGES.items() if re.match(pattern, name))
     namespace = name.rpartition("/")[0]
-    if not (module := module or (namespace if namespace.isidentifier() and find_module(namespace) else None)):
+    return next(known, namespace if namespace.isidentifier() and find_module(namespace) else None)
+
+
+def id_from_another_package(name: str) -> str | None:
+    """`module:id`. This imports code, so it is only for a name that was typed."""
+    if not (module := package_for(name)):
         return None
+    if not find_module(module):
+        raise _missing(name, module.replace("_", "-"))
     import_user_module(module, f"env={name}")
     found = _newest(name, gymnasium.registry)
     return found and f"{module}:{found}"

@@ -10,10 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import MIN_IMAGE_SIDE, Array, Arrays, ArraySpec, EnvSpec
+from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
 from rlrun.envs.actions import action_codec
 from rlrun.envs.grids import grid_categories
-from rlrun.envs.images import ImageLayout, channels_last, fits_uint8, grey_level_map, image_layout
+from rlrun.envs.images import (
+    MIN_IMAGE_SIDE,
+    ImageLayout,
+    channels_last,
+    fits_uint8,
+    grey_level_map,
+    image_layout,
+)
 from rlrun.envs.interface import Misfit, check_not_old_gym
 from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
 from rlrun.envs.rendering import renders_with_mujoco
@@ -70,9 +77,9 @@ class _OneHot(_Part):
 
 
 class _Image(_Part):
-    def __init__(self, space: spaces.Box, layout: ImageLayout, binary: bool = False) -> None:
+    def __init__(self, space: spaces.Box, layout: ImageLayout, one_hot: bool = False) -> None:
         super().__init__(space)
-        self.spec = layout.spec(binary=binary or _is_binary(space), floats=not fits_uint8(space))
+        self.spec = layout.spec(binary=_is_binary(space), floats=not fits_uint8(space), one_hot=one_hot)
         self._layout, self._sides = layout, _sides(space.shape)
         self._to_grey = grey_level_map(space) if self.spec.floats else None
 
@@ -92,7 +99,7 @@ class _Grid(_Part):
     def __init__(self, space: spaces.Box, counts: tuple[int, ...]) -> None:
         super().__init__(space)
         self._layout = channels_last((*space.shape[:-1], sum(counts)))
-        self.spec = self._layout.spec(binary=True)
+        self.spec = self._layout.spec(one_hot=True)
         self._counts = np.array(counts)
         self._channels = np.repeat(np.arange(len(counts)), counts)
         self._codes = np.concatenate([np.arange(count, dtype=np.uint8) for count in counts])

@@ -86,7 +86,7 @@ def _check_world_model(config: Config) -> None:
         )
     spec = config.env.spec
     if config.world and any(
-        spec.observation[key].floats or spec.observation[key].is_grid for key in spec.image_keys
+        spec.observation[key].floats or spec.observation[key].one_hot for key in spec.image_keys
     ):
         raise UsageError(
             "runner=world_model predicts uint8 pictures, and no float images or grids. "

@@ -1,6 +1,7 @@
 """The code that a run is trained with: the user's own files, their git commit, and the env's packages."""
 
 import contextlib
+import itertools
 import subprocess
 import sys
 from importlib import metadata
@@ -81,12 +82,12 @@ def _loaded_from(roots: list[Path]) -> dict[str, Path]:
         if roots
         else []
     )
-    return {
-        str(path.relative_to(root)): path
-        for root in roots
-        for path in paths
-        if path.is_relative_to(root) and is_users_own(path) and path.is_file()
-    }
+    files: dict[str, Path] = {}
+    for root, path in itertools.product(roots, paths):
+        if path.is_relative_to(root) and is_users_own(path) and path.is_file() and path not in files.values():
+            name = str(path.relative_to(root.parent if (root / "__init__.py").exists() else root))
+            files[str(path) if name in files else name] = path
+    return files
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:

@@ -59,9 +59,7 @@ class Trust:
     def require(self, request: Request) -> None:
         if self.granted:
             _remember(request, own=False)
-        elif not (
-            os.environ.get("RLRUN_TRUST") == "1" or request.settings in self._typed or _is_known(request)
-        ):
+        elif not (_trusts_everything() or request.settings in self._typed or _is_known(request)):
             missing = (
                 f"{request.missing} cannot be found from the current folder.\n" if request.missing else ""
             )
@@ -77,9 +75,17 @@ class Trust:
 
 
 def remember(what: StoredConfig | Request, own: bool) -> None:
-    """For what this command has written itself. With `own`, the user may go on editing the code."""
-    if request := what if isinstance(what, Request) else _request_for(what):
+    """For what this command has written itself. With `own`, the user may go on editing the code.
+
+    Otherwise it was written from something stored, which RLRUN_TRUST alone may have let through.
+    """
+    request = what if isinstance(what, Request) else _request_for(what)
+    if request and (own or not _trusts_everything()):
         _remember(request, own)
+
+
+def _trusts_everything() -> bool:
+    return os.environ.get("RLRUN_TRUST") == "1"
 
 
 def would_ask(stored: StoredConfig) -> bool:

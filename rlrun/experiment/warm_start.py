@@ -35,6 +35,13 @@ def open_source(config: Config) -> Checkpoint:
     # Weights follow the order of the observation's parts.
     if list(source.spaces["observation"].items()) != list(spaces["observation"].items()):
         remedy = "The observations must be alike; the actions may differ."
+        reading = source.config.reading.items()
+        if words := [
+            f"env.{key}={as_typed(value)}"
+            for key, value in reading
+            if value != getattr(config.env, key, value)
+        ]:
+            remedy += f" To read the env as that run did, add:\n  {' '.join(words)}"
         if source.spaces["observation"].keys() - spaces["observation"].keys() == {AUGMENTED_KEY}:
             remedy = "To keep its input without its bonus, add:\n  wrapper=smirl wrapper.augment_obs=true "
             remedy += "wrapper.coef=0"

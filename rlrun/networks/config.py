@@ -56,7 +56,7 @@ class NetworkConfig(Options):
                 raise UsageError(
                     f"The env's {height}×{width} image is too small for network.kernels={self.kernels} with "
                     f"network.strides={self.strides}. "
-                    f"Use network={'grid' if part.is_grid else 'small'}, or a larger image."
+                    f"Use network={'grid' if part.one_hot else 'small'}, or a larger image."
                 )
 
     def estimate_floats(self, spec: EnvSpec) -> tuple[int, int]:

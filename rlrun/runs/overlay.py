@@ -54,7 +54,7 @@ def seen_frames(spec: EnvSpec, observation: Observation, agent: int = 0) -> list
     if not spec.image_keys:
         return []
     image, part = observation.arrays[spec.image_keys[0]][0, agent], spec.observation[spec.image_keys[0]]
-    if part.binary and part.frame_channels > 3:  # one-hot categories, each in a colour of its own
+    if part.one_hot:  # each category in a colour of its own
         palette = np.random.default_rng(0).integers(0, 128, (part.frame_channels, 3))
         return [(frame @ palette).clip(0, 255).astype(np.uint8) for frame in np.split(image, part.frames, 2)]
     image = image.clip(0, 255).astype(np.uint8)

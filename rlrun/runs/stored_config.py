@@ -30,6 +30,14 @@ class StoredConfig:
         check_extent(tree, source)
         return cls(migrated(tree), source, created)
 
+    @property
+    def reading(self) -> dict[str, bool]:
+        """The env's keys that older formats set in another way. Work that goes on from it must keep them."""
+        env = self.unchecked.get("env")
+        return {
+            key: env[key] for key in READING_KEYS if isinstance(env, dict) and isinstance(env.get(key), bool)
+        }
+
 
 def migrated(tree: dict[str, Any]) -> dict[str, Any]:
     """A whole config names every key of its day, so a missing one shows its age."""

@@ -14,7 +14,7 @@ class Embedding(nn.Module):
 
     def __init__(self, part: ArraySpec, hidden: list[int], features: int, generator: torch.Generator) -> None:
         super().__init__()
-        convolutions = _GRID_NETWORK if part.is_grid else _IMAGE_NETWORK if part.is_image else {}
+        convolutions = _GRID_NETWORK if part.one_hot else _IMAGE_NETWORK if part.is_image else {}
         config = NetworkConfig(hidden=hidden, **convolutions)  # type: ignore[arg-type]
         self.encoder = Encoder(config, [part], generator)
         self.output = initialized(nn.Linear(self.encoder.size, features), generator)

@@ -14,9 +14,7 @@ class View:
         self._channels = 0
         if parts[0].is_image:
             self._channels = parts[0].frame_channels if newest_frame else parts[0].shape[-1]
-            self.part = ArraySpec(
-                (*parts[0].shape[:2], self._channels), binary=binary, floats=parts[0].floats
-            )
+            self.part = replace(parts[0], shape=(*parts[0].shape[:2], self._channels), frames=1)
         else:
             self.part = ArraySpec((sum(part.size for part in parts),), binary=binary)
 

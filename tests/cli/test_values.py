@@ -13,7 +13,7 @@ from tests.helpers import FEW_STEPS, NO_EXTRAS, finish, odd, spawn, write
 def from_both_kinds_of_file(cli, text, *words, status=0):
     """As --config, and as an experiment, which goes through Hydra."""
     write("alone.yaml", text)
-    start = "defaults: [override /env: gym]\n" * ("_target_" in text)
+    start = "defaults: [override /env: gym]\n" * ("_target_: gym" in text)
     write("configs/experiment/mine.yaml", f"# @package _global_\n{start}{text}")
     for source in (("--config", "alone.yaml"), ("--config-dir", "configs", "experiment=mine")):
         yield cli("train", *source, *words, "--cfg", "--json", status=status)
@@ -31,6 +31,7 @@ def given():
             "tags: [007, 12:30, no, True, 1e3, 1_0, 0x1F]",
             {"tags": ["007", "12:30", "no", "True", "1e3", "1_0", "0x1F"]},
         ),
+        ("wrapper: {_target_: none}", {"wrapper._target_": "none"}),
         ("name: 2026-13-45", {"name": "2026-13-45"}),
         ("name: '010'\nrecord: {details: yes}", {"name": "010", "record.details": True}),
         ("runner.lr: 1e-2\nrunner: {epochs: 7}", {"runner.lr": 0.01, "runner.epochs": 7}),

@@ -60,6 +60,15 @@ def test_a_run_records_its_code_and_names_what_has_changed(cli):
     assert "physics.py has changed" in cli("eval", "run", "checkpoint=16", "workers=0").err
 
 
+def test_files_of_one_name_in_two_packages_are_both_recorded(cli):
+    write("game/__init__.py", "from tests.odd_envs import TakesNoArguments")
+    write("tools/__init__.py", "from tests.odd_envs import Bonus")
+    cli("train", "env=game:TakesNoArguments", "env.wrappers=tools.Bonus", *QUICK, "run_dir=run")
+    assert {"game/__init__.py", "tools/__init__.py"} <= RunFolder(Path("run")).read_record()["code"][
+        "files"
+    ].keys()
+
+
 def test_another_version_of_the_envs_package_is_named(cli):
     cli("train", "env=MiniGrid-Empty-5x5-v0", *QUICK, "run_dir=run")
     content = torch.load(path := "run/checkpoints/step_16.pt", weights_only=True)

@@ -82,15 +82,22 @@ def test_a_checkpoint_is_checked_apart_from_its_config_file(cli, run, change):
     assert not Path("imported").exists()
 
 
+def test_a_stored_id_is_not_looked_for_in_other_packages(cli, run):
+    edit_config(run, set_env(id="marker/Env-v0"))
+    assert "not a Gymnasium id" in cli("train", "--config", run, status=2).err
+    assert not Path("imported").exists()
+
+
 def test_an_unknown_key_imports_nothing(cli, run):
     edit_config(run, lambda config: (FOREIGN["runner"](config), config["network"].update(hiden=1)))
     assert "hiden" in cli("train", "env=cartpole", f"init_from={run}", status=2).err
     assert not Path("imported").exists()
 
 
-@pytest.mark.parametrize("place", ["jobs", "run", "search"])
+@pytest.mark.parametrize("place", ["jobs", "run", "marker.py", "PandaReach-v3", "marker/A-v0"])
 def test_a_strangers_sweep_imports_nothing(cli, place):
     write("marker.py", MARKER)
+    write("panda_gym.py", MARKER)
     sweep = shutil.copytree(STORED / "sweep", Path("sweep"))
     record = json.loads((sweep / "sweep.json").read_text())
     if place == "jobs":
@@ -99,7 +106,7 @@ def test_a_strangers_sweep_imports_nothing(cli, place):
         edit_config(sweep / "seed=0", FOREIGN["id"])
         assert refused(cli, "eval", sweep)
     else:
-        record |= {"hydra": ["hydra/sweeper=optuna"], "words": ["env=marker.py", "runner.epochs=1,2"]}
+        record |= {"hydra": ["hydra/sweeper=optuna"], "words": [f"env={place}", "runner.epochs=1,2"]}
     (sweep / "sweep.json").write_text(json.dumps(record))
     assert refused(cli, "resume", sweep, *["steps=128"] * (place == "run"))
     assert not Path("imported").exists()
@@ -142,7 +149,7 @@ def test_trust_is_remembered_until_what_would_be_imported_changes(cli, stranger,
     edit_config(Path("run"), set_env(kwargs={"ending": "truncated"}))
     assert refused(cli, "eval", "run")
     monkeypatch.setenv("RLRUN_TRUST", "1")
-    cli("eval", "run", "workers=0")
+    cli("resume", "run")
     monkeypatch.delenv("RLRUN_TRUST")
     assert refused(cli, "eval", "run")
 

@@ -6,9 +6,11 @@ import pytest
 import torch
 
 from rlrun.core.moves import moves_of
+from rlrun.core.records import ArraySpec
 from rlrun.core.returns import discounted_history
 from rlrun.envs.doom.config import DoomConfig
 from rlrun.wrappers.config import RNDConfig
+from rlrun.wrappers.embedding import Embedding
 from tests.helpers import NO_EXTRAS, comparable, outcome, random_rollouts, rows, tiny, tiny_config
 
 
@@ -107,3 +109,10 @@ def test_with_replace_the_task_reward_does_not_steer(cli, mode, same):
     assert first["wrapper/bonus"] > 0
     assert first["wrapper/predictor_loss"] > 0
     assert {row["return"] for row in rows(Path("a/episodes.jsonl"))} == {1}
+
+
+def test_every_cell_of_a_large_grid_reaches_a_bonus():
+    embedding = Embedding(ArraySpec((19, 19, 21), one_hot=True), [], 8, torch.Generator().manual_seed(0))
+    grid = torch.rand(1, 19, 19, 21, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    embedding(grid).sum().backward()
+    assert grid.grad.abs().sum(-1).all()

@@ -230,7 +230,8 @@ def _stored_recipe(sweep: SweepFolder, trust: Trust, this_machine: bool) -> Reci
     gate(None)
     config_dir, saved = (Path(path) if path else None for path in (record.config_dir, record.config_file))
     catalog = Catalog(config_dir)
-    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine, gate)
+    reading = next((sweep.config_of(job).reading for job in record.jobs if job.config), None)
+    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine, gate, reading)
 
 
 def _closing_answer(sweep: SweepFolder, context: Context, best: dict[str, object] | None) -> Answer:

@@ -37,12 +37,20 @@ class Recipe:
     trust: Trust
     this_machine: bool
     gate: Callable[[Tree], object] | None = None  # for a recipe that was stored, and not typed
+    env_defaults: Tree | None = None
 
     def checked(self, swept: list[str]) -> Config:
         """With `threads` still open, unless it was typed."""
         try:
             overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
-            config = compose_config(overrides, self.catalog, self.saved, self.trust, gate=self.gate)
+            config = compose_config(
+                overrides,
+                self.catalog,
+                self.saved,
+                self.trust,
+                env_defaults=self.env_defaults,
+                gate=self.gate,
+            )
             ready = ready_to_train(config, self.this_machine)
             if ready.init_from:
                 open_source(ready)

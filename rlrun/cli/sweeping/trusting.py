@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rlrun.cli.overrides import key_of
 from rlrun.cli.sweeping.plugins import could_run_code
+from rlrun.envs.registry import package_for
 from rlrun.experiment.trust import Request, remember
 from rlrun.runs.sweep_folder import SweepFolder
 
@@ -36,5 +37,6 @@ def remember_as_own(sweep: SweepFolder) -> None:
 
 
 def _could_name_code(word: str) -> bool:
-    is_no_plain_name = key_of(word) == "env" and not re.fullmatch(r"(ALE/|[\w=+,-])+", word)
+    names = word.partition("=")[2].split(",") if key_of(word) == "env" else []
+    is_no_plain_name = any(not re.fullmatch(r"[\w/-]+", name) or package_for(name) for name in names)
     return is_no_plain_name or any(sign in word for sign in _SIGNS_OF_CODE)

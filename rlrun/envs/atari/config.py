@@ -8,9 +8,10 @@ from ale_py import roms
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
-from rlrun.core.records import MIN_IMAGE_SIDE, ActionSpec, EnvSpec
+from rlrun.core.records import ActionSpec, EnvSpec
 from rlrun.envs.atari.env import AtariEnv
 from rlrun.envs.config import EnvConfig, with_action_names
+from rlrun.envs.images import MIN_IMAGE_SIDE
 
 # ale-py ships these ROMs, but has no single-player mode for them.
 MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")

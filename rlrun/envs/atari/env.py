@@ -111,7 +111,8 @@ class AtariEnv(gymnasium.Env[Any, Any]):
             self._screen_is_stale = False
             if terminated := ale.game_over():
                 break
-        if self._fires and config.episodic_life and not terminated and ale.lives() < self._lives:
+        if self._fires and config.episodic_life and not terminated and 0 < ale.lives() < self._lives:
+            reward += sum(ale.act(_NOOP) for _ in range(config.frame_skip))
             reward, pooled, terminated = reward + self._press_fire(), False, ale.game_over()
         self._steps += 1
         truncated = not terminated and self._steps == config.max_steps
