@@ -10,9 +10,9 @@ import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from rlrun.cli.catalog import Catalog
-from rlrun.cli.composing import compose_config
-from rlrun.cli.overrides import Overrides
+from rlrun.config.catalog import Catalog
+from rlrun.config.composing import compose_config
+from rlrun.config.overrides import Overrides
 from rlrun.networks.encoders import Encoder
 from rlrun.networks.muon import muon_step
 from rlrun.networks.normalizers import Normalizer

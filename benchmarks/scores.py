@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.processes import final_evaluation, rlrun_command
-from rlrun.cli.catalog import Catalog
-from rlrun.cli.composing import compose_config
-from rlrun.cli.overrides import parse_words
+from rlrun.config.catalog import Catalog
+from rlrun.config.composing import compose
+from rlrun.config.overrides import parse_words
 from rlrun.runs.logs import read_rows
 
 SEEDS = (0, 1, 2)
@@ -36,7 +36,7 @@ def rounded(bounds: Any) -> list[float] | None:
 def _score_alone(words: tuple[str, ...]) -> list[str]:
     """The score is the grid's first cell. Leaving out the other cells and the video does not change it."""
     with _HYDRA:
-        grid = compose_config(parse_words(list(words), [], takes_run=False), Catalog()).eval
+        grid = compose(parse_words(list(words), [], takes_run=False), Catalog()).config.eval
     return [f"eval.temps={grid.temps[0]}", f"eval.noops={grid.noops[0]}", "record.episodes=0"]
 
 

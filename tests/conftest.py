@@ -17,7 +17,7 @@ def _empty_folder(tmp_path, tmp_path_factory, monkeypatch):
 def _curves_only_on_request(request, monkeypatch):
     """Drawing them takes longer than all else in a tiny run."""
     if not request.node.get_closest_marker("draws_curves"):
-        monkeypatch.setattr("rlrun.experiment.training.plot_curves", lambda *_: None)
+        monkeypatch.setattr("rlrun.training.loop.plot_curves", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

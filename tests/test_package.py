@@ -11,14 +11,18 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.experiment.trees import flattened
+from rlrun.config.trees import flattened
 from tests.helpers import NO_EXTRAS, ROOT, differences, rows
 
 LAYERS = {
-    "cli": 5,
-    "sweeps": 4,
-    "reports": 4,
-    "experiment": 3,
+    "cli": 7,
+    "sweeps": 6,
+    "reports": 6,
+    "training": 5,
+    "evaluation": 4,
+    "context": 3,
+    "config": 3,
+    "video": 2,
     "envs": 2,
     "wrappers": 2,
     "runners": 2,
@@ -30,14 +34,15 @@ LAYERS = {
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-def test_imports_point_down_and_only_the_cli_knows_its_libraries():
+def test_imports_point_down_and_each_library_stays_in_its_package():
     for path in ROOT.glob("rlrun/*/**/*.py"):
         package = path.relative_to(ROOT).parts[1]
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 top, inner, *_ = [*getattr(node, "module", node.names[0].name).split("."), None]
                 assert top != "rlrun" or LAYERS.get(inner, 0) <= LAYERS[package], path
-                assert package == "cli" or top not in ("typer", "hydra", "omegaconf", "rich"), path
+                assert package == "cli" or top not in ("typer", "rich"), path
+                assert package in ("config", "sweeps") or top not in ("hydra", "omegaconf"), path
 
 
 def test_the_wheel_runs_doom_from_any_folder(tmp_path):
@@ -47,9 +52,8 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall("site")
     words = ["record", "env=take_cover", "agent=random", "record.max_steps=3"]
-    program = (
-        f"import rlrun.cli.catalog as c, rlrun.cli.main as m; print(c.BUILT_IN); exit(m.run_command({words}))"
-    )
+    program = "import rlrun.config.catalog as c, rlrun.cli.main as m; print(c.BUILT_IN)"
+    program += f"; exit(m.run_command({words}))"
     # No display and no system ffmpeg.
     environment = {"PYTHONPATH": str(tmp_path / "site"), "PATH": ""}
     result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)

@@ -1,1 +1,1 @@
-"""The command line: Typer commands, Hydra composition, and what the terminal shows."""
+"""The command line: Typer's commands, and what the terminal shows."""

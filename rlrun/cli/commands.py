@@ -1,33 +1,32 @@
-"""The bodies of the commands. They are imported only when one runs, which keeps --help quick."""
+"""The commands that train and play. They are imported only when one runs, which keeps --help quick."""
 
-import functools
+from __future__ import annotations
+
 import logging
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from rlrun.cli import summaries
-from rlrun.cli.answering import Answer
-from rlrun.cli.catalog import Catalog
-from rlrun.cli.composing import compose_changes, compose_config
-from rlrun.cli.overrides import Overrides, home_expanded
+from rlrun.cli.output import Answer
+from rlrun.config.checks import completed
+from rlrun.config.composing import Composition
+from rlrun.config.overrides import Overrides
+from rlrun.config.trees import to_tree
+from rlrun.config.trust import would_ask
+from rlrun.context import Context
 from rlrun.core.errors import UsageError
-from rlrun.core.values import read_value
 from rlrun.core.yaml_files import to_yaml
-from rlrun.experiment import play_jobs, train_jobs
-from rlrun.experiment.checks import completed
-from rlrun.experiment.context import Context
-from rlrun.experiment.schema import Config
-from rlrun.experiment.subjects import Subject, subject_without_run, subjects_in
-from rlrun.experiment.training import Outcome
-from rlrun.experiment.trees import Tree, to_tree
-from rlrun.experiment.trust import would_ask
-from rlrun.runs.files import short_path
-from rlrun.runs.finding import newest_run
+from rlrun.evaluation.agent_source import subjects_named
+from rlrun.evaluation.jobs import evaluate_runs, record_run
+from rlrun.runs.finding import newest_path
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.sweep_folder import SweepFolder
+from rlrun.runs.listing import standing_of_job
+from rlrun.runs.sweep_folder import Job, SweepFolder
+from rlrun.training import jobs
+from rlrun.training.loop import Outcome
+
+if TYPE_CHECKING:
+    from rlrun.sweeps.jobs import SweepOutcome
 
 logger = logging.getLogger(__name__)
 
@@ -40,51 +39,40 @@ def train(
     resume: bool,
     overwrite: bool,
     only_print: bool,
+    why: bool,
     multirun: bool,
 ) -> Answer:
-    config_dir, saved = config_dir and home_expanded(config_dir), saved and home_expanded(saved)
-    if multirun and overwrite:
-        raise UsageError("--overwrite replaces one run, and no sweep. Give the sweep another run_dir.")
-    if multirun:
-        from rlrun.cli.sweeping import commands
+    if not multirun:
+        composition = jobs.composed(overrides, context.trust, config_dir, saved, resume)
+        if only_print or why:
+            return _config_answer(composition, why)
+        return _training_answer(jobs.train(composition.config, context, resume, overwrite), context)
+    if overwrite or why:
+        raise UsageError(f"--{'overwrite' if overwrite else 'why'} is for one run, and not for a sweep.")
+    from rlrun.sweeps.jobs import start
 
-        return commands.start(overrides, context, config_dir, saved, resume, only_print)
-    _refuse_sweep_options(overrides)
-    compose = functools.partial(compose_config, overrides, Catalog(config_dir), saved, context.trust)
-    config = compose()
-    if resume and (reading := _reading_of_the_stored_run(config)):
-        config = compose(env_defaults=reading)
-    if only_print:
-        tree = to_tree(completed(config))
-        return Answer(tree, lambda console: console.print(to_yaml(tree), end=""))
-    return _training_answer(train_jobs.train(config, context, resume, overwrite), context)
+    result = start(overrides, context, config_dir, saved, resume, only_print)
+    return _jobs_answer(result) if isinstance(result, list) else _sweep_answer(result, context)
 
 
 def resume(overrides: Overrides, context: Context) -> Answer:
-    path = overrides.run or _newest(or_its_sweep=True)
-    if SweepFolder.is_at(path):
-        from rlrun.cli.sweeping import commands
+    path = overrides.run or newest_path(or_its_sweep=True)
+    if not SweepFolder.is_at(path):
+        return _training_answer(jobs.resume(path, overrides, context), context)
+    from rlrun.sweeps.jobs import resume
 
-        return commands.resume(path, overrides, context)
-    _refuse_sweep_options(overrides)
-    return _training_answer(train_jobs.resume(path, compose_changes(overrides, Catalog()), context), context)
+    return _sweep_answer(resume(path, overrides, context), context)
 
 
 def evaluate(overrides: Overrides, context: Context, config_dir: Path | None) -> Answer:
-    evaluations = []
-    for run in _runs_to_evaluate(overrides.run):
-        subjects = _subjects(replace(overrides, run=run), context, config_dir)
-        evaluations += play_jobs.evaluate_subjects(subjects, overrides.typed, context)
-
-    def show(console: Console) -> None:
-        for evaluation in evaluations:
-            summaries.show_evaluation(console, evaluation)
-
-    return Answer({"evaluations": evaluations}, show)
+    evaluations = evaluate_runs(overrides, context, config_dir)
+    return Answer(
+        {"evaluations": evaluations}, lambda console: summaries.show_evaluations(console, evaluations)
+    )
 
 
 def record(overrides: Overrides, context: Context, config_dir: Path | None, watch: bool) -> Answer:
-    videos = play_jobs.record_subjects(_subjects(overrides, context, config_dir), watch, context)
+    videos = record_run(overrides, context, config_dir, watch)
     return Answer({"videos": videos}, lambda console: summaries.show_videos(console, videos))
 
 
@@ -95,62 +83,27 @@ def evaluate_model(overrides: Overrides, context: Context) -> Answer:
         )
     if overrides.values.get("checkpoint", "").lower() == "all":
         raise UsageError("eval-model takes one checkpoint: last, best or a step.")
-    (subject,) = _subjects(overrides, context, None)
-    from rlrun.experiment import model_evaluation
+    (subject,) = subjects_named(overrides, context.trust)
+    from rlrun.evaluation import world_model
 
-    result = model_evaluation.evaluate_model(subject, overrides.typed, context)
+    result = world_model.evaluate_model(subject, overrides.typed, context)
     return Answer(result, lambda console: summaries.show_model_evaluation(console, result))
 
 
-def _reading_of_the_stored_run(config: Config) -> Tree:
-    """An earlier version read some envs in another way. The same command goes on with that."""
-    if not (config.run_dir and (run := RunFolder(config.run_dir)).has_begun()):
-        return {}
-    reading = run.read_config().reading
-    return {key: value for key, value in reading.items() if value != getattr(config.env, key, value)}
+def _config_answer(composition: Composition, why: bool) -> Answer:
+    tree = to_tree(completed(composition.config))
+    if not why:
+        return Answer(tree, lambda console: console.print(to_yaml(tree), end=""))
+    origins = composition.origins(tree)
+    return Answer(
+        {"config": tree, "origins": origins}, lambda console: summaries.show_origins(console, tree, origins)
+    )
 
 
-def _refuse_sweep_options(overrides: Overrides) -> None:
-    if overrides.for_the_sweep:
-        raise UsageError(f"{overrides.for_the_sweep[0]} is for `rlrun train -m`, and for resuming a sweep.")
-
-
-def _newest(or_its_sweep: bool = False) -> Path:
-    run = newest_run()
-    if or_its_sweep and SweepFolder.is_at(run.path.parent):
-        logger.info(f"Using the newest sweep: {short_path(run.path.parent)}")
-        return run.path.parent
-    logger.info(f"Using the newest run: {run}")
-    return run.path
-
-
-def _runs_to_evaluate(path: Path | None) -> list[Path | None]:
-    if not (path and SweepFolder.is_at(path)):
-        return [path]
-    sweep = SweepFolder.open(path)
-    runs = [sweep.run_of(job) for job in sweep.record.jobs]
-    for run in (run for run in runs if not run.checkpoints.steps()):
-        logger.warning(f"{run} has no checkpoint, and is left out.")
-    if not (paths := [run.path for run in runs if run.checkpoints.steps()]):
-        raise UsageError(f"No run of {sweep} has a checkpoint yet.")
-    return [*paths]
-
-
-def _subjects(overrides: Overrides, context: Context, config_dir: Path | None) -> Iterator[Subject]:
-    _refuse_sweep_options(overrides)
-    values = dict(overrides.values)
-    which = values.pop("checkpoint", None)
-    if "seed" in values:  # nothing is trained here, so it can only mean the episodes' seed
-        values.setdefault("eval.seed", values.pop("seed"))
-    overrides, catalog = replace(overrides, values=values), Catalog(config_dir and home_expanded(config_dir))
-    names_an_env = "env" in overrides.choices or "experiment" in overrides.choices
-    if overrides.run is None and names_an_env:
-        if which:
-            raise UsageError(f"checkpoint={which} needs a run, and env=... without a RUN uses none.")
-        return iter([subject_without_run(compose_config(overrides, catalog), values)])
-    changes = compose_changes(overrides, catalog)
-    which = str(read_value(int | str, which or "last", "checkpoint")).lower()
-    return subjects_in(overrides.run or _newest(), which, changes, context.trust)
+def _jobs_answer(planned: list[Job]) -> Answer:
+    text = "---\n".join(f"# {job.name}\n{to_yaml(job.config or {})}" for job in planned)
+    rows = [{"name": job.name, "overrides": job.overrides, "config": job.config} for job in planned]
+    return Answer({"jobs": rows}, lambda console: console.print(text, end=""))
 
 
 def _training_answer(outcome: Outcome, context: Context) -> Answer:
@@ -161,8 +114,21 @@ def _training_answer(outcome: Outcome, context: Context) -> Answer:
     row = {"run": str(outcome.run), "status": outcome.status, "step": outcome.step, "score": outcome.score}
     row["protocol"] = outcome.evaluation and outcome.evaluation["protocol"]
     signal = context.signals.number
+    status = 128 + signal if stopped and signal else 0
+    return Answer({"runs": [row]}, lambda console: summaries.show_outcome(console, outcome), status)
+
+
+def _sweep_answer(outcome: SweepOutcome, context: Context) -> Answer:
+    sweep, best, signal = outcome.sweep, outcome.best, context.signals.number
+    standings = [standing_of_job(sweep, job) for job in sweep.record.jobs]
+    statuses = {each.status for each in standings}
+    if signal or statuses != {"finished"}:
+        needs_trust = any(job.config and would_ask(sweep.config_of(job)) for job in sweep.record.jobs)
+        logger.info(f"Go on with:\n  {summaries.resume_command(sweep.path, needs_trust)}")
+    pairs = zip(standings, sweep.record.jobs, strict=True)
+    rows = [summaries.row_of(each) | {"overrides": job.overrides} for each, job in pairs]
     return Answer(
-        {"runs": [row]},
-        lambda console: summaries.show_outcome(console, outcome),
-        128 + signal if stopped and signal else 0,
+        {"runs": rows, "sweep": str(sweep.path), "best": best},
+        lambda console: summaries.show_sweep(console, sweep.path, standings, best),
+        128 + signal if signal else int(bool(statuses & {"failed", "damaged"})),
     )

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from rlrun.cli.answering import answer, report_error
 from rlrun.cli.completion import complete_setting
-from rlrun.cli.overrides import GROUPS, parse_words
+from rlrun.cli.output import answer, report_error
+from rlrun.config.overrides import GROUPS, home_expanded, parse_words
 from rlrun.core.errors import UsageError
 
 app = typer.Typer(
@@ -82,6 +82,7 @@ def train(
     cfg: Annotated[
         bool, typer.Option("--cfg", help="Print the composed config, with every key, and stop.")
     ] = False,
+    why: Annotated[bool, typer.Option("--why", help="As --cfg, and say where each value came from.")] = False,
     config: Annotated[
         Path | None, typer.Option("--config", metavar="FILE", help="Start from a saved config.")
     ] = None,
@@ -102,6 +103,7 @@ def train(
         resume=resume,
         overwrite=overwrite,
         only_print=cfg,
+        why=why,
         multirun=multirun,
     )
 
@@ -226,7 +228,7 @@ def list_options(
 
 def _browse(name: str, as_json: bool, debug: bool, *arguments: Any) -> int:
     def body(job: Any) -> Any:
-        return getattr(importlib.import_module("rlrun.cli.browsing"), name)(job, *arguments)
+        return getattr(importlib.import_module("rlrun.cli.read_commands"), name)(job, *arguments)
 
     return answer(body, as_json, debug, trust=False)
 
@@ -239,7 +241,10 @@ def _run(name: str, context: typer.Context, **arguments: Any) -> int:
         overrides = parse_words(
             list(given["words"] or ()), flags, name != "train", given.get("multirun", False)
         )
-        return getattr(importlib.import_module("rlrun.cli.commands"), name)(overrides, job, **arguments)
+        paths = {key: home_expanded(value) for key, value in arguments.items() if isinstance(value, Path)}
+        return getattr(importlib.import_module("rlrun.cli.commands"), name)(
+            overrides, job, **arguments | paths
+        )
 
     return answer(body, given["json"], given["debug"], given["trust"])
 

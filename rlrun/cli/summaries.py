@@ -7,12 +7,28 @@ from typing import Any
 from rich.console import Console
 
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
-from rlrun.experiment.evaluation import Evaluation
-from rlrun.experiment.training import Outcome
+from rlrun.config.settings import as_typed
+from rlrun.config.trees import Tree, flattened
+from rlrun.evaluation.grid import Evaluation
 from rlrun.reports.wording import interval, number
 from rlrun.runs.files import short_path
 from rlrun.runs.listing import Standing
 from rlrun.sweeps.job_process import LOG
+from rlrun.training.loop import Outcome
+
+_WIDEST_SETTING = 44
+
+
+def show_origins(console: Console, tree: Tree, origins: dict[str, str]) -> None:
+    lines = {key: f"{key}={as_typed(value)}" for key, value in flattened(tree).items()}
+    width = min(max(map(len, lines.values())), _WIDEST_SETTING)
+    for key, line in lines.items():
+        console.print(plain(f"{line:{width}}  # {origins[key]}"))
+
+
+def show_evaluations(console: Console, evaluations: list[Evaluation]) -> None:
+    for evaluation in evaluations:
+        show_evaluation(console, evaluation)
 
 
 def show_evaluation(console: Console, evaluation: Evaluation) -> None:
@@ -108,6 +124,14 @@ def show_runs(console: Console, standings: list[Standing], within: Path) -> None
         console.print(plain(f"{name(each.run)}: {each.reason}"), style="yellow")
         if log.exists():
             console.print(plain(f"  See {short_path(log)}"))
+
+
+def show_sweep(console: Console, path: Path, standings: list[Standing], best: dict[str, Any] | None) -> None:
+    show_runs(console, standings, within=path)
+    if best:
+        console.print(f"Best:   {best['score']:,.2f}, which flatters it. Confirm it on other seeds:")
+        console.print(f"  {best['command']}", style="bold")
+    console.print(f"Report: rlrun report {shlex.quote(short_path(path))}")
 
 
 def resume_command(folder: Path, needs_trust: bool) -> str:

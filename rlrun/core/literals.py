@@ -4,6 +4,8 @@ import ast
 import re
 from typing import Any
 
+import numpy as np
+
 # YAML and JSON have no tuple, and an env that compares its position with `(7, 7)` needs a real one.
 TUPLE = "_tuple_"
 
@@ -15,7 +17,7 @@ def is_tuple(value: Any) -> bool:
 def python_literal(text: str) -> Any:
     """As a config holds it. Raises `ValueError` if the text is none."""
     try:
-        return _stored(ast.literal_eval(text.strip()))
+        return as_stored(ast.literal_eval(text.strip()))
     except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
         raise ValueError(text) from error
 
@@ -47,13 +49,16 @@ def split_at_commas(text: str) -> list[str]:
     return [piece.strip() for piece in pieces]
 
 
-def _stored(value: Any) -> Any:
+def as_stored(value: Any) -> Any:
+    """The inverse of `as_argument`. Raises `ValueError` for what a config cannot hold."""
     if isinstance(value, tuple):
-        return {TUPLE: [_stored(item) for item in value]}
+        return {TUPLE: [as_stored(item) for item in value]}
     if isinstance(value, dict) and all(isinstance(key, str | int | float) for key in value):
-        return {key: _stored(item) for key, item in value.items()}
+        return {key: as_stored(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_stored(item) for item in value]
+        return [as_stored(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, str | int | float | None):
         return value
     raise ValueError(value)

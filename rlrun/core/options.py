@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import Flag, auto
 from typing import Annotated, ClassVar
 
 
@@ -19,6 +20,15 @@ class Bounds:
         if self.high == math.inf:
             return low
         return f"{low}, at most {self.high:g}" if self.above else f"from {self.low:g} to {self.high:g}"
+
+
+class Role(Flag):
+    """What a key is free to do. One with no role is part of what a run is."""
+
+    RESUME = auto()  # it may change on resume
+    PLAY = auto()  # it may change for `eval` and `record`
+    NO_BEARING = auto()  # on the score, so a report does not tell runs apart by it
+    INCIDENTAL = RESUME | PLAY | NO_BEARING
 
 
 Count = Annotated[int, Bounds(1)]

@@ -7,12 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import gymnasium
 
 from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
-from rlrun.core.options import Options
+from rlrun.core.options import Options, Role
 from rlrun.core.records import ActionSpec, EnvSpec
 from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
 from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
@@ -35,8 +35,10 @@ class EnvConfig(Options, ABC):
     simulated: bool = False  # evaluate or record inside the run's world model
     wrappers: list[Any] = field(default_factory=list)  # innermost first
     sum_info: list[str] = field(default_factory=list)
-    uint8_images_only: bool = False
-    mask_from_observation: bool = True
+    # On most envs these two change nothing, and older runs have them the other way.
+    uint8_images_only: Annotated[bool, Role.NO_BEARING] = False
+    mask_from_observation: Annotated[bool, Role.NO_BEARING] = True
+    pickled: Annotated[dict[str, str], Role.RESUME] = field(default_factory=dict)  # what `__main__` defined
 
     @property
     @abstractmethod
@@ -64,7 +66,7 @@ class EnvConfig(Options, ABC):
             raise
 
     def named_wrappers(self) -> list[NamedWrapper]:
-        return [NamedWrapper.read(entry) for entry in self.wrappers]
+        return [NamedWrapper.read(entry, self.pickled) for entry in self.wrappers]
 
     def wrapped(self) -> EnvConfig:
         """A config whose `make` is this one's `make_wrapped`."""

@@ -16,8 +16,9 @@ from gymnasium.envs.registration import load_env_creator
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.literals import as_argument, holds_text
 from rlrun.core.options import Count
+from rlrun.core.pickled import MAIN, module_named
 from rlrun.core.records import EnvSpec
-from rlrun.core.user_code import attribute_of, import_user_module, split_reference, with_absolute_path
+from rlrun.core.user_code import attribute_of, split_reference, with_absolute_path
 from rlrun.envs import registry
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.adopted import adopted
@@ -126,9 +127,12 @@ class GymConfig(EnvConfig):
         ):
             return gymnasium.registry[found]
         if source:
-            module = import_user_module(source, named_by)
+            module = module_named(source, named_by, self.pickled)
             name = name or only_env_in(module, named_by)
-            if name not in gymnasium.registry and hasattr(module, name):
+            if source == MAIN and name in self.pickled:
+                made = getattr(module, name)
+                return replace(made, id=name) if isinstance(made, Registration) else Registration(name, made)
+            if hasattr(module, name) and name not in gymnasium.registry:
                 return _registration_of(attribute_of(module, name, named_by), name)
             if found := registry.gymnasium_id(name):
                 return gymnasium.registry[found]

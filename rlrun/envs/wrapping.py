@@ -4,14 +4,15 @@ import importlib
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 
 from rlrun.core.errors import UsageError
 from rlrun.core.literals import as_argument, holds_text
-from rlrun.core.user_code import attribute_of, import_user_module, split_reference, with_absolute_path
+from rlrun.core.pickled import module_named
+from rlrun.core.user_code import attribute_of, split_reference, with_absolute_path
 
 _TARGET = "_target_"
 _KNOWN = re.compile(r"(gymnasium|minigrid)\.wrappers[.:][A-Z]\w*")
@@ -22,9 +23,10 @@ _HARMLESS_TEXT = ("padding_type", "filter_keys", "dtype", "type", "no_death_type
 class NamedWrapper:
     target: str
     arguments: dict[str, Any]
+    pickles: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, entry: Any) -> "NamedWrapper":
+    def read(cls, entry: Any, pickles: dict[str, str] | None = None) -> "NamedWrapper":
         arguments = dict(entry) if isinstance(entry, dict) else {_TARGET: entry}
         target = arguments.pop(_TARGET, None)
         if not (isinstance(target, str) and all(cls(target, {}).reference)):
@@ -32,7 +34,7 @@ class NamedWrapper:
                 f"env.wrappers cannot take {entry}. Name each as in gymnasium.wrappers.FlattenObservation, "
                 "or with arguments as in {_target_: gymnasium.wrappers.FrameStackObservation, stack_size: 4}."
             )
-        return cls(with_absolute_path(target), arguments)
+        return cls(with_absolute_path(target), arguments, pickles or {})
 
     def as_entry(self) -> Any:
         return {_TARGET: self.target, **self.arguments} if self.arguments else self.target
@@ -62,7 +64,7 @@ class NamedWrapper:
     def _imported(self) -> Callable[..., Any]:
         (source, name), named_by = self.reference, f"env.wrappers=[{self.target}]"
         if not _KNOWN.fullmatch(self.target):
-            return attribute_of(import_user_module(source, named_by), name, named_by)
+            return attribute_of(module_named(source, named_by, self.pickles), name, named_by)
         try:
             # These need no trust, so the current folder must not be searched for them.
             return attribute_of(importlib.import_module(source), name, named_by)

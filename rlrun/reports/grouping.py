@@ -36,6 +36,11 @@ class Group:
         return self.runs[0].settings
 
     @property
+    def step(self) -> int:
+        """The most of any seed. With `score.target`, seeds end at different steps."""
+        return max(run.step for run in self.runs)
+
+    @property
     def labels(self) -> list[str]:
         return list(dict.fromkeys(label for run in self.runs for label in run.labels))
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlrun.config.parts import is_built_in, targets_in
+from rlrun.config.settings import as_typed, settings_of
+from rlrun.config.trees import Tree, read_config, to_tree
 from rlrun.core.errors import UsageError
-from rlrun.experiment.parts import is_built_in, targets_in
-from rlrun.experiment.settings import as_typed, settings_of
-from rlrun.experiment.trees import Tree, read_config, to_tree
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under
 
@@ -95,7 +95,7 @@ def _read(standing: Standing) -> ScoredRun | LeftOut:
 
 
 def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -> ScoredRun:
-    tree, score = _with_newer_keys(folder.read_config().unchecked), evaluation["score"]
+    tree, score = with_newer_keys(folder.read_config().unchecked), evaluation["score"]
     if not math.isfinite(score["mean"]):
         raise ValueError(score)
     # A resume may have changed the config's evaluation keys since.
@@ -133,7 +133,7 @@ def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -
     )
 
 
-def _with_newer_keys(tree: Tree) -> Tree:
+def with_newer_keys(tree: Tree) -> Tree:
     """A run from before a key existed had that key's default, and belongs with those that have it."""
     if all(is_built_in(group, target) for group, target in targets_in(tree).items()):
         with contextlib.suppress(UsageError):  # such as a scenario file that is not on this machine

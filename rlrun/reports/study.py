@@ -177,7 +177,7 @@ def _row(contest: Contest, group: Group) -> dict[str, Any]:
         "metric": group.task.metric,
         "goal": group.task.goal,
         "temp": float(group.settings["score.temp"]),
-        "step": group.runs[0].step,
+        "step": group.step,
         "labels": group.labels,
         "runs": [str(run.folder.path) for run in group.runs],
         "seeds": [run.seed for run in group.runs],

@@ -41,7 +41,7 @@ def score_table(contest: Contest) -> Table:
         [
             group.name + (f" [{', '.join(group.labels)}]" if group.labels else ""),
             group.settings["score.temp"],
-            f"{group.runs[0].step:,}",
+            f"{group.step:,}",
             str(len(group.runs)),
             number(group.iqm),
             interval(group.ci95) or "-",

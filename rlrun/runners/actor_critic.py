@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -34,7 +35,7 @@ class ActorCritic(ABC):
     MEAN_ERROR_SHARE: ClassVar[float] = 1.0  # of the critic's, taken off its bias at each update
 
     def __init__(self, config: ActorCriticConfig, policy: Policy, wrapper: Wrapper | None) -> None:
-        self._config = config
+        self._config = self._first_config = config
         self._policy = policy
         self._wrapper = wrapper
         # With the bonus alone, the task must not reach the encoder through its value head either.
@@ -59,6 +60,8 @@ class ActorCritic(ABC):
         """`policy_loss` in NumPy, and its [R] derivatives by `log_probability`."""
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
+        if scheduled := self._first_config.scheduled(progress):
+            self._config = replace(self._first_config, **scheduled)  # type: ignore[arg-type]
         config, policy = self._config, self._policy
         advantage, returns, metrics = self._estimate(rollout)
         targets, predicted = (
@@ -79,7 +82,7 @@ class ActorCritic(ABC):
         if fitted:
             policy.update_normalizers(seen)
         self._actor.refresh()
-        return metrics | dict(zip(_LOGGED, np.mean(logged, 0).tolist(), strict=True)) | {"lr": lr}
+        return metrics | dict(zip(_LOGGED, np.mean(logged, 0).tolist(), strict=True)) | {"lr": lr} | scheduled
 
     def _gradient_steps(self, batches: Iterable[Batch], lr: float) -> Iterator[tuple[float, ...]]:
         """Yields the figures of each."""

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from rlrun.core.errors import UsageError
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Runner, Wrapper
-from rlrun.core.records import EnvSpec
+from rlrun.core.records import EnvSpec, Metrics
+from rlrun.core.schedules import annealed
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.replay import Replay
 
@@ -21,6 +22,8 @@ class AnyRunnerConfig(Options, ABC):
     """What `runner=` chooses: a learner, or a loop around one."""
 
     READS_GLOBAL_STATE: ClassVar[bool] = False
+    # Its updates are few and long: each shows its own progress, and ends with a checkpoint and an evaluation.
+    IN_ROUNDS: ClassVar[bool] = False
     UINT8_IMAGES_ONLY: ClassVar[bool] = False  # the default of `env.uint8_images_only`
 
     @property
@@ -104,7 +107,7 @@ class OptimizingConfig(RunnerConfig):
         return Optimizer(policy.parameters(), name, muon=matrices, max_grad_norm=self.max_grad_norm, eps=1e-5)
 
     def lr_at(self, progress: float) -> float:
-        return self.lr * (self.lr_final_fraction + (1 - self.lr_final_fraction) * (1 - progress))
+        return annealed(self.lr, self.lr_final_fraction, progress)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +116,14 @@ class ActorCriticConfig(OptimizingConfig):
 
     gae_lambda: Fraction = 0.95
     entropy_coef: NonNegative = 0.01
+    entropy_final_fraction: Fraction = 1.0
     value_coef: NonNegative = 0.5
+
+    def scheduled(self, progress: float) -> Metrics:
+        """The keys that anneal, beside the learning rate, with their values now."""
+        if self.entropy_final_fraction == 1:
+            return {}
+        return {"entropy_coef": annealed(self.entropy_coef, self.entropy_final_fraction, progress)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +131,7 @@ class PPOConfig(ActorCriticConfig):
     epochs: Count = 4
     batch_size: Count = 256
     clip: Positive = 0.2
+    clip_final_fraction: Fraction = 1.0
     sequence_length: Count = 32  # with memory, how far back gradients reach
 
     def build(self, policy: Policy, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
@@ -130,6 +141,14 @@ class PPOConfig(ActorCriticConfig):
 
     def rows_per_batch(self, lanes: int) -> int:
         return min(self.batch_size, super().rows_per_batch(lanes))
+
+    def scheduled(self, progress: float) -> Metrics:
+        clip = (
+            {}
+            if self.clip_final_fraction == 1
+            else {"clip": annealed(self.clip, self.clip_final_fraction, progress)}
+        )
+        return super().scheduled(progress) | clip
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""The run folder: checkpoints, logs, videos and plots."""
+"""The run folder: checkpoints, logs and plots."""

@@ -1,12 +1,39 @@
 """From what the user names to runs and checkpoints."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from rlrun.core.errors import StorageError, UsageError, nearest_match
 from rlrun.runs.checkpoints import Checkpoint, load_checkpoint
+from rlrun.runs.files import short_path
 from rlrun.runs.folder import OUTPUTS, RECORD, RunFolder
+from rlrun.runs.sweep_folder import SweepFolder
+
+logger = logging.getLogger(__name__)
+
+
+def newest_path(or_its_sweep: bool = False) -> Path:
+    """For a command that names no run. It says which it takes."""
+    run = newest_run()
+    if or_its_sweep and SweepFolder.is_at(run.path.parent):
+        logger.info(f"Using the newest sweep: {short_path(run.path.parent)}")
+        return run.path.parent
+    logger.info(f"Using the newest run: {run}")
+    return run.path
+
+
+def runs_with_checkpoints(sweep: SweepFolder) -> list[Path]:
+    paths = []
+    for run in map(sweep.run_of, sweep.record.jobs):
+        if run.checkpoints.steps():
+            paths.append(run.path)
+        else:
+            logger.warning(f"{run} has no checkpoint, and is left out.")
+    if not paths:
+        raise UsageError(f"No run of {sweep} has a checkpoint yet.")
+    return paths
 
 
 def newest_run() -> RunFolder:

@@ -177,7 +177,7 @@ class RunFolder:
     def _write_config(self, config: dict[str, Any]) -> None:
         write_whole(self.config_path, to_yaml(config | {"run_dir": None}).encode())
 
-    def begin_sitting(self, config: dict[str, Any], step: int, device: str) -> None:
+    def prepare_to_train(self, config: dict[str, Any], step: int, device: str) -> None:
         """Prepare to train on from `step`: drop what training made after it, which it will make again."""
         record = self.read_record()
         if step:

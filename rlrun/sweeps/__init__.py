@@ -1,1 +1,1 @@
-"""Running a sweep's jobs: each is `rlrun resume` on its run folder, in a process of its own."""
+"""Grids and searches. Each job is `rlrun resume` on its run folder, in a process of its own."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rlrun.core.errors import RlrunError
 from rlrun.core.machine import CORES_VARIABLE
-from rlrun.experiment.stopping import STOP_REQUEST
+from rlrun.core.stopping import STOP_REQUEST
 from rlrun.runs.files import writing
 from rlrun.runs.folder import RunFolder
 

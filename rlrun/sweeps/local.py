@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from rlrun.experiment.stopping import StopSignals
+from rlrun.core.stopping import StopSignals
 from rlrun.sweeps.job_process import JobProcess
 
 _POLL_SECONDS = 0.1

@@ -8,6 +8,7 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import EnvSpec
+from rlrun.core.schedules import annealed
 from rlrun.envs.config import EnvConfig
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ class WrapperConfig(Options, ABC):
 
     def warnings(self) -> list[str]:
         return []
+
+    def coef_at(self, progress: float) -> float | None:
+        """The bonus's weight now, if that anneals."""
+        return None
 
     def wrap_env(self, env: EnvConfig) -> EnvConfig:
         """The env as it is played, in training and after."""
@@ -50,6 +55,7 @@ class NoWrapperConfig(WrapperConfig):
 class BonusConfig(WrapperConfig):
     mode: Literal["add", "replace"] = "add"
     coef: NonNegative = 0.5
+    coef_final_fraction: Fraction = 1.0
     gamma: Fraction = 0.99
     obs_key: str | None = None  # by default the first image, or else every vector
     normalize_bonus: bool = True
@@ -62,9 +68,13 @@ class BonusConfig(WrapperConfig):
             )
 
     def warnings(self) -> list[str]:
-        if self.mode == "add" or self.coef == BonusConfig.coef:
+        if self.mode == "add" or (self.coef, self.coef_final_fraction) == (BonusConfig.coef, 1):
             return []
         return ["wrapper.coef has no effect with wrapper.mode=replace, where the bonus is the only reward."]
+
+    def coef_at(self, progress: float) -> float | None:
+        anneals = self.mode == "add" and self.coef_final_fraction < 1
+        return annealed(self.coef, self.coef_final_fraction, progress) if anneals else None
 
     def observed_keys(self, spec: EnvSpec) -> list[str]:
         return [self.obs_key] if self.obs_key else spec.image_keys[:1] or spec.own_keys

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from rlrun.core.moves import Reader
@@ -12,6 +14,7 @@ class View:
         parts = [spec.observation[key] for key in keys]
         binary = all(part.binary for part in parts)
         self._channels = 0
+        self.part: ArraySpec
         if parts[0].is_image:
             self._channels = parts[0].frame_channels if newest_frame else parts[0].shape[-1]
             self.part = replace(parts[0], shape=(*parts[0].shape[:2], self._channels), frames=1)

@@ -214,7 +214,7 @@ def trials(cli, monkeypatch):
         answer = cli("train", "-m", "env=cartpole", "hydra/sweeper=optuna", "jobs=2", *words, "--json").json
         return [" ".join(run["overrides"]) for run in answer["runs"]]
 
-    monkeypatch.setattr("rlrun.cli.sweeping.sweep.run_locally", finish_at_once)
+    monkeypatch.setattr("rlrun.sweeps.launching.run_locally", finish_at_once)
     return proposed
 
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,21 @@ def test_a_users_own_default_beats_the_tuned_one(cli, declaration):
     assert tuned["epochs"] != 4  # the class repeats the general default, and that counts too
     assert own == tuned | {"_target_": "careful.Careful", "lr": 1e-5, "epochs": 4}
     assert cli(*words, "runner=careful", "runner.lr=0.5").json["runner"]["lr"] == 0.5
+
+
+def test_why_names_the_layer_that_set_each_value(cli):
+    write("mine.yaml", "runner.epochs: 9")
+    words = "train", "env=cartpole", "--config", "mine.yaml", "seed=3", "--why"
+    origins = cli(*words, "--json").json["origins"]
+    expected = {
+        "seed": "typed",
+        "runner.epochs": "--config mine.yaml",
+        "env.id": "the files of env=cartpole",
+        "steps": "tuned/envs/CartPole-v1.yaml: ppo",
+        "runner.lr": "tuned/vectors.yaml: ppo",
+        "network.hidden": "network/mlp.yaml",
+        "runner.clip": "default",
+        "score.temp": "follows from other keys, or from this machine",
+    }
+    assert {key: origins[key] for key in expected} == expected
+    assert re.search(r"(?m)^runner.lr=0.003 +# tuned/vectors.yaml: ppo$", cli(*words).out)

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from rlrun.cli.main import run_command
+from rlrun.config.trees import with_values
 from rlrun.core.yaml_files import to_yaml
-from rlrun.experiment.trees import with_values
 from rlrun.reports.series import Curves, band_of
 from rlrun.reports.study import study_of
 from rlrun.runs.folder import RunFolder

@@ -19,7 +19,7 @@ from rlrun.runners.world.predicting import forecast
 from rlrun.runners.world.scoring import score_stretches
 from rlrun.runners.world.simulated import SimulatedEnvs
 from rlrun.runners.world.starts import RealStarts
-from rlrun.runs.comparison import difference
+from rlrun.video.comparison import difference
 from tests.helpers import comparable, random_rollouts, tiny_config
 
 

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.literals import as_argument
+from rlrun.core.pickled import module_named
 from rlrun.core.records import EnvSpec
 from rlrun.core.user_code import (
     attribute_of,
@@ -105,7 +106,7 @@ class PettingZooConfig(EnvConfig):
     def pinned_values(self) -> dict[str, Any]:
         source, name = split_reference(with_absolute_path(self.id))
         if source:
-            module = import_user_module(source, f"env.id={self.id}")
+            module = module_named(source, f"env.id={self.id}", self.pickled)
             name = name or only_env_in(module, f"env.id={self.id}")
             name = f"{source}:{name if hasattr(module, name) else registry.pettingzoo_id(name) or name}"
         elif not (_is_a_module(name) and find_module(name)):
@@ -138,7 +139,7 @@ class PettingZooConfig(EnvConfig):
     def _creator(self) -> Callable[..., Any]:
         (source, name), named_by = split_reference(self.id), f"env.id={self.id}"
         if source:
-            module = import_user_module(source, named_by)
+            module = module_named(source, named_by, self.pickled)
             if hasattr(module, name := name or only_env_in(module, named_by)):
                 return attribute_of(module, name, named_by)
         elif _is_a_module(name):

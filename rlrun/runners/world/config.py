@@ -11,6 +11,7 @@ from rlrun.runners.config import AnyRunnerConfig, DQNConfig, PPOConfig, RunnerCo
 class WorldModelConfig(AnyRunnerConfig):
     """Rounds of real play, fitting a model, and training the policy in it (Kaiser et al., 2020)."""
 
+    IN_ROUNDS: ClassVar[bool] = True
     UINT8_IMAGES_ONLY: ClassVar[bool] = True  # it predicts whole grey levels
 
     rounds: Count = 10

@@ -1,1 +1,0 @@
-"""`rlrun train -m`, and resuming a sweep."""

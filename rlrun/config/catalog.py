@@ -1,0 +1,189 @@
+"""The YAML configs on offer, built in and the user's, and Hydra's composition of them."""
+
+import contextlib
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import rlrun
+from rlrun.config.env_names import env_for_id, squashed
+from rlrun.config.overrides import GROUPS
+from rlrun.config.trees import Tree, with_dotted_keys_nested
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.unquoted import as_written
+from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml
+from rlrun.envs.atari.config import GAMES
+from rlrun.envs.doom.config import SCENARIOS
+from rlrun.envs.registry import pettingzoo_ids, registered_ids
+
+_PACKAGE = Path(rlrun.__file__).parent
+# A wheel holds the configs inside the package, a checkout beside it.
+BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+# Games and scenarios that need no file of their own.
+_GENERATED_ENVS: dict[str, Tree] = {
+    **{
+        name: {"_target_": "doom", "scenario": name}
+        for name in SCENARIOS
+        if not (BUILT_IN / f"env/{name}.yaml").exists()
+    },
+    **{
+        name: {"_target_": "atari", "game": name}
+        for name in GAMES
+        if not (BUILT_IN / f"env/{name}.yaml").exists()
+    },
+}
+
+
+@contextlib.contextmanager
+def hydra_at(folder: Path) -> Iterator[None]:
+    """Hydra is one for the whole process, and a caller's script may be using it too."""
+    shared = GlobalHydra.instance()
+    theirs, shared.hydra = shared.hydra, None
+    try:
+        with initialize_config_dir(str(folder), version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = theirs
+
+
+class Catalog:
+    def __init__(self, user_folder: Path | None = None) -> None:
+        self._user_files = _user_files(user_folder) if user_folder else {}
+
+    def options(self, group: str) -> list[str]:
+        return _built_in_options(group) + [name for each, name in self._user_files if each == group]
+
+    def describe(self, group: str, name: str) -> str:
+        """The first comment in the option's file."""
+        if group == "env" and name in _GENERATED_ENVS:
+            return "An Atari game." if name in GAMES else "A ViZDoom scenario."
+        lines = comment_lines(self._user_files.get((group, name), BUILT_IN / group / f"{name}.yaml"))
+        comments = (line.lstrip("# ") for line in lines if "@package" not in line)
+        return next(comments, "")
+
+    def resolve(self, group: str, name: str) -> tuple[str, dict[str, Any]]:
+        """The option that `name` stands for, with any values that the name implies."""
+        options = self.options(group)
+        spelling = "none" if name.lower() == "null" else name.removesuffix(".yaml")
+        if (
+            option := name
+            if name in options
+            else {squashed(each): each for each in options}.get(squashed(spelling))
+        ):
+            return option, {}
+        if group == "env" and (meaning := env_for_id(name)):
+            return meaning
+        hint = nearest_match(name, options)
+        if group == "env":
+            hint = hint or nearest_match(name, registered_ids() + pettingzoo_ids())
+            options = [
+                *(each for each in options if each not in GAMES),
+                "an Atari game such as pong",
+                "a Gymnasium or PettingZoo id",
+                "package:id",
+                "my_module:MyEnv",
+                "my_env.py",
+            ]
+        if "," in name:
+            hint = f" {group} takes one option, unless `rlrun train -m` sweeps it."
+        raise UsageError(f"{group}={name} is not an option.{hint}\nAllowed: {', '.join(options)}.")
+
+    def compose(self, choices: dict[str, str]) -> Tree:
+        """The YAML files' values for these options. Interpolations are left for later."""
+        store = ConfigStore.instance()
+        if "env" not in store.repo:
+            for name, node in _GENERATED_ENVS.items():
+                store.store(name, node, group="env")
+        arguments = [f"{group}='{option}'" for group, option in choices.items()]
+        with self._search_path() as extra, hydra_at(BUILT_IN):
+            try:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
+                    composed = compose("config", arguments + extra)
+            except (HydraException, OmegaConfBaseException, ValueError) as error:
+                cause = str(error).split("\n\n")[0].strip() or error.__cause__
+                raise UsageError(f"The configs cannot be put together: {cause}") from error
+        tree = OmegaConf.to_container(composed)
+        assert isinstance(tree, dict)
+        if stray := tree.pop("experiment", None):
+            raise UsageError(
+                f"The experiment sets {', '.join(map(str, stray))} under `experiment`, "
+                "where it has no effect. "
+                "Make its first line `# @package _global_`."
+            )
+        return {str(key): value for key, value in tree.items()}
+
+    @contextlib.contextmanager
+    def _search_path(self) -> Iterator[list[str]]:
+        """Hydra reads clean copies of the user's files. Its own reading would turn `010` into 8."""
+        if not self._user_files:
+            yield []
+            return
+        with tempfile.TemporaryDirectory(prefix="rlrun-configs-") as folder:
+            for (group, name), source in self._user_files.items():
+                copy = Path(folder, group, f"{name}.yaml")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_text(_clean_copy(source), encoding="utf-8")
+            yield [f"hydra.searchpath=['file://{folder}']"]
+
+
+def _clean_copy(path: Path) -> str:
+    tree = read_yaml(path)
+    start = {"defaults": _names_as_written(tree.pop("defaults"))} if "defaults" in tree else {}
+    header = [line for line in comment_lines(path) if re.match(r"#\s*@package", line)]
+    return "\n".join([*header[:1], to_yaml(start | with_dotted_keys_nested(tree, path))])
+
+
+def _names_as_written(defaults: Any) -> Any:
+    if isinstance(defaults, dict):
+        return {key: _names_as_written(each) for key, each in defaults.items()}
+    if isinstance(defaults, list):
+        return [_names_as_written(each) for each in defaults]
+    return None if defaults is None else as_written(defaults)
+
+
+def _built_in_options(group: str) -> list[str]:
+    files = sorted(path.stem for path in (BUILT_IN / group).glob("*.yaml"))
+    return [*files, *_GENERATED_ENVS] if group == "env" else files
+
+
+def _user_files(folder: Path) -> dict[tuple[str, str], Path]:
+    """(group, option) → file, each checked for syntax and for a name that would be overlooked."""
+    if not folder.is_dir():
+        raise UsageError(f"--config-dir {folder} is not a folder.")
+    if (folder / "config.yaml").exists():
+        raise UsageError(
+            f"{folder / 'config.yaml'} has a built-in's name. Move it out, and start from it with --config."
+        )
+    files: dict[tuple[str, str], Path] = {}
+    for group in GROUPS:
+        for path in sorted((folder / group).rglob("*")):
+            if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith("."):
+                continue
+            name = path.relative_to(folder / group).with_suffix("").as_posix()
+            if name in _built_in_options(group):
+                raise UsageError(
+                    f"{path} has the name of the built-in {group}={name}. Rename it, "
+                    f"for example to my_{name}.yaml; "
+                    f"`defaults: [{name}]` in it builds on the built-in."
+                )
+            if (group, name) in files:
+                raise UsageError(f"{path} and {files[group, name]} are both {group}={name}. Remove one.")
+            _clean_copy(path)
+            files[group, name] = path
+    if not files:
+        raise UsageError(
+            f"--config-dir {folder} holds no configs. They go in its folders {'/, '.join(GROUPS)}/."
+        )
+    return files

@@ -1,0 +1,177 @@
+"""Completes a config, and refuses one that cannot work, before any folder or simulator exists."""
+
+import logging
+import re
+from dataclasses import replace
+
+from rlrun.agents.config import PlanningConfig
+from rlrun.config.schema import Config
+from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
+from rlrun.envs.batch.simulators import default_workers
+from rlrun.runners.replay import Replay
+
+logger = logging.getLogger(__name__)
+
+_PROCESS_BYTES = 350_000_000
+_PROCESS_ADDRESS_BYTES = 1_000_000_000
+_THREAD_ADDRESS_BYTES = 80_000_000
+_WORKER_BYTES = 50_000_000
+_BYTES_PER_MOVE = 1000  # of Python objects, while a rollout is being collected
+# Past this, more threads only cost a network of these sizes time.
+_MAX_DEFAULT_THREADS = 8
+
+
+def completed(config: Config, cores: int | None = None) -> Config:
+    """Check the keys against one another and against the env, and fill in those that follow others."""
+    spec = config.env.spec
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
+        hint = nearest_match(config.device.replace("gpu", "cuda"), ["auto", "cpu", "cuda"])
+        raise UsageError(f"device={config.device} is not allowed.{hint}\nAllowed: auto, cpu, cuda, cuda:N.")
+    for name in ("temps", "noops"):
+        if not getattr(config.eval, name):
+            raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
+    _check_score_metric(config)
+    _check_planning(config)
+    _check_world_model(config)
+    config.wrapper.check(spec)
+    config.network.check(config.played_env.spec)
+    if config.agent.uses_policy:
+        config.runner.learner.check(spec, config.network)
+
+    score = config.score
+    threads = min(cores or usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
+    return replace(
+        config,
+        threads=config.threads or threads,
+        score=replace(
+            score,
+            temp=config.eval.temps[0] if score.temp is None else score.temp,
+            noops=config.eval.noops[0] if score.noops is None else score.noops,
+        ),
+    )
+
+
+def _check_score_metric(config: Config) -> None:
+    metric, counters = config.score.metric, config.env.spec.counters
+    known = ["return", *(f"info/{name}" for name in counters or ())]
+    if metric not in known and not (counters is None and re.fullmatch(r"info/.+", metric)):
+        allowed = ", ".join(known if counters is not None else [*known, "info/NAME"])
+        raise UsageError(
+            f"score.metric={metric} is not allowed.{nearest_match(metric, known)}\nAllowed: {allowed}."
+        )
+
+
+def _check_planning(config: Config) -> None:
+    agent = config.agent
+    if config.plans and config.env.spec.team:
+        raise UsageError(
+            f"A planner searches over one agent's actions, and {config.env.label} has a team. "
+            "Use agent=policy or agent=random."
+        )
+    reseeds = isinstance(agent, PlanningConfig) and agent.reseed and agent.model == "real"
+    if reseeds and (reason := config.env.spec.why_no_reseeding):
+        raise UsageError(f"agent.reseed=true cannot hide the future of {config.env.label}: {reason}.")
+
+
+def _check_world_model(config: Config) -> None:
+    uses = {"agent.model=learned": config.plans_in_learned_model, "env.simulated=true": config.env.simulated}
+    for words, used in uses.items():
+        if used and not config.world:
+            raise UsageError(f"{words} needs a run that was trained with runner=world_model.")
+    if config.world and config.env.spec.team:
+        raise UsageError(
+            f"runner=world_model predicts what one agent sees, and {config.env.label} has a team. "
+            "Use runner=mappo."
+        )
+    spec = config.env.spec
+    if config.world and any(
+        spec.observation[key].floats or spec.observation[key].one_hot for key in spec.image_keys
+    ):
+        raise UsageError(
+            "runner=world_model predicts uint8 pictures, and no float images or grids. "
+            "env.uint8_images_only=true reads those as vectors."
+        )
+    if config.env.simulated and config.plans and not config.plans_in_learned_model:
+        raise UsageError("The real simulator cannot be put into a simulated state. Add agent.model=learned.")
+
+
+def warn_about_env(config: Config) -> None:
+    for warning in (*config.env.warnings(), *config.played_env.spec.warnings):
+        logger.warning(warning)
+
+
+def warn_about_training(config: Config) -> None:
+    warn_about_env(config)
+    if config.agent.uses_policy:
+        for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
+            logger.warning(warning)
+
+
+def check_memory(config: Config, training: bool) -> None:
+    needs = memory_needs(config, training)
+    _check_fit(needs, usable_memory(), "there are")
+    if limit := address_space_limit():
+        own = {name: size for name, size in needs.items() if not name.startswith("simulators")}
+        own["Python with torch"] = _PROCESS_ADDRESS_BYTES
+        own["the threads' stacks and heaps (threads)"] = ((config.threads or 1) - 1) * _THREAD_ADDRESS_BYTES
+        _check_fit(own, limit, "`ulimit -v` allows")
+
+
+def _check_fit(needs: dict[str, int], available: int, source: str) -> None:
+    if (total := sum(needs.values())) > available:
+        largest = max(needs, key=needs.__getitem__)
+        raise UsageError(
+            f"This needs about {total / 1e9:,.1f} GB of memory, and {source} {available / 1e9:,.1f} GB. "
+            f"The largest part is {largest}, at {needs[largest] / 1e9:,.1f} GB."
+        )
+
+
+def memory_needs(config: Config, training: bool) -> dict[str, int]:
+    """Estimated bytes, by what takes them."""
+    spec = config.played_env.spec
+    observation = spec.num_agents * sum(part.nbytes for part in spec.observation.values())
+    weights, activations = config.network.estimate_floats(spec) if config.agent.uses_policy else (0, 0)
+    copies = config.agent.copies + 1 if isinstance(config.agent, PlanningConfig) else 0
+    envs = (
+        config.eval_envs + copies * (not config.plans_in_learned_model) + (config.num_envs if training else 0)
+    )
+    keys = "agent.batch_size" if copies else "eval.num_envs"
+    workers = default_workers(config.env) if config.workers is None else config.workers
+    needs = {
+        "Python with torch": _PROCESS_BYTES,
+        f"simulators (num_envs, {keys}, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
+        + min(workers, envs) * _WORKER_BYTES,
+        # Weights, gradients and two moments, and a checkpoint's copy of them.
+        "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
+    }
+    if isinstance(config.agent, PlanningConfig):
+        search = config.agent.estimate_bytes(spec) + 8 * activations * copies
+        needs["the search (agent.rollouts, agent.horizon, agent.candidates)"] = search
+    return needs | _training_needs(config, observation, activations) if training else needs
+
+
+def _training_needs(config: Config, observation_bytes: int, activations: int) -> dict[str, int]:
+    spec, learner, world = config.played_env.spec, config.runner.learner, config.world
+    keys, num_envs = ("runner.policy", world.imagined_envs) if world else ("runner", config.num_envs)
+    per_move = 2 * observation_bytes + 100 * spec.num_agents  # a rollout exists twice while it is stacked
+    needs = {
+        f"the rollout ({'runner.imagined_envs' if world else 'num_envs'} × {keys}.rollout_steps)": (
+            learner.rollout_steps * (num_envs * per_move + _BYTES_PER_MOVE)
+        ),
+        f"a minibatch ({keys}.batch_size)": 8
+        * activations
+        * learner.rows_per_batch(num_envs * spec.num_agents)
+        + learner.batch_bytes(),
+        "the wrapper's history (wrapper.history)": config.wrapper.history_bytes(spec),
+        "the wrapper's networks (wrapper.features, wrapper.batch_size)": config.wrapper.network_bytes(spec),
+        f"the replay ({keys}.replay_size)": learner.replay_bytes(spec) * config.agent.uses_policy,
+    }
+    if world:
+        needs["a round's real steps (steps / runner.rounds)"] = config.steps_per_update * 2 * per_move
+        needs["the real episodes (steps)"] = 2 * config.final_step * Replay.bytes_per_move(spec)
+        needs["imagined rollouts (runner.rollout_length)"] = (
+            16 * num_envs * world.rollout_length * spec.num_actions
+        )
+        needs["the world model (runner.model.*)"] = world.model.estimate_bytes(spec)
+    return needs

@@ -1,0 +1,278 @@
+"""Layers a config. Later layers win:
+
+1. the general defaults in the dataclasses, and the network that suits the observation;
+2. the tuned defaults in configs/tuned/: for every family, for the env's family, and for the env itself;
+3. the defaults in a user's own config class, then the YAML files that Hydra composes;
+4. the file given with --config;
+5. what is typed.
+"""
+
+import copy
+import itertools
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlrun.agents.config import PlanningConfig
+from rlrun.config.catalog import BUILT_IN, Catalog
+from rlrun.config.overrides import GROUPS, Overrides
+from rlrun.config.parts import DEFAULT_LEARNER, LEARNER, TARGET, lineage, part_class, targets_in
+from rlrun.config.schema import Config
+from rlrun.config.trees import (
+    Changes,
+    Tree,
+    default_tree,
+    flattened,
+    merged,
+    own_defaults,
+    read_config,
+    read_env,
+    with_changes,
+    with_dotted_keys_nested,
+    with_values,
+)
+from rlrun.config.trust import Trust
+from rlrun.core.errors import UsageError
+from rlrun.core.limits import too_deep
+from rlrun.core.unquoted import YES_OR_NO, as_written
+from rlrun.core.user_code import with_absolute_path
+from rlrun.core.yaml_files import read_yaml
+from rlrun.envs.config import EnvConfig
+from rlrun.runners.config import AnyRunnerConfig
+from rlrun.runs.folder import RECORD, RunFolder
+from rlrun.runs.stored_config import migrated
+
+logger = logging.getLogger(__name__)
+
+# A user's runner or agent file may leave out `_target_`.
+_DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
+_DERIVED = "follows from other keys, or from this machine"
+
+
+@dataclass(frozen=True)
+class Composition:
+    config: Config
+    layers: dict[str, Tree]  # by where each comes from; later ones win
+
+    def origins(self, tree: Tree) -> dict[str, str]:
+        """For each key of the completed `tree`, the layer that set it."""
+        setters = {
+            key: (name, value)
+            for name, layer in self.layers.items()
+            for key, value in flattened(layer).items()
+        }
+        origins = {}
+        for key, value in flattened(tree).items():
+            name, given = setters.get(key, (_DERIVED, None))
+            origins[key] = _DERIVED if given is None and value is not None else name
+        return origins
+
+
+def compose(
+    overrides: Overrides,
+    catalog: Catalog,
+    saved: Path | None = None,
+    trust: Trust | None = None,
+    *,
+    env_defaults: Tree | None = None,
+    gate: Callable[[Tree], object] | None = None,
+) -> Composition:
+    """`env_defaults` replace general ones. `gate` sees the chosen values before their code is imported."""
+    if "experiment" in overrides.choices and saved:
+        raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
+    named, start = _read_saved(saved, trust or Trust()) if saved else ({}, {})
+    choices, values = _resolved(replace(overrides, choices=named | overrides.choices), catalog)
+    for group in overrides.choices:
+        start.pop(group, None)
+    if "env" in overrides.choices:
+        start.pop("score", None)  # it was the other env's
+        if kept := [group for group in ("network", "runner") if group in start]:
+            logger.warning(
+                f"The {' and '.join(kept)} settings in {saved} win over the defaults that are tuned for "
+                f"env={overrides.choices['env']}."
+            )
+
+    whole_groups = [
+        group for group in GROUPS if isinstance(start.get(group), dict) and TARGET in start[group]
+    ]
+    own_scenario = "env.config_path" in values or (
+        isinstance(start.get("env"), dict) and "config_path" in start["env"]
+    )
+    if "env" in whole_groups or (own_scenario and not choices.keys() & {"env", "experiment"}):
+        # Not the default env, whose rules and score would silently apply to another game.
+        choices["env"] = "doom"
+    composed = merged(_DEFAULT_TARGETS, _with_typed_options_on_top(choices, catalog))
+    files = merged(
+        {key: value for key, value in composed.items() if key not in whole_groups}, _escaped(start)
+    )
+    chosen = with_changes(files, Changes(values=values))
+
+    if gate:
+        gate(chosen)
+    chosen = merged(of_own_classes := _escaped(own_defaults(chosen)), chosen)
+    general = default_tree(chosen)
+    runner = part_class("runner", chosen["runner"][TARGET])
+    assert issubclass(runner, AnyRunnerConfig)
+    general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
+    general["env"] |= {key: value for key, value in (env_defaults or {}).items() if key in general["env"]}
+    chosen = with_values(chosen, _yes_or_no_arguments(general, chosen))
+    chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
+    env = _read_env(general, chosen)
+    network = f"network/{_network_for(env)}.yaml"
+    layers = {"default": general, network: {"network": read_yaml(BUILT_IN / network)}, **_tuned(env, chosen)}
+    if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
+        layers["a planner plays the score's cell alone"] = {
+            "eval": _cell_of_the_score(merged(*layers.values(), chosen))
+        }
+    defaults = merged(*layers.values())
+    config = read_config(_interpolated(merged(defaults, chosen)))
+    # The first env object has already been described, which can be slow.
+    config = replace(config, env=env) if config.env == env else config
+    options = " ".join(f"{group}={option}" for group, option in choices.items()) or "the default options"
+    layers |= {
+        "your config class": of_own_classes,
+        f"the files of {options}": files,
+        f"--config {saved}": start,
+    }
+    return Composition(config, layers | {"typed": with_values({}, values)})
+
+
+def _read_env(*layers: Tree) -> EnvConfig:
+    return read_env(_interpolated(merged(*layers)))
+
+
+def _yes_or_no_arguments(general: Tree, chosen: Tree) -> dict[str, Any]:
+    """`no` is false where the env's own default is a bool, and text where that is text."""
+    kwargs = chosen["env"].get("kwargs")
+    words = {name: as_written(value) for name, value in kwargs.items()} if isinstance(kwargs, dict) else {}
+    if not (words := {name: word for name, word in words.items() if word.lower() in YES_OR_NO}):
+        return {}
+    defaults = _read_env(general, with_values(chosen, {"env.kwargs": {}})).default_arguments()
+    return {
+        f"env.kwargs.{name}": YES_OR_NO[word.lower()] if isinstance(default, bool) else word
+        for name, word in words.items()
+        if isinstance(default := defaults.get(name), bool | str)
+    }
+
+
+def _network_for(env: EnvConfig) -> str:
+    return "grid" if env.family == "grids" else "small" if env.spec.image_keys else "mlp"
+
+
+def _cell_of_the_score(tree: Tree) -> Tree:
+    config = read_config(_interpolated(tree))
+    temp, noops = config.score.temp, config.score.noops
+    return {
+        "temps": config.eval.temps[:1] if temp is None else [temp],
+        "noops": config.eval.noops[:1] if noops is None else [noops],
+    }
+
+
+def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
+    """What was typed, for laying over a stored config."""
+    if "experiment" in overrides.choices:
+        raise UsageError("experiment=... sets up a new run, and cannot be applied to a stored one.")
+    choices, values = _resolved(overrides, catalog)
+    if isinstance(values.get("env.id"), str):
+        values["env.id"] = with_absolute_path(values["env.id"])
+    composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
+    groups = {group: composed[group] for group in choices if composed.get(group)}
+    if "env" in choices:
+        score = {"metric": "return", "goal": None} | composed.get("score", {})
+        values = {f"score.{key}": value for key, value in score.items()} | values
+    agent = groups.get("agent", {}).get(TARGET)
+    tuned_agents = {
+        path.stem: read_yaml(path).get(agent, {}).get("agent", {})
+        for path in BUILT_IN.glob("tuned/*.yaml")
+        if agent
+    }
+    return Changes(groups, values, overrides.typed, tuned_agents)
+
+
+def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], dict[str, Any]]:
+    choices: dict[str, str] = {}
+    implied: dict[str, Any] = {}
+    for group, name in overrides.choices.items():
+        choices[group], values = catalog.resolve(group, name)
+        implied |= values
+    return choices, implied | overrides.values
+
+
+def _with_typed_options_on_top(choices: dict[str, str], catalog: Catalog) -> Tree:
+    """Hydra lays an experiment over the options, so a preset's layers would undo `network=nature`."""
+    composed = catalog.compose(choices)
+    options = {group: option for group, option in choices.items() if group != "experiment"}
+    if not options or options == choices:
+        return composed
+    typed = {group: values for group, values in catalog.compose(options).items() if group in options}
+    preset = catalog.compose({"experiment": choices["experiment"]})
+    for group in typed.keys() & {"runner", "wrapper"}:
+        own = preset[group].get(TARGET)
+        if own not in ("none", typed[group].get(TARGET, own)) and len(preset[group]) > 1:
+            logger.warning(f"The experiment's {group} settings are for {own}, and are left out.")
+            del composed[group]
+    return merged(composed, typed)
+
+
+def _read_saved(path: Path, trust: Trust) -> tuple[dict[str, str], Tree]:
+    """The options that the file chooses, and its values."""
+    folder = path.parent if path.is_file() else path
+    if (folder / RECORD).is_file() and (path == folder or path.name == "config.yaml"):
+        # A run's config is whole, and is used just as it was checked.
+        return {}, copy.deepcopy(trust.open(RunFolder(folder).read_config()))
+    if not (tree := read_yaml(path)):
+        raise UsageError(f"--config {path} sets nothing. Leave it out to train on the defaults.")
+    named = {group: as_written(tree.pop(group)) for group in GROUPS if isinstance(tree.get(group), str)}
+    tree = with_dotted_keys_nested(tree, path)
+    is_whole = isinstance(tree.get("env"), dict) and "simulated" in tree["env"]  # as --cfg prints it
+    return named, migrated(tree) if is_whole else tree
+
+
+def _tuned(env: EnvConfig, chosen: Tree) -> dict[str, Tree]:
+    """By file and block."""
+    files = [f"tuned/{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")]
+    parts = (lineage(group, chosen[group][TARGET]) for group in ("runner", "wrapper", "agent"))
+    names = ["all", *itertools.chain(*parts)]
+    learners = []
+    if "world_model" in names:
+        learners = lineage(LEARNER, targets_in(chosen).get(LEARNER, DEFAULT_LEARNER))
+        names += [f"world_model/{name}" for name in learners]
+    layers: dict[str, Tree] = {}
+    for file in (file for file in files if (BUILT_IN / file).is_file()):
+        blocks = read_yaml(BUILT_IN / file)
+        layers |= {f"{file}: {name}": _inside_a_world_model(blocks.get(name, {})) for name in learners}
+        layers |= {f"{file}: {name}": blocks.get(name, {}) for name in names}
+    return layers
+
+
+def _inside_a_world_model(section: Tree) -> Tree:
+    """A learner's tuned defaults, apart from those that count real steps and envs."""
+    return {"runner": {"policy": section.get("runner", {})}, "eval": section.get("eval", {})}
+
+
+def _escaped(value: Any) -> Any:
+    """A saved config is plain data: a `${...}` in it must not call a resolver."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _interpolated(tree: Tree) -> Tree:
+    try:
+        resolved = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+    except RecursionError:
+        raise too_deep("The config") from None
+    except OmegaConfBaseException as error:
+        raise UsageError(
+            f"{error.full_key or 'A key'} cannot be filled in: {str(error).splitlines()[0]}"
+        ) from error
+    assert isinstance(resolved, dict)
+    return {str(key): value for key, value in resolved.items()}

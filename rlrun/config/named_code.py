@@ -1,0 +1,69 @@
+"""The code that a config names, found without importing any of it."""
+
+import hashlib
+import os
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+import rlrun
+from rlrun.config.parts import TARGET, is_built_in, targets_in
+from rlrun.config.trees import Tree, read_env
+from rlrun.core.pickled import MAIN
+from rlrun.core.user_code import find_module, is_file_name, split_reference
+from rlrun.envs.wrapping import NamedWrapper
+
+INSTALLED = ("site-packages", "dist-packages")
+
+
+def foreign_code_in(tree: Tree) -> str | None:
+    """The first key that names code from outside rlrun and its dependencies."""
+    for group, target in targets_in(tree).items():
+        if not is_built_in(group, target):
+            return f"{group}.{TARGET}={target}"
+    return read_env(tree).foreign_code()
+
+
+def named_sources(tree: Tree) -> list[str]:
+    """The modules and .py files of its parts, its env and the env's wrappers."""
+    targets, env = targets_in(tree), tree.get("env")
+    sources = [
+        str(each).rpartition(".")[0] for group, each in targets.items() if not is_built_in(group, each)
+    ]
+    if isinstance(env, dict):
+        source, name = split_reference(str(env.get("id", "")))
+        sources.append(source or (name if targets["env"] == "pettingzoo" and "/" not in name else ""))
+        if isinstance(wrappers := env.get("wrappers"), list):
+            sources += [NamedWrapper.read(entry).reference[0] for entry in wrappers]
+    return [source for source in dict.fromkeys(sources) if source not in ("", MAIN)]
+
+
+def places_of(source: str) -> list[Path]:
+    """The file, or the folders of the top-level package, that importing it would read. Empty if missing."""
+    if is_file_name(source):
+        return [Path(source).resolve()] * Path(source).is_file()
+    if not (spec := find_module(source)):
+        return []
+    return [Path(each).resolve() for each in spec.submodule_search_locations or [spec.origin or source]]
+
+
+def is_users_own(path: Path) -> bool:
+    """Not part of Python, of rlrun or of an installed package."""
+    others = Path(sysconfig.get_path("stdlib")).resolve(), Path(rlrun.__file__).resolve().parent
+    return not set(path.parts) & set(INSTALLED) and not any(map(path.is_relative_to, others))
+
+
+def files_under(place: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    if place.is_file():
+        yield place
+    for folder, names, files in os.walk(place):
+        names[:] = sorted(name for name in names if not name.startswith(".") and name not in INSTALLED)
+        yield from (Path(folder, name) for name in sorted(files) if name.endswith(suffixes))
+
+
+def file_hash(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

@@ -1,0 +1,35 @@
+"""The keys of a config that bear on a run's score."""
+
+import hashlib
+import json
+from typing import Any
+
+from rlrun.config.parts import TARGET
+from rlrun.config.roles import is_among, keys_with
+from rlrun.config.trees import Tree, flattened
+from rlrun.core.literals import as_argument, is_tuple
+from rlrun.core.options import Role
+
+_WITHOUT_BEARING = keys_with(Role.NO_BEARING)
+
+
+def settings_of(tree: Tree) -> dict[str, Any]:
+    """By dotted key. A part goes by its group's name, as in `runner`, and pickled code by its hash."""
+    return {
+        key.removesuffix(f".{TARGET}"): _short_hash(value) if key.startswith("env.pickled.") else value
+        for key, value in flattened(tree).items()
+        if not is_among(key, _WITHOUT_BEARING)
+    }
+
+
+def _short_hash(value: Any) -> str:
+    return hashlib.sha256(str(value).encode()).hexdigest()[:8]
+
+
+def as_typed(value: Any) -> str:
+    """A value as it would stand after the = on a command line."""
+    if is_tuple(value):
+        return repr(as_argument(value)).replace(" ", "")
+    if isinstance(value, list):
+        return ",".join(map(as_typed, value)) or "[]"
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,0 +1,119 @@
+"""A checkpoint's config, and which of its keys a later command may change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlrun.config.checks import completed
+from rlrun.config.parts import BASES, TARGET
+from rlrun.config.roles import is_among, keys_with
+from rlrun.config.schema import Config, EvalConfig, RecordConfig
+from rlrun.config.settings import as_typed
+from rlrun.config.trees import (
+    Changes,
+    Tree,
+    flattened,
+    merged,
+    read_config,
+    to_tree,
+    with_changes,
+)
+from rlrun.config.trust import Trust
+from rlrun.core.errors import UsageError
+from rlrun.core.options import Role
+from rlrun.core.records import EnvSpec
+from rlrun.core.user_code import is_file_name, split_reference
+from rlrun.runs.checkpoints import Checkpoint
+
+RESUMABLE_KEYS, PLAYABLE_KEYS = keys_with(Role.RESUME), keys_with(Role.PLAY)
+_SIMULATED_ENV_KEYS = "runner.rollout_length", "runner.random_starts", "runner.first_from_beginning"
+
+
+def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> list[str]:
+    """Each key outside `allowed` that differs, with both values."""
+    old, new = flattened(to_tree(before)), flattened(to_tree(after))
+    swapped = [group for group in BASES if old[f"{group}.{TARGET}"] != new[f"{group}.{TARGET}"]]
+    return [
+        f"{key.removesuffix('.' + TARGET)} "
+        f"(the run has {as_typed(old.get(key))}, not {as_typed(new.get(key))})"
+        for key in old | new
+        if _without_folders(old.get(key)) != _without_folders(new.get(key))
+        and not is_among(key, allowed)
+        and (key.endswith(TARGET) or key.partition(".")[0] not in swapped)
+    ]
+
+
+def _without_folders(value: Any) -> Any:
+    """A .py file may have moved with its project. Its hash tells whether it is still the same."""
+    if isinstance(value, dict | list):
+        return (
+            [*map(_without_folders, value)]
+            if isinstance(value, list)
+            else {key: _without_folders(item) for key, item in value.items()}
+        )
+    return Path(value).name if isinstance(value, str) and is_file_name(split_reference(value)[0]) else value
+
+
+def listed(keys: tuple[str, ...]) -> str:
+    return ", ".join(
+        key + "*" if key.endswith(".") else key for key in keys if key not in ("run_dir", "env.pickled")
+    )
+
+
+def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: Trust) -> Config:
+    """The checkpoint's config with the changes that evaluating and recording allow."""
+    # Where the run was trained says nothing about this machine.
+    stored: Tree = trust.open(checkpoint.config) | {"device": "auto", "workers": None}
+    for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
+        # A stored 0 only said that training should skip this job.
+        stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
+    config = read_config(with_changes(stored, changes))
+    if config.plans and "agent" in changes.groups:
+        config = read_config(with_changes(*_for_a_new_planner(config, stored, changes, checkpoint)))
+    playable = PLAYABLE_KEYS + _SIMULATED_ENV_KEYS * bool(config.world)
+    if refused := refused_changes(read_config(stored), config, playable):
+        raise UsageError(
+            f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(playable)}."
+        )
+    if config.agent.uses_policy and "policy" not in checkpoint.state:
+        raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
+    if config.agent.uses_policy or config.plans_in_learned_model or config.env.simulated:
+        check_spaces(config, checkpoint, changes.typed)
+    return completed(config)
+
+
+def check_spaces(config: Config, checkpoint: Checkpoint, typed: list[str]) -> None:
+    if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
+        raise UsageError(
+            f"The run was trained on {spaces_in_words(needed)}, but with "
+            f"{' '.join(typed) or 'this version'} the env has {spaces_in_words(offered)}.\n"
+            "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
+        )
+
+
+def _for_a_new_planner(
+    config: Config, stored: Tree, changes: Changes, checkpoint: Checkpoint
+) -> tuple[Tree, Changes]:
+    """Its family's defaults, the score's cell alone, and no policy where the run has none."""
+    base = {"base": "policy" if "policy" in checkpoint.state else "random"}
+    agent = merged(base, changes.tuned_agents.get(config.env.family, {}), changes.groups["agent"])
+    score = completed(config).score
+    cell = {"eval": {"temps": [score.temp], "noops": [score.noops]}}
+    return merged(stored, cell), replace(changes, groups=changes.groups | {"agent": agent})
+
+
+def spaces_of(spec: EnvSpec) -> dict[str, Any]:
+    choices = "×".join(map(str, spec.actions.choices))
+    amounts = f"{spec.actions.num_amounts} continuous" * spec.actions.continuous
+    actions = " + ".join(filter(None, (choices, amounts))) or spec.num_actions
+    return {
+        "observation": {key: list(part.shape) for key, part in spec.observation.items()},
+        "actions": actions,
+    }
+
+
+def spaces_in_words(spaces: dict[str, Any]) -> str:
+    parts = (f"'{key}' of {'×'.join(map(str, shape))}" for key, shape in spaces["observation"].items())
+    return f"{', '.join(parts)} and {spaces['actions']} actions"

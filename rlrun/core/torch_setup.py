@@ -1,0 +1,62 @@
+"""Process-wide settings for speed. A command keeps them, and a call from Python gives them back."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+
+from threadpoolctl import threadpool_limits
+
+from rlrun.core.errors import UsageError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def prepare_process() -> None:
+    """Call before torch is imported."""
+    # Idle OpenMP threads spin for milliseconds by default, on cores that the simulators need.
+    # A short spin still bridges the gaps between one update's kernels.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # NumPy's own threads spin too. With one, as in the workers, `workers=0` also rounds as they do.
+    threadpool_limits(1, user_api="blas")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc hands large blocks back to the kernel at once, and each minibatch then faults them in again.
+        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextlib.contextmanager
+def borrowed_process() -> Iterator[None]:
+    """The settings of `prepare_process` that bear on results. Those of `set_up_torch` are undone too."""
+    import torch
+
+    threads, deterministic = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.deterministic = deterministic
+
+
+def check_device(name: str) -> None:
+    if name.startswith("cuda"):
+        import torch
+
+        if int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
+            raise UsageError(
+                f"device={name} needs a GPU, and torch {torch.__version__} sees {torch.cuda.device_count()}. "
+                "Use device=cpu or device=auto."
+            )
+
+
+def set_up_torch(device: str, threads: int) -> str:
+    """Returns the device that `device` stands for."""
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.backends.cudnn.deterministic = True
+    return device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"

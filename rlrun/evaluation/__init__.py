@@ -1,0 +1,1 @@
+"""Playing a trained agent: the grid of scores, recordings, and `rlrun.load`."""

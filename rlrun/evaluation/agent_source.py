@@ -1,0 +1,173 @@
+"""Who is evaluated or recorded: a checkpoint with its networks, or an agent that needs no run."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Container, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlrun.agents.config import PlanningConfig
+from rlrun.config.building import build_policy, build_world_model
+from rlrun.config.catalog import Catalog
+from rlrun.config.checks import completed
+from rlrun.config.composing import compose, compose_changes
+from rlrun.config.overrides import Overrides
+from rlrun.config.parts import target_of
+from rlrun.config.provenance import changes_since, code_of
+from rlrun.config.schema import Config
+from rlrun.config.stored import config_for_playing
+from rlrun.config.trees import Changes, to_tree
+from rlrun.config.trust import Trust
+from rlrun.context import Context
+from rlrun.core.errors import UsageError
+from rlrun.core.planning import Model
+from rlrun.core.protocols import PlayedEnvs
+from rlrun.core.torch_setup import set_up_torch
+from rlrun.core.values import read_value
+from rlrun.evaluation.planning import model_for
+from rlrun.runners.world.experience import Experience
+from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.finding import newest_path, open_checkpoints, run_holding
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.locks import claimed
+
+if TYPE_CHECKING:
+    from rlrun.networks.policy import Policy
+    from rlrun.networks.world.model import WorldModel
+
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Subject:
+    config: Config
+    checkpoint: Checkpoint | None = None
+    run: RunFolder | None = None
+
+    @property
+    def step(self) -> int | None:
+        return self.checkpoint.step if self.checkpoint else None
+
+    @cached_property
+    def policy(self) -> Policy | None:
+        return (
+            build_policy(self.config, self._device, self.checkpoint)
+            if self.config.agent.uses_policy
+            else None
+        )
+
+    @cached_property
+    def world_model(self) -> WorldModel:
+        model = build_world_model(self.config, self._device, self.checkpoint)
+        assert model is not None
+        return model
+
+    @cached_property
+    def experience(self) -> Experience:
+        """The real episodes up to the checkpoint."""
+        config, run = self.config, self.run
+        assert config.world and self.checkpoint
+        if not (run and run.replay.is_whole(self.checkpoint.replay)):
+            raise UsageError(
+                "This needs the run's real episodes, which a checkpoint does not hold. "
+                "Name a run folder whose replay/ is whole."
+            )
+        experience = Experience(config.played_env.spec, config.num_envs, config.world.hold_out_every)
+        run.replay.load(
+            self.checkpoint.replay, {f"runner/{name}": ring for name, ring in experience.rings.items()}
+        )
+        return experience
+
+    def planners_model(self, pictures: bool = False) -> AbstractContextManager[Model | None]:
+        return model_for(
+            self.config, self.world_model if self.config.plans_in_learned_model else None, pictures
+        )
+
+    def simulated_envs(self, count: int, max_steps: int) -> AbstractContextManager[PlayedEnvs]:
+        from rlrun.runners.world.simulated import SimulatedEnvs
+        from rlrun.runners.world.starts import RealStarts
+
+        world, label = self.config.world, f"{self.config.env.label} (simulated)"
+        assert world is not None
+        starts, length = RealStarts(world, self.experience), min(world.rollout_length, max_steps)
+        return contextlib.nullcontext(SimulatedEnvs(self.world_model, count, starts, length, label))
+
+    def warn_of_changed_code(self) -> list[str]:
+        """Returns the warning, if there is one, for the result's notes."""
+        changes = self.checkpoint and changes_since(self.checkpoint.code, code_of(self.config))
+        if changes:
+            logger.warning(changes)
+        return [changes] if changes else []
+
+    @contextlib.contextmanager
+    def results_folder(self, context: Context, kind: str) -> Iterator[RunFolder]:
+        """The subject's run, unless there is none or `run_dir` names another place."""
+        config = self.config
+        if config.run_dir and RunFolder(config.run_dir).has_begun():
+            folder = RunFolder.open(config.run_dir)
+        elif self.run and not config.run_dir:
+            folder = self.run
+        else:
+            name = config.name or f"{config.env.label}-{target_of('agent', config.agent)}-{kind}"
+            with RunFolder.created(config.run_dir, name, to_tree(config), context.command, kind) as folder:
+                folder.update_record(status="finished")
+        folder.check_writable()
+        with claimed(folder.path):
+            yield folder
+
+    @cached_property
+    def _device(self) -> str:
+        return set_up_torch(self.config.device, self.config.threads or 1)
+
+
+def subjects_named(overrides: Overrides, trust: Trust, config_dir: Path | None = None) -> Iterator[Subject]:
+    """A run's checkpoints, the newest run's, or an agent in an env that needs no run."""
+    overrides.refuse_sweep_options()
+    values = dict(overrides.values)
+    which = values.pop("checkpoint", None)
+    if "seed" in values:  # nothing is trained here, so it can only mean the episodes' seed
+        values.setdefault("eval.seed", values.pop("seed"))
+    overrides, catalog = replace(overrides, values=values), Catalog(config_dir)
+    if overrides.run is None and overrides.choices.keys() & {"env", "experiment"}:
+        if which:
+            raise UsageError(f"checkpoint={which} needs a run, and env=... without a RUN uses none.")
+        return iter([_subject_without_run(compose(overrides, catalog).config, values)])
+    changes = compose_changes(overrides, catalog)
+    which = str(read_value(int | str, which or "last", "checkpoint")).lower()
+    return _subjects_in(overrides.run or newest_path(), which, changes, trust)
+
+
+def _subjects_in(path: Path, which: str, changes: Changes, trust: Trust) -> Iterator[Subject]:
+    for checkpoint in open_checkpoints(path, which):
+        config = config_for_playing(checkpoint, path, changes, trust)
+        _refuse_training_keys(config, changes.values)
+        yield Subject(config, checkpoint, run_holding(path))
+
+
+def _subject_without_run(config: Config, typed_keys: Container[str]) -> Subject:
+    _refuse_training_keys(config, typed_keys)
+    if isinstance(config.agent, PlanningConfig) and "agent.base" not in typed_keys:
+        config = replace(config, agent=replace(config.agent, base="random"))
+    if config.plans_in_learned_model or config.env.simulated:
+        raise UsageError(
+            "A learned model needs a trained run, and env=... without a RUN uses none. Name the run."
+        )
+    if config.agent.uses_policy:
+        raise UsageError(
+            f"agent={target_of('agent', config.agent)} needs a trained run, and env=... "
+            "without a RUN uses none.\n"
+            "Name a run folder, or use agent=random, agent=planner or agent=mcts on their defaults."
+        )
+    return Subject(completed(config))
+
+
+def _refuse_training_keys(config: Config, typed_keys: Container[str]) -> None:
+    for name, instead in config.env.TRAINING_ONLY.items():
+        if f"env.{name}" in typed_keys:
+            raise UsageError(f"env.{name} applies only to training. Here, set {instead}.")

@@ -1,1 +1,0 @@
-"""The config schema, the objects built from it, and the jobs: train, evaluate, record."""

@@ -1,0 +1,228 @@
+"""Starting and resuming a sweep."""
+
+import logging
+import shlex
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rlrun.config.catalog import Catalog
+from rlrun.config.composing import compose_changes
+from rlrun.config.named_code import foreign_code_in
+from rlrun.config.overrides import Overrides, key_of
+from rlrun.config.parts import TARGET, is_built_in
+from rlrun.config.schema import Config
+from rlrun.config.trees import Tree, to_tree
+from rlrun.config.trust import Trust
+from rlrun.context import Context
+from rlrun.core.errors import UsageError
+from rlrun.core.machine import usable_cores
+from rlrun.core.options import Count
+from rlrun.core.values import read_value
+from rlrun.runs.folder import safe_name
+from rlrun.runs.listing import standing_of_job
+from rlrun.runs.locks import locked
+from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
+from rlrun.sweeps.axes import read_grid
+from rlrun.sweeps.launching import Launching, Recipe, job_config, jobs_that_fit
+from rlrun.sweeps.plugins import HydraPlugins
+from rlrun.sweeps.search import Search, best_of, fitted_axes, probes_of
+from rlrun.sweeps.submitting import check_slurm
+from rlrun.sweeps.trusting import launcher_request, recipe_request, remember_as_own
+from rlrun.training.jobs import config_to_resume
+
+logger = logging.getLogger(__name__)
+
+_TRIALS_AT_ONCE_ON_SLURM = 4
+
+
+@dataclass(frozen=True)
+class SweepOutcome:
+    sweep: SweepFolder
+    best: dict[str, object] | None = None  # of a search
+
+
+def start(
+    overrides: Overrides,
+    context: Context,
+    config_dir: Path | None,
+    saved: Path | None,
+    resume: bool,
+    only_plan: bool,
+) -> SweepOutcome | list[Job]:
+    """With `only_plan`, the checked jobs, and nothing is made."""
+    typed_jobs, hydra_words = _own_options(overrides)
+    plugins, catalog = HydraPlugins(hydra_words), Catalog(config_dir)
+    recipe = Recipe(read_grid(overrides.typed, catalog), catalog, saved, context.trust, not plugins.on_slurm)
+    combinations = [] if plugins.searches else recipe.grid.combinations()
+    configs = probes_of(recipe) if plugins.searches else _checked(recipe, combinations, context)
+
+    count = plugins.config.hydra.sweeper.n_trials if plugins.searches else len(configs)
+    if plugins.searches:
+        fitted_axes(recipe, configs[0], plugins.samples_a_grid)  # refused before there is a folder
+    if plugins.on_slurm:
+        at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
+    else:
+        at_once = jobs_that_fit(configs, read_value(Count, count, "hydra.sweeper.n_trials"), typed_jobs)
+        cores = max(usable_cores() // at_once, 1)
+    jobs = _named_jobs(combinations, configs, cores)
+    if only_plan:
+        if not jobs:
+            raise UsageError("--cfg prints a grid's configs. A search makes its trials as it goes.")
+        return jobs
+    if plugins.on_slurm:
+        check_slurm()
+
+    record = SweepRecord(
+        command=context.command,
+        words=overrides.typed,
+        hydra=hydra_words,
+        config_dir=str(config_dir.absolute()) if config_dir else None,
+        config_file=str(saved.absolute()) if saved else None,
+        at_once=typed_jobs,
+        cores_per_job=cores,
+        batch_size=at_once or _TRIALS_AT_ONCE_ON_SLURM,
+        jobs=jobs,
+    )
+    folder = configs[0].run_dir
+    if resume and folder is None:
+        raise UsageError("--resume needs run_dir=FOLDER, to know where the sweep is.")
+    if resume and folder and SweepFolder.is_at(folder):
+        return _resume_if_the_same(folder, record, configs, overrides, context)
+    with SweepFolder.created(folder, _folder_name(configs, plugins), record) as sweep:
+        logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
+        remember_as_own(sweep)
+        launching = Launching(sweep, plugins, context, at_once, None)
+        if plugins.searches:
+            Search(recipe, launching, configs[0]).run()
+        else:
+            launching.run(jobs)
+    return SweepOutcome(sweep, best_of(sweep, recipe.grid) if plugins.searches else None)
+
+
+def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
+    typed_jobs, typed_hydra = _own_options(overrides)
+    with locked(path.absolute()):
+        sweep = SweepFolder.open(path)
+        record, plugins = sweep.record, _plugins_to_resume(sweep, typed_hydra, context.trust)
+        due = _due_jobs(sweep, overrides, context.trust)
+        at_once = typed_jobs or record.at_once
+        if plugins.on_slurm:
+            check_slurm()
+        else:
+            at_once = at_once or min(max(usable_cores() // record.cores_per_job, 1), record.batch_size)
+        launching = Launching(sweep, plugins, context, at_once, overrides.typed)
+        if not plugins.searches:
+            logger.info(f"{len(due)} of {len(record.jobs)} jobs are left to do.")
+            launching.run(due)
+            return SweepOutcome(sweep)
+
+        if "steps" in overrides.values:
+            raise UsageError("A search's trials must all be equally long. Extend the best run alone.")
+        recipe = _stored_recipe(sweep, context.trust, not plugins.on_slurm)
+        launching.run([job for job in due if job.told])
+        Search(recipe, launching, probes_of(recipe)[0]).run()
+        return SweepOutcome(sweep, best_of(sweep, recipe.grid))
+
+
+def _own_options(overrides: Overrides) -> tuple[int | None, list[str]]:
+    """`jobs`, and the words for Hydra."""
+    words = {key_of(word): word for word in overrides.for_the_sweep}
+    jobs = words.pop("jobs", "=null").partition("=")[2]
+    return read_value(Count | None, jobs, "jobs"), list(words.values())
+
+
+def _checked(recipe: Recipe, combinations: list[list[str]], context: Context) -> list[Config]:
+    context.progress.begin("Checking the jobs' configs", len(combinations))
+    configs = []
+    for words in combinations:
+        configs.append(recipe.checked(words))
+        context.progress.advance(len(configs))
+    return configs
+
+
+def _named_jobs(combinations: list[list[str]], configs: list[Config], cores: int) -> list[Job]:
+    names = [safe_name(",".join(words)) or "run" for words in combinations]
+    uses = Counter(name.casefold() for name in names)
+    jobs: dict[str, Job] = {}
+    for number, (name, words, config) in enumerate(zip(names, combinations, configs, strict=False)):
+        job = Job(
+            safe_name(f"{number},{name}") if uses[name.casefold()] > 1 else name,
+            words,
+            job_config(config, cores),
+        )
+        if (twin := jobs.setdefault(repr(job.config), job)) is not job:
+            raise UsageError(
+                f"{' '.join(twin.overrides)} and {' '.join(words)} are the same job. Remove one."
+            )
+    return list(jobs.values())
+
+
+def _folder_name(configs: list[Config], plugins: HydraPlugins) -> str:
+    names, envs = {config.name for config in configs}, {config.env.label for config in configs}
+    kind = "search" if plugins.searches else "sweep"
+    return (len(names) == 1 and names.pop()) or (f"{envs.pop()}-{kind}" if len(envs) == 1 else kind)
+
+
+def _resume_if_the_same(
+    folder: Path, wanted: SweepRecord, configs: list[Config], overrides: Overrides, context: Context
+) -> SweepOutcome:
+    def essence(record: SweepRecord) -> tuple[object, ...]:
+        words = {word for word in record.words if key_of(word) not in ("run_dir", "max_minutes")}
+        return words, record.config_dir, record.config_file
+
+    stored = SweepFolder.open(folder).record
+    if essence(stored) != essence(wanted):
+        raise UsageError(f"{folder} holds a different sweep, of: {shlex.join(stored.words)}")
+    limit = {key: value for key, value in overrides.values.items() if key == "max_minutes"}
+    typed = [f"{key}={value}" for key, value in limit.items()]
+    # As for one run, the command itself names its code. The folder may name that and no other.
+    remember_as_own(SweepFolder(folder, replace(wanted, created=stored.created)))
+    for config in configs:
+        context.trust.accept_typed(to_tree(config))
+    return resume(
+        folder, Overrides(values=limit, typed=typed, for_the_sweep=overrides.for_the_sweep), context
+    )
+
+
+def _plugins_to_resume(sweep: SweepFolder, typed: list[str], trust: Trust) -> HydraPlugins:
+    stored = sweep.record.hydra
+    if "hydra/sweeper" in map(key_of, set(typed) - set(stored)):
+        raise UsageError("hydra/sweeper cannot be changed on resume.")
+    if "hydra/launcher" in map(key_of, typed):  # the stored launcher's keys may not be this one's
+        stored = [word for word in stored if not key_of(word).startswith("hydra.launcher.")]
+    if request := launcher_request(sweep, [word for word in stored if word not in typed]):
+        trust.require(request)
+    return HydraPlugins([*stored, *typed])
+
+
+def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: Trust) -> list[Job]:
+    """Those that are unfinished, or that a typed `steps` extends. All are checked before any starts."""
+    changes, due = compose_changes(overrides, Catalog()), []
+    for job in (job for job in sweep.record.jobs if job.config):
+        standing = standing_of_job(sweep, job)
+        if standing.status in ("running", "damaged"):
+            logger.warning(f"{job.name} is {standing.status}, and is left alone.")
+        elif standing.status != "finished" or "steps" in changes.values:
+            trust.open(sweep.config_of(job))
+            config = config_to_resume(sweep.prepare(job), changes, trust)
+            if standing.status != "finished" or config.final_step > standing.step:
+                due.append(job)
+    return due
+
+
+def _stored_recipe(sweep: SweepFolder, trust: Trust, this_machine: bool) -> Recipe:
+    def gate(tree: Tree | None) -> None:
+        # Only the env can name code that the words themselves do not show.
+        named = tree and (
+            is_built_in("env", tree["env"].get(TARGET)) and foreign_code_in({"env": tree["env"]})
+        )
+        if request := recipe_request(sweep, named or None):
+            trust.require(request)
+
+    record = sweep.record
+    gate(None)
+    config_dir, saved = (Path(path) if path else None for path in (record.config_dir, record.config_file))
+    catalog = Catalog(config_dir)
+    reading = next((sweep.config_of(job).reading for job in record.jobs if job.config), None)
+    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine, gate, reading)

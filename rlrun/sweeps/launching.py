@@ -1,0 +1,106 @@
+"""A sweep in progress: turns overrides into checked jobs, and has them run."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rlrun.config.catalog import Catalog
+from rlrun.config.checks import completed, memory_needs
+from rlrun.config.composing import compose
+from rlrun.config.overrides import parse_words
+from rlrun.config.schema import Config
+from rlrun.config.trees import Tree, to_tree
+from rlrun.config.trust import Trust
+from rlrun.context import Context
+from rlrun.core.errors import UsageError
+from rlrun.core.machine import usable_cores, usable_memory
+from rlrun.runs.sweep_folder import Job, SweepFolder
+from rlrun.sweeps.axes import Grid
+from rlrun.sweeps.local import run_locally
+from rlrun.sweeps.plugins import HydraPlugins
+from rlrun.sweeps.submitting import submit
+from rlrun.sweeps.watching import Watcher
+from rlrun.training.jobs import ready_to_train
+from rlrun.training.warm_start import open_source
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all jobs of a sweep are made from."""
+
+    grid: Grid
+    catalog: Catalog
+    saved: Path | None
+    trust: Trust
+    this_machine: bool
+    gate: Callable[[Tree], object] | None = None  # for a recipe that was stored, and not typed
+    env_defaults: Tree | None = None
+
+    def checked(self, swept: list[str]) -> Config:
+        """With `threads` still open, unless it was typed."""
+        try:
+            overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
+            config = compose(
+                overrides,
+                self.catalog,
+                self.saved,
+                self.trust,
+                env_defaults=self.env_defaults,
+                gate=self.gate,
+            ).config
+            ready = ready_to_train(config, self.this_machine)
+            if ready.init_from:
+                open_source(ready)
+        except UsageError as error:
+            raise type(error)(f"In the job {' '.join(swept)}: {error}" if swept else str(error)) from error
+        return replace(ready, threads=config.threads)
+
+
+def job_config(config: Config, cores: int) -> Tree:
+    return to_tree(completed(config, cores)) | {"run_dir": None}
+
+
+def jobs_that_fit(configs: list[Config], count: int, typed: int | None) -> int:
+    """How many of `count` jobs run at once on this machine."""
+    asked_for = max(max(config.threads or 1, config.workers or 1) for config in configs)
+    by_cores = max(usable_cores() // asked_for, 1)
+    alone = (replace(config, workers=config.workers or 1) for config in configs)
+    by_memory = max(
+        usable_memory() // max(sum(memory_needs(each, training=True).values()) for each in alone), 1
+    )
+    at_once = min(typed or min(by_cores, by_memory), count)
+    for limit, resource in ((by_cores, "cores"), (by_memory, "memory")):
+        if at_once > limit:
+            logger.warning(f"jobs={typed} is more than the {limit} that fit this machine's {resource}.")
+    return at_once
+
+
+@dataclass(frozen=True)
+class Launching:
+    sweep: SweepFolder
+    plugins: HydraPlugins
+    context: Context
+    at_once: int | None  # None leaves it to Slurm
+    words: list[str] | None  # typed on `resume`; None for jobs that are new
+
+    def run(self, jobs: list[Job]) -> None:
+        if not jobs:
+            return
+        runs = {self.sweep.prepare(job).path: self._words_for(job) for job in jobs}
+        watch, signals = Watcher(list(runs), self.context.progress), self.context.signals
+        cores = self.sweep.record.cores_per_job
+        signals.defer()
+        if self.plugins.launcher_name == "basic":
+            run_locally(runs, self.at_once or 1, cores, signals, watch)
+        else:
+            submit(self.plugins, self.sweep.path, runs, self.at_once, cores, signals, watch)
+
+    def _words_for(self, job: Job) -> list[str]:
+        if self.words is not None:
+            return [*self.words, *["--trust"] * self.context.trust.granted]
+        assert job.config is not None
+        # This very command has named the job's code. A resume inherits no time limit.
+        return ["--trust", f"max_minutes={job.config['max_minutes']}"]

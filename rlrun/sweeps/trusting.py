@@ -1,0 +1,42 @@
+"""What resuming a sweep would run, beyond its jobs' own configs: its launcher, and a search's recipe."""
+
+import re
+from pathlib import Path
+
+from rlrun.config.overrides import key_of
+from rlrun.config.trust import Request, remember
+from rlrun.envs.registry import package_for
+from rlrun.runs.sweep_folder import SweepFolder
+from rlrun.sweeps.plugins import could_run_code
+
+# Composing a trial imports what these name.
+_SIGNS_OF_CODE = "_target_", "env.id", "env.config_path", "env.wrappers", "runner.policy=", ":", "${"
+
+
+def launcher_request(sweep: SweepFolder, words: list[str]) -> Request | None:
+    risky = next(filter(could_run_code, words), None)
+    return Request(risky, sweep.record.hydra, [], sweep.path) if risky else None
+
+
+def recipe_request(sweep: SweepFolder, named: str | None = None) -> Request | None:
+    record = sweep.record
+    files = [path for path in (record.config_dir, record.config_file) if path]
+    if not (named := named or next(iter([*files, *filter(_could_name_code, record.words)]), None)):
+        return None
+    # The modules that it names may come from the current folder.
+    return Request(named, [record.words, files, Path.cwd()], [*map(Path, files)], sweep.path)
+
+
+def remember_as_own(sweep: SweepFolder) -> None:
+    for request in filter(
+        None, (launcher_request(sweep, sweep.record.hydra), recipe_request(sweep, "its words"))
+    ):
+        remember(request, own=True)
+    for job in (job for job in sweep.record.jobs if job.config):
+        remember(sweep.config_of(job), own=True)
+
+
+def _could_name_code(word: str) -> bool:
+    names = word.partition("=")[2].split(",") if key_of(word) == "env" else []
+    is_no_plain_name = any(not re.fullmatch(r"[\w/-]+", name) or package_for(name) for name in names)
+    return is_no_plain_name or any(sign in word for sign in _SIGNS_OF_CODE)

@@ -1,0 +1,1 @@
+"""The loop, and starting, stopping and resuming it."""

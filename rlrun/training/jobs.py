@@ -1,0 +1,162 @@
+"""Starting and resuming a run: which folder, which config, and what may change."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from rlrun.config.catalog import Catalog
+from rlrun.config.checks import check_memory, completed, warn_about_training
+from rlrun.config.composing import Composition, compose, compose_changes
+from rlrun.config.overrides import Overrides
+from rlrun.config.parts import target_of
+from rlrun.config.schema import Config
+from rlrun.config.stored import RESUMABLE_KEYS, listed, refused_changes
+from rlrun.config.trees import Changes, read_config, to_tree, with_changes
+from rlrun.config.trust import Trust, remember
+from rlrun.context import Context
+from rlrun.core.errors import UsageError
+from rlrun.core.torch_setup import check_device
+from rlrun.evaluation.planning import model_for
+from rlrun.evaluation.recording import check_imagined_video
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.wandb_mirror import check_wandb
+from rlrun.training.loop import Outcome, Training
+from rlrun.training.warm_start import open_source
+
+logger = logging.getLogger(__name__)
+
+
+def composed(
+    overrides: Overrides, trust: Trust, config_dir: Path | None, saved: Path | None, resume: bool
+) -> Composition:
+    overrides.refuse_sweep_options()
+    compose_it = functools.partial(compose, overrides, Catalog(config_dir), saved, trust)
+    config = (first := compose_it()).config
+    if resume and config.run_dir and (run := RunFolder(config.run_dir)).has_begun():
+        # An earlier version read some envs in another way. The same command goes on with that.
+        reading = run.read_config().reading
+        if any(value != getattr(config.env, key, value) for key, value in reading.items()):
+            return compose_it(env_defaults=reading)
+    return first
+
+
+def train(config: Config, context: Context, resume: bool, overwrite: bool = False) -> Outcome:
+    """Start a run. With `resume`, go on instead if `run_dir` holds this same run."""
+    if resume and overwrite:
+        raise UsageError("--resume keeps the run, and --overwrite replaces it. Give one of them.")
+    if (resume or overwrite) and config.run_dir is None:
+        raise UsageError(
+            f"--{'resume' if resume else 'overwrite'} needs run_dir=FOLDER, to know where the run is."
+        )
+    ready = ready_to_train(config)
+    if resume and config.run_dir and RunFolder(config.run_dir).has_begun():
+        run = RunFolder.open(config.run_dir)
+        with run.locked():
+            context.trust.accept_typed(to_tree(ready))
+            stored = read_config(context.trust.open(run.read_config()))
+            wanted = replace(ready, threads=config.threads or stored.threads)
+            if wanted.schedule_steps is None:
+                wanted = replace(wanted, schedule_steps=stored.schedule_steps)
+            problem = f"{run.path} holds a different run"
+            return _run_training(_continued(stored, wanted, problem), run, context)
+    if ready.init_from:
+        open_source(ready)  # refused before there is a folder
+    if overwrite and config.run_dir and RunFolder(config.run_dir).has_begun():
+        _delete_run(config.run_dir, config.init_from)
+    with RunFolder.created(
+        config.run_dir, _folder_name(ready), to_tree(ready), context.command, "train"
+    ) as run:
+        remember(run.read_config(), own=True)
+        return _run_training(ready, run, context)
+
+
+def _delete_run(path: Path, init_from: Path | None) -> None:
+    if init_from and init_from.resolve().is_relative_to(path.resolve()):
+        raise UsageError(f"--overwrite would delete init_from={init_from}. Give another run_dir.")
+    RunFolder(path).delete()
+    logger.info(f"Replacing the run in {RunFolder(path)}.")
+
+
+def resume(path: Path, overrides: Overrides, context: Context) -> Outcome:
+    overrides.refuse_sweep_options()
+    changes, run = compose_changes(overrides, Catalog()), RunFolder.open(path)
+    with run.locked():
+        return _run_training(ready_to_train(config_to_resume(run, changes, context.trust)), run, context)
+
+
+def config_to_resume(run: RunFolder, changes: Changes, trust: Trust) -> Config:
+    if run.read_record().get("kind") != "train":
+        raise UsageError(f"{run.path} holds only evaluations or videos, so there is nothing to resume.")
+    if "run_dir" in changes.values:
+        raise UsageError("run_dir cannot be changed on resume. Move or copy the folder, and resume it there.")
+    tree = trust.open(run.read_config())
+    stored = read_config(tree)
+    # A time limit belongs to the command that it was typed on.
+    values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values
+    wanted = read_config(with_changes(tree, replace(changes, values=values)))
+    return _continued(stored, wanted, "These would make the checkpoint meaningless")
+
+
+def _continued(stored: Config, wanted: Config, problem: str) -> Config:
+    if refused := refused_changes(stored, wanted, RESUMABLE_KEYS):
+        raise UsageError(
+            f"{problem}: {'; '.join(refused)}.\nOn resume you can change {listed(RESUMABLE_KEYS)}."
+        )
+    if wanted.threads != stored.threads:
+        logger.warning(
+            f"threads was {stored.threads}. Another number can round differently, and end elsewhere."
+        )
+    if wanted.env.pickled != stored.env.pickled:
+        logger.warning(
+            f"{wanted.env.label} has been defined anew, and rlrun cannot tell whether it is the same env."
+        )
+    if wanted.eval != stored.eval:
+        logger.info("The new eval settings hold for evaluations still to come. `rlrun eval` makes one now.")
+    if wanted.steps == stored.steps:
+        return wanted
+    schedule_steps = stored.schedule_steps or stored.steps
+    if wanted.steps > schedule_steps:
+        logger.info(
+            f"Extending the run to {wanted.steps:,} steps. "
+            f"Schedules hold their last value from step {schedule_steps:,}."
+        )
+    return replace(wanted, schedule_steps=schedule_steps)
+
+
+def ready_to_train(config: Config, this_machine: bool = True) -> Config:
+    """The completed config, unless it cannot work. A cluster's node has other memory and GPUs."""
+    if config.env.simulated:
+        raise UsageError(
+            "env.simulated=true is for eval and record. To train in a model, use runner=world_model."
+        )
+    config = completed(config)
+    if this_machine:
+        check_memory(config, training=True)
+        check_device(config.device)
+        check_wandb(config.wandb.project)
+    check_imagined_video(config)
+    if (
+        config.plans
+        and not config.plans_in_learned_model
+        and (config.eval.episodes or config.record.episodes)
+    ):
+        with model_for(config):  # an env that cannot be copied is refused now, not after training
+            pass
+    return config
+
+
+def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
+    warn_about_training(config)
+    logger.info(f"Run folder: {run}")
+    return Training(config, run, context).run()
+
+
+def _folder_name(config: Config) -> str:
+    learner = (
+        target_of("runner", config.runner) if config.agent.uses_policy else target_of("agent", config.agent)
+    )
+    parts = [config.env.label, learner, target_of("wrapper", config.wrapper)]
+    return config.name or "-".join([*(part for part in parts if part != "none"), f"seed{config.seed}"])

@@ -1,0 +1,111 @@
+"""Everything that changes during training, built from a config, and one turn of the loop."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+
+from rlrun.config.building import build_policy, build_world_model
+from rlrun.config.schema import Config
+from rlrun.core.collector import Collector
+from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
+from rlrun.core.records import Episode, Metrics, State
+from rlrun.core.statistics import column_means
+from rlrun.runners.idle import IdleRunner
+from rlrun.runners.world.runner import WorldModelRunner
+from rlrun.training.warm_start import start_from_source
+
+
+class Learning:
+    def __init__(
+        self, config: Config, envs: EnvBatch, device: str, resuming: bool, display: Progress
+    ) -> None:
+        """`display` is for the phases of a runner whose update is long, and for a resume's replay."""
+        self._config, self._display = config, display
+        self.policy = policy = build_policy(config, device)
+        self.world_model = build_world_model(config, device)
+        self._wrapper = wrapper = config.wrapper.build(
+            envs.spec, config.num_envs, config.seed, torch.device(device)
+        )
+        if policy and config.init_from and not resuming:
+            start_from_source(policy, self.world_model, config)
+        self._runner: Runner
+        if config.world and self.world_model:
+            self._runner = WorldModelRunner(
+                config.world, self.world_model, policy, wrapper, config.num_envs, config.seed, display
+            )
+        elif policy:
+            self._runner = config.runner.learner.build(policy, wrapper, config.num_envs, config.seed)
+        else:
+            self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
+        self._collector = Collector(envs, self._runner.agent, config.seed, display)
+        parts: dict[str, Any] = {
+            "policy": policy,
+            "world_model": self.world_model,
+            "wrapper": wrapper,
+            "runner": self._runner,
+            "collector": self._collector,
+        }
+        self._parts: dict[str, Stateful] = {name: part for name, part in parts.items() if part is not None}
+        self.rings = {
+            f"{owner}/{name}": ring
+            for owner, part in parts.items()
+            if isinstance(part, KeepsRings)
+            for name, ring in part.rings.items()
+        }
+
+    @property
+    def step(self) -> int:
+        return self._collector.steps
+
+    def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
+        """Collect and learn until a log row is due. Returns figures, and each episode with its last step."""
+        config, first_step = self._config, self.step
+        due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
+        updates: list[Metrics] = []
+        episodes: list[tuple[int, Episode]] = []
+        seconds: defaultdict[str, float] = defaultdict(float)
+        while (start := self.step) < due:
+            if config.runner.IN_ROUNDS:
+                self._display.begin(
+                    f"Round {start // config.steps_per_log + 1}: real play", config.final_step, start
+                )
+            rollout = self._collector.collect(
+                config.rollout_steps, self._display.advance if config.runner.IN_ROUNDS else None
+            )
+            progress = min(self.step / (config.schedule_steps or config.steps), 1.0)
+            if self._wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
+                self._wrapper.bonus_weight = coef
+                updates.append({"wrapper/coef": coef})
+            updates.append(self._runner.update(rollout, progress))
+            self._collector.stopwatch.lap("learning")
+            for activity, spent in self._collector.stopwatch.seconds().items():
+                seconds[activity] += spent
+            episodes += [
+                (start + (time + 1) * config.num_envs, episode) for time, episode in rollout.episodes
+            ]
+        total = sum(seconds.values())
+        return {
+            "steps_per_second": (self.step - first_step) / total,
+            **{f"time/{activity}": spent / total for activity, spent in seconds.items()},
+            **column_means(_figures_of(episode) for _, episode in episodes),
+            **column_means(updates),
+        }, episodes
+
+    def state_dict(self) -> State:
+        return {name: part.state_dict() for name, part in self._parts.items()}
+
+    def load_networks(self, state: State) -> None:
+        """All that is needed once training is over."""
+        for name in self._parts.keys() & {"policy", "world_model"}:
+            self._parts[name].load_state_dict(state[name])
+
+    def load_state_dict(self, state: State) -> None:
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name])
+
+
+def _figures_of(episode: Episode) -> Metrics:
+    info = {f"episode/info/{name}": value for name, value in episode.info.items() if value is not None}
+    agents = {f"episode/agent_return/{name}": value for name, value in episode.agent_returns.items()}
+    return {"episode/return": episode.total_return, "episode/length": episode.length, **agents, **info}

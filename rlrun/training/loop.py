@@ -1,0 +1,241 @@
+"""The one loop: collect, update, report, checkpoint. It does not know which algorithm it runs."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlrun.config.provenance import changes_since, code_of
+from rlrun.config.schema import Config
+from rlrun.config.settings import settings_of
+from rlrun.config.stored import spaces_of
+from rlrun.config.trees import to_tree
+from rlrun.config.trust import remember
+from rlrun.context import Context
+from rlrun.core.errors import (
+    EnvError,
+    NumericError,
+    Stopped,
+    StorageError,
+    UsageError,
+)
+from rlrun.core.records import Episode, Metrics
+from rlrun.core.stopping import StoppableProgress
+from rlrun.core.torch_setup import set_up_torch
+from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.evaluation.grid import Evaluation
+from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.claims import FolderLost
+from rlrun.runs.curves import plot_curves
+from rlrun.runs.evaluations import scalars_of
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.logs import TrainingLogs, write_hyperparameters
+from rlrun.runs.stored_config import StoredConfig
+from rlrun.runs.wandb_mirror import WandbMirror
+from rlrun.training.assessing import Assessor
+from rlrun.training.callbacks import run_callbacks
+from rlrun.training.recent_scores import RecentScores
+from rlrun.training.resuming import checkpoint_to_resume
+
+if TYPE_CHECKING:
+    from rlrun.training.learning import Learning
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    run: Path
+    status: str = "running"
+    step: int = 0
+    evaluation: Evaluation | None = None
+    videos: list[Path] = field(default_factory=list)
+    curves: Path | None = None
+
+    @property
+    def score(self) -> float | None:
+        return self.evaluation["score"]["mean"] if self.evaluation and self.evaluation["score"] else None
+
+
+class Training:
+    """Takes a locked run folder from its newest good checkpoint, or from the start, to its end or a stop."""
+
+    def __init__(self, config: Config, run: RunFolder, context: Context) -> None:
+        self._config = config
+        self._run = run
+        self._context = context
+        self._progress, self._signals = context.progress, context.signals
+        self._earlier_seconds = 0.0
+        self._outcome = Outcome(run.path)
+        self._recent = RecentScores(config.score)
+        self._has_begun = False
+
+    def run(self) -> Outcome:
+        config, outcome = self._config, self._outcome
+        self._signals.defer()
+        try:
+            with (
+                WandbMirror(self._run, to_tree(config)) as self._mirror,
+                contextlib.ExitStack() as self._stack,
+            ):
+                with SimulatorBatch(
+                    config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
+                ) as envs:
+                    self._train(envs)
+                if outcome.status == "running":
+                    outcome.evaluation, outcome.videos = self._assessor.at_the_end(outcome.step)
+                    outcome.status = "finished"
+        except Stopped:
+            outcome.status = "stopped"
+        except Exception as error:
+            if isinstance(error, UsageError) and not self._has_begun:
+                raise  # the folder is as it was
+            with contextlib.suppress(StorageError):
+                self._run.update_record(status="failed", error=str(error) or type(error).__name__)
+            raise
+        if outcome.status == "finished":
+            baseline = outcome.evaluation and outcome.evaluation["random_score"]
+            outcome.curves = plot_curves(
+                self._run, outcome.step, config.score.metric, baseline["mean"] if baseline else None
+            )
+        self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
+        return outcome
+
+    def _train(self, envs: SimulatorBatch) -> None:
+        # Imported only now, so that the simulators start while torch loads.
+        from rlrun.training.learning import Learning
+
+        config = self._config
+        self._device = set_up_torch(config.device, config.threads or 1)
+        checkpoint = checkpoint_to_resume(config, self._run, self._context.trust)
+        # A signal gives up a world model's round: the one before it has a checkpoint.
+        phases = StoppableProgress(self._progress, self._signals)
+        self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
+        self._run.prepare_to_train(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
+        self._has_begun = True
+        remember(self._run.read_config(), own=False)
+        write_hyperparameters(self._run, settings_of(to_tree(config)))
+        self._note_the_code(checkpoint)
+        self._logs = self._stack.enter_context(
+            TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {})
+        )
+        self._assessor = Assessor(
+            config, self._run, self._learning, self._code, self._context, self._log_evaluation
+        )
+        try:
+            if checkpoint:
+                self._go_on_from(checkpoint)
+            self._loop(envs)
+        except FolderLost:
+            raise
+        except (EnvError, NumericError, StorageError) as error:
+            raise type(error)(f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}") from error
+
+    def _note_the_code(self, checkpoint: Checkpoint | None) -> None:
+        self._code = code_of(self._config)
+        if checkpoint and (changes := changes_since(checkpoint.code, self._code)):
+            logger.warning(changes)
+            if checkpoint.step < self._config.final_step:
+                earlier = self._run.read_record().get("code_changes", [])
+                entry = {"step": checkpoint.step, "changes": changes}
+                self._run.update_record(code_changes=earlier + [entry] * (entry not in earlier))
+        if not checkpoint or checkpoint.step < self._config.final_step:
+            self._run.update_record(code=self._code)
+
+    def _go_on_from(self, checkpoint: Checkpoint) -> None:
+        self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
+        if evaluation := self._run.evaluations.unlogged_at(checkpoint.step):
+            self._logs.write_evaluation(evaluation)
+        self._recent.values.extend(checkpoint.state.get("recent_scores", ()))
+        if not self._is_finished():
+            self._run.replay.load(checkpoint.replay, self._learning.rings)
+            self._learning.load_state_dict(checkpoint.state)
+        else:
+            self._learning.load_networks(checkpoint.state)
+
+    def _loop(self, envs: SimulatorBatch) -> None:
+        config, outcome, in_rounds = self._config, self._outcome, self._config.runner.IN_ROUNDS
+        is_first = True
+        while not self._is_finished():
+            # At the top of the loop, so that a resume makes up for what a stop cut short.
+            if (self._assessor.on_the_way(outcome.step) or is_first) and not in_rounds:
+                self._progress.begin("Training", config.final_step, outcome.step)
+            metrics, episodes = self._learning.advance()
+            outcome.step, is_first = self._learning.step, False
+            asked_to_stop = self._log(metrics, episodes)
+            if not in_rounds:
+                self._progress.advance(outcome.step, str(self._recent))
+
+            finished = self._is_finished()
+            stopping = self._signals.number is not None or (
+                not finished and (asked_to_stop or self._out_of_time())
+            )
+            intervals = config.checkpoint_every, config.eval.every, config.record.every
+            if (
+                finished
+                or stopping
+                or in_rounds
+                or any(config.is_due(outcome.step, each) for each in intervals)
+            ):
+                self._save(envs.exact)
+            if stopping:
+                outcome.status = "stopped"
+                return
+        if self._recent.reach_the_target:
+            logger.info(f"The last {config.score.window} episodes reach score.target, with {self._recent}.")
+
+    def _is_finished(self) -> bool:
+        return self._outcome.step >= self._config.final_step or self._recent.reach_the_target
+
+    def _log(self, metrics: Metrics, episodes: list[tuple[int, Episode]]) -> bool:
+        """Returns whether a callback asks to stop."""
+        step, seconds = self._outcome.step, self._seconds()
+        metrics, asked_to_stop = run_callbacks(self._context.callbacks, step, seconds, metrics)
+        self._logs.write(step, seconds, metrics, episodes)
+        self._mirror.log(step, metrics)
+        for _, episode in episodes:
+            self._recent.add(episode)
+        return asked_to_stop
+
+    def _log_evaluation(self, evaluation: Evaluation) -> None:
+        self._logs.write_evaluation(evaluation)
+        self._mirror.log(evaluation["step"], scalars_of(evaluation, by_training=True))
+
+    def _seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self._context.started_at
+
+    def _out_of_time(self) -> bool:
+        limit = self._config.max_minutes
+        return limit is not None and time.monotonic() - self._context.started_at >= 60 * limit
+
+    def _save(self, exact: bool) -> None:
+        config, run, step = self._config, self._run, self._outcome.step
+        run.checkpoints.save(
+            Checkpoint(
+                step=step,
+                seconds=self._seconds(),
+                config=StoredConfig(
+                    to_tree(config) | {"run_dir": None}, run.path, run.read_record()["created"]
+                ),
+                code=self._code,
+                spaces=spaces_of(config.played_env.spec),
+                log_sizes=self._logs.sync(),
+                replay=run.replay.save(step, self._learning.rings),
+                state=self._learning.state_dict() | {"recent_scores": list(self._recent.values)},
+            )
+        )
+        run.update_record(step=step, **({} if exact else {"exact": False}))
+        run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
+        run.replay.prune(config.checkpoint_keep)
+
+    def _what_is_kept(self) -> str:
+        steps = self._run.checkpoints.steps()
+        return (
+            f"The last good checkpoint is {self._run.checkpoints.path(steps[-1])}."
+            if steps
+            else "No checkpoint had been saved yet."
+        )

@@ -1,0 +1,66 @@
+"""`init_from`: a new run that starts from another's weights. None of that run's code is imported."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from typing import TYPE_CHECKING
+
+from rlrun.config.schema import Config
+from rlrun.config.settings import as_typed
+from rlrun.config.stored import spaces_in_words, spaces_of
+from rlrun.config.trees import read_network, to_tree
+from rlrun.core.errors import UsageError
+from rlrun.runs.checkpoints import Checkpoint
+from rlrun.runs.finding import open_checkpoints
+from rlrun.wrappers.smirl import AUGMENTED_KEY
+
+if TYPE_CHECKING:
+    from rlrun.networks.policy import Policy
+    from rlrun.networks.world.model import WorldModel
+
+logger = logging.getLogger(__name__)
+
+
+def open_source(config: Config) -> Checkpoint:
+    """The checkpoint that `init_from` names, if its network fits this run."""
+    assert config.init_from is not None
+    named = f"init_from={config.init_from}"
+    if not config.agent.uses_policy:
+        raise UsageError(f"{named} gives weights, and this agent has none. Use agent=policy.")
+    (source,) = open_checkpoints(config.init_from, "last")
+    if "policy" not in source.state:
+        raise UsageError(f"{named} holds no policy, because its agent learned none.")
+    spaces = spaces_of(config.played_env.spec)
+    # Weights follow the order of the observation's parts.
+    if list(source.spaces["observation"].items()) != list(spaces["observation"].items()):
+        remedy = "The observations must be alike; the actions may differ."
+        reading = source.config.reading.items()
+        if words := [
+            f"env.{key}={as_typed(value)}"
+            for key, value in reading
+            if value != getattr(config.env, key, value)
+        ]:
+            remedy += f" To read the env as that run did, add:\n  {' '.join(words)}"
+        if source.spaces["observation"].keys() - spaces["observation"].keys() == {AUGMENTED_KEY}:
+            remedy = "To keep its input without its bonus, add:\n  wrapper=smirl wrapper.augment_obs=true "
+            remedy += "wrapper.coef=0"
+        raise UsageError(
+            f"{named} was trained on {spaces_in_words(source.spaces)}, but this run has "
+            f"{spaces_in_words(spaces)}.\n{remedy}"
+        )
+    theirs, ours = to_tree(read_network(source.config.unchecked.get("network"))), to_tree(config.network)
+    if differing := [key for key in theirs if theirs[key] != ours[key]]:
+        words = [f"network.{key}={as_typed(theirs[key])}" for key in differing]
+        raise UsageError(f"{named} has another network. To use it, add:\n  {shlex.join(words)}")
+    return source
+
+
+def start_from_source(policy: Policy, model: WorldModel | None, config: Config) -> None:
+    source = open_source(config)
+    same_actions = source.spaces["actions"] == spaces_of(policy.spec)["actions"]
+    anew = policy.take_over(source.state["policy"], same_actions)
+    if model and not (same_actions and model.take_over(source.state.get("world_model", {}))):
+        anew.append("world_model")
+    left_out = f" These do not fit, and start anew: {', '.join(anew).replace('_', ' ')}." if anew else ""
+    logger.info(f"Starting from the weights of {config.init_from} at step {source.step:,}.{left_out}")

@@ -1,0 +1,1 @@
+"""Laying out frames, and sending them to a file or a window."""

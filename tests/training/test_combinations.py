@@ -1,0 +1,66 @@
+"""Every runner with every wrapper on every family of envs."""
+
+import math
+from pathlib import Path
+
+import pytest
+
+from rlrun.config.parts import BUILT_IN
+from tests.helpers import NO_EXTRAS, in_short_rollouts, last_state, rows, tiny
+
+FAMILIES = {
+    "doom": ["env=defend_the_line"],
+    "atari": ["env=breakout", "env.noops=0"],
+    "pixels": tiny("Lamp"),
+    "vectors": ["env=cartpole"],
+    "continuous": ["env=pendulum"],
+    "teams": ["env=simple_spread"],
+}
+SMALL = "num_envs=1", "steps=24", "threads=1", "workers=0", *NO_EXTRAS
+LOGGED = {
+    "none": set(),
+    "rnd": {"predictor_loss"},
+    "icm": {"inverse_loss", "forward_loss"},
+    "smirl": {"bonus"},
+}
+
+
+def learning_at_once(runner):
+    replay = ["runner.learning_starts=0", "runner.batch_size=8"] * (runner == "dqn")
+    return *in_short_rollouts(runner, 8, rounds=3), *replay
+
+
+@pytest.mark.parametrize("wrapper", BUILT_IN["wrapper"])
+@pytest.mark.parametrize("runner", BUILT_IN["runner"])
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(name, marks=[pytest.mark.draws_curves] * (name == "vectors")) for name in FAMILIES],
+)
+def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper):
+    words = "train", *FAMILIES[family], *learning_at_once(runner), f"wrapper={wrapper}", *SMALL, "run_dir=run"
+    if (family, runner) == ("continuous", "dqn"):
+        assert "continuous (Box)" in cli(*words, status=2).err
+        return
+    if family == "teams" and (wrapper == "smirl" or runner == "world_model"):
+        assert "has a team" in cli(*words, status=2).err
+        return
+    cli(*words)
+    last = rows(Path("run/metrics.jsonl"))[-1]
+    assert last["step"] == 24
+    assert math.isfinite(last["loss/grad_norm"])
+    assert {f"wrapper/{name}" for name in LOGGED[wrapper]} <= set(last)
+    assert family != "vectors" or Path("run/curves.png").stat().st_size
+    state = last_state("run")["runner"]
+    assert state.get("learner", state)["optimizer"]["steps"] >= 3
+
+
+@pytest.mark.parametrize("runner", BUILT_IN["runner"])
+@pytest.mark.parametrize("network", ["impala", "mlp", "small"])
+def test_memory_goes_on_any_network(cli, runner, network):
+    words = "train", *tiny("Lamp"), *learning_at_once(runner), *SMALL
+    words += f"network={network}", "network.memory=lstm"
+    if runner == "dqn":
+        assert "trains on single moves" in cli(*words, status=2).err
+    else:
+        cli(*words, "run_dir=run")
+        assert last_state("run")["collector"]["memory"].any()
