@@ -160,6 +160,14 @@ class Sacrifice(Team):
         return 10 * (self.time and self.gave)
 
 
+class Pilots(Team):
+    def action_space(self, agent):
+        return spaces.Dict(gear=spaces.Discrete(3), aim=spaces.Box(0, 1, (2,)))
+
+    def pay(self, agent, action):
+        return action["gear"] + action["aim"].sum()
+
+
 class Uneven(Team):
     """Each earns 1 for raising all of its own amounts or choices."""
 

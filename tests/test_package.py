@@ -118,3 +118,12 @@ def test_the_examples_of_own_parts_learn_and_resume(cli, monkeypatch):
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut", "--trust")
     assert differences(Path("whole"), Path("cut")) == []
+
+
+def test_the_examples_for_python_run():
+    *training, playing = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    for example in training:
+        exec(example, {"__name__": "__main__"})
+    assert len(list(Path("outputs").glob("*/videos/train_*.mp4"))) >= 3
+    next(Path("outputs").glob("*CartPole*")).rename("outputs/my_run")
+    exec(playing, {})

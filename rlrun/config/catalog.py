@@ -24,7 +24,7 @@ from rlrun.core.unquoted import as_written
 from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml
 from rlrun.envs.atari.config import GAMES
 from rlrun.envs.doom.config import SCENARIOS
-from rlrun.envs.registry import pettingzoo_ids, registered_ids
+from rlrun.envs.registry import other_version, pettingzoo_ids, registered_ids
 
 _PACKAGE = Path(rlrun.__file__).parent
 # A wheel holds the configs inside the package, a checkout beside it.
@@ -84,6 +84,8 @@ class Catalog:
             return option, {}
         if group == "env" and (meaning := env_for_id(name)):
             return meaning
+        if group == "env" and (offered := other_version(name)):
+            raise UsageError(f"env={name} is not registered in that version. The installed one is {offered}.")
         hint = nearest_match(name, options)
         if group == "env":
             hint = hint or nearest_match(name, registered_ids() + pettingzoo_ids())

@@ -1,6 +1,7 @@
 """The code that a config names, found without importing any of it."""
 
 import hashlib
+import itertools
 import os
 import sysconfig
 from collections.abc import Iterator
@@ -39,9 +40,11 @@ def named_sources(tree: Tree) -> list[str]:
 
 
 def places_of(source: str) -> list[Path]:
-    """The file, or the folders of the top-level package, that importing it would read. Empty if missing."""
+    """The file, or the folders of the top-level package, that importing it would read."""
     if is_file_name(source):
-        return [Path(source).resolve()] * Path(source).is_file()
+        path = Path(source).resolve()
+        packages = list(itertools.takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents))
+        return packages[-1:] or [path]
     if not (spec := find_module(source)):
         return []
     return [Path(each).resolve() for each in spec.submodule_search_locations or [spec.origin or source]]

@@ -12,6 +12,7 @@ from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.literals import is_tuple
 from rlrun.core.options import Options
 from rlrun.core.unquoted import as_written
+from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.core.values import describe, read_keywords, read_value
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
@@ -167,7 +168,11 @@ def with_changes(stored: Tree, changes: Changes) -> Tree:
             for key, source in cls.DERIVED_FROM.items()
             if prefix + source in changes.values
         }
-    return with_values(tree, cleared | changes.values)
+    values = cleared | changes.values
+    file, name = split_reference(str(tree["env"].get("id", "")))
+    if is_file_name(typed := str(values.get("env.id"))) and Path(typed).name == Path(file).name:
+        values["env.id"] = f"{typed}:{name}"  # the file has moved, and its class was found in it before
+    return with_values(tree, values)
 
 
 def _part_key(parent: type[Options], name: str) -> str | None:

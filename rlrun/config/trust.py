@@ -88,6 +88,11 @@ def _trusts_everything() -> bool:
     return os.environ.get("RLRUN_TRUST") == "1"
 
 
+def is_own(stored: StoredConfig) -> bool:
+    request = _request_for(stored)
+    return request is not None and _is_known(request, levels=(True,))
+
+
 def would_ask(stored: StoredConfig) -> bool:
     request = _request_for(stored)
     return request is not None and not _is_known(request)
@@ -101,7 +106,7 @@ def _request_for(stored: StoredConfig) -> Request | None:
     files = [place for found in places.values() for place in found]
     if isinstance(env := tree.get("env"), dict) and env.get("config_path"):
         files.append(Path(str(env["config_path"])).resolve())
-    missing = next((source for source, found in places.items() if not found), None)
+    missing = next((source for source, found in places.items() if not any(map(Path.exists, found))), None)
     return Request(named, _settings_of(tree), files, stored.source, stored.created, missing)
 
 
@@ -131,9 +136,9 @@ def _remember(request: Request, own: bool) -> None:
         (_memory() / _fingerprint(request, _origins(request)[0], own)).touch()
 
 
-def _is_known(request: Request) -> bool:
+def _is_known(request: Request, levels: tuple[bool, ...] = (True, False)) -> bool:
     with contextlib.suppress(OSError, RuntimeError):
-        names = (_fingerprint(request, origin, own) for own in (True, False) for origin in _origins(request))
+        names = (_fingerprint(request, origin, own) for own in levels for origin in _origins(request))
         return any((_memory() / name).exists() for name in names)
     return False
 

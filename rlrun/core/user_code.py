@@ -41,12 +41,14 @@ def import_user_module(source: str, named_by: str) -> Any:
         raise UsageError(
             f"{named_by} does not name a module, such as my_module, or a file, such as my_env.py."
         )
-    with _importing_from(Path(source).resolve().parent if is_file_name(source) else Path.cwd(), named_by):
-        return (
-            _import_file(Path(source).resolve(), named_by)
-            if is_file_name(source)
-            else importlib.import_module(source)
-        )
+    if not is_file_name(source):
+        with _importing_from(Path.cwd(), named_by):
+            return importlib.import_module(source)
+    path = Path(source).resolve()
+    # A file in a package is imported as part of it.
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
+    with _importing_from(root, named_by), _importing_from(path.parent, named_by):
+        return _import_file(path, root, named_by)
 
 
 def attribute_of(module: ModuleType, name: str, named_by: str) -> Any:
@@ -91,14 +93,19 @@ def _importing_from(folder: Path, named_by: str) -> Iterator[None]:
         sys.dont_write_bytecode = writes_bytecode
 
 
-def _import_file(path: Path, named_by: str) -> ModuleType:
+def _import_file(path: Path, root: Path, named_by: str) -> ModuleType:
     if not path.is_file():
         neighbours = [each.name for each in path.parent.glob("*.py")]
-        raise UsageError(f"{named_by}: there is no file {path}.{nearest_match(path.name, neighbours)}")
+        hint = (
+            nearest_match(path.name, neighbours)
+            or f" If it has moved, give {named_by.partition('=')[0]} anew."
+        )
+        raise UsageError(f"{named_by}: there is no file {path}.{hint}")
     # Under its own name if that is free, so that a file beside it imports the same module.
-    found = find_module(path.stem) if path.stem.isidentifier() else None
-    if found and found.origin and Path(found.origin).resolve() == path:
-        return importlib.import_module(path.stem)
+    top, *inner = (relative := path.relative_to(root)).with_suffix("").parts
+    found = find_module(top) if all(map(str.isidentifier, (top, *inner))) else None
+    if found and found.origin and Path(found.origin).resolve().is_relative_to(root / relative.parts[0]):
+        return importlib.import_module(".".join([top, *inner]).removesuffix(".__init__"))
     name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)

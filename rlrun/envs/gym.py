@@ -149,6 +149,10 @@ class GymConfig(EnvConfig):
         cure = lacks_a_package and registry.explain_missing(
             self.id, registry.entry_module(self._registration())
         )
+        if "pettingzoo." in str(error):
+            return UsageError(
+                f"env.id={self.id} makes a PettingZoo env. Use env=pettingzoo env.id={self.id}."
+            )
         return cure or UsageError(f"env.id={self.id} cannot be made: {error}")
 
 

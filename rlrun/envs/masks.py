@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from rlrun.envs.actions import action_codec
@@ -15,6 +16,15 @@ def mask_in(*sources: Any) -> Any:
     """The first action mask in an observation or an info, or None."""
     masks = (each.get(MASK) for each in sources if isinstance(each, Mapping))
     return next((mask for mask in masks if mask is not None), None)
+
+
+def observed_mask(observation: Any, space: Any) -> Any:
+    """One that can hold only 0 and 1 says what is legal. It cannot mean Gymnasium's codes for switches."""
+    part, mask = space[MASK], observation[MASK]
+    is_binary = isinstance(part, spaces.MultiBinary) or (
+        isinstance(part, spaces.Box) and part.high.max() <= 1
+    )
+    return np.asarray(mask, bool) if is_binary else mask
 
 
 def observes_a_mask(env: gymnasium.Env[Any, Any]) -> bool:
@@ -58,4 +68,5 @@ class _MaskFromMethod(_MaskInInfo):
 
 class MaskFromObservation(_MaskInInfo):
     def _mask(self, observation: Any, info: dict[str, Any]) -> Any:
-        return mask_in(info, observation)
+        given = mask_in(info)
+        return observed_mask(observation, self.observation_space) if given is None else given

@@ -83,6 +83,13 @@ def pettingzoo_id(name: str) -> str | None:
     return _newest(name, ids) or by_short_name.get(_newest(name, by_short_name) or "")
 
 
+def other_version(name: str) -> str | None:
+    """The newest registered one, of an id whose own version is not."""
+    if not (found := re.fullmatch(r"(.+)[-_]v\d+", name)):
+        return None
+    return _newest(found[1], registered_ids()) or pettingzoo_id(found[1])
+
+
 def entry_module(spec: Any) -> str:
     """Of a registry's entry."""
     entry_point = spec.entry_point

@@ -52,11 +52,19 @@ class NamedWrapper:
 
     def around(self, env: Any) -> Any:
         wrapper = self._imported()
+        if (
+            inspect.isclass(wrapper)
+            and issubclass(wrapper, gymnasium.Wrapper)
+            and hasattr(env, "possible_agents")
+        ):
+            raise UsageError(f"env.wrappers: {self.target} wraps one agent's env, and cannot wrap a team's.")
         try:
             wrapped = wrapper(env, **self._arguments_for(wrapper))
-        except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
-            cause = str(error) or "it does not fit this env or these arguments"
-            raise UsageError(f"env.wrappers: {self.target} cannot be applied: {cause}") from error
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".rstrip(": .")
+            if "mission" in getattr(getattr(env, "observation_space", None), "spaces", ()):
+                cause += ". To drop MiniGrid's mission, put minigrid.wrappers.ImgObsWrapper before it"
+            raise UsageError(f"env.wrappers: {self.target} cannot be applied: {cause}.") from error
         if not hasattr(wrapped, "step"):
             raise UsageError(f"env.wrappers: {self.target} gave {wrapped!r}, and must give an env.")
         return wrapped

@@ -10,7 +10,7 @@ from rlrun.config.schema import Config
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.seeding import derive_rng
 from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import mask_in, with_mask_in_info
+from rlrun.envs.masks import observed_mask, with_mask_in_info
 from rlrun.envs.rendering import choose_mujoco_back_end
 from rlrun.envs.spaces import codec_for
 from rlrun.runs.checkpoints import Checkpoint
@@ -71,7 +71,7 @@ class LoadedAgent:
             raise ValueError(f"obs must be one observation from {self._observation_space}.") from error
         legal = np.ones((1, 1, self.config.env.spec.num_actions), bool)
         if action_mask is None and self.config.env.spec.mask_in_observation:
-            action_mask = mask_in(obs)
+            action_mask = observed_mask(obs, self._observation_space)
         if action_mask is not None:
             legal[:] = self._actions.read_mask(action_mask)
         if not self._actions.leaves_a_move(legal[0, 0]):

@@ -50,6 +50,14 @@ _OWN_NAMES = (
     "tensorboard",
     "curves.png",
 )
+# Within its folders, the names that a run writes.
+_OWN_FILES = {
+    "checkpoints": r"step_\d+\.(pt|damaged)",
+    "replay": r"step_\d+\.npz",
+    "eval": r"(train|\d{3,})(_step_\d+)?(_model)?\.json",
+    "videos": r"(train_step_\d+_\d+|\d{3,}(_step_\d+)?)(_imagined|_simulated|_model)?(\.mp4)?",
+    "tensorboard": r"events\.out\.tfevents\.(0\.training|0\.settings|1\.eval_\w+)",
+}
 _MAX_NAME_BYTES = 120
 
 
@@ -115,11 +123,21 @@ class RunFolder:
 
     def _holds_only_a_record(self) -> bool:
         """True of a run that was killed between its first two writes."""
-        if any((self.path / name).exists() for name in _OWN_NAMES if name != RECORD):
+        if self._own_files():
             return False
         with contextlib.suppress(UsageError):
             return self.read_record().get("step") == 0
         return False
+
+    def _own_files(self) -> list[Path]:
+        """All that a run would write over, but for its record."""
+        found = []
+        for path in (self.path / name for name in _OWN_NAMES if name != RECORD):
+            if path.name in _OWN_FILES and path.is_dir():
+                found += [each for each in path.iterdir() if re.fullmatch(_OWN_FILES[path.name], each.name)]
+            elif path.exists():
+                found.append(path)
+        return found
 
     def check_unused(self) -> None:
         if self.has_begun():
@@ -131,7 +149,7 @@ class RunFolder:
             raise UsageError(
                 f"{self} holds a sweep. Go on with it by `rlrun resume`, or give another run_dir."
             )
-        if in_the_way := [name for name in _OWN_NAMES if name != RECORD and (self.path / name).exists()]:
+        if in_the_way := [path.relative_to(self.path) for path in self._own_files()]:
             raise UsageError(
                 f"{self} holds {in_the_way[0]}, which a run would overwrite. Give another run_dir."
             )
@@ -141,8 +159,8 @@ class RunFolder:
         self.read_record()  # another program's run.json is no run
         with self.locked():
             # The record goes last, so that a kill in between leaves a run that can be deleted again.
-            for name in (*_OWN_NAMES[::-1], LOCK):
-                remove(self.path / name)
+            for path in (*self._own_files(), self.path / RECORD, self.path / LOCK):
+                remove(path)
 
     def check_writable(self) -> None:
         if not os.access(self.path, os.W_OK):

@@ -1,5 +1,6 @@
 """A sweep in progress: turns overrides into checked jobs, and has them run."""
 
+import functools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from rlrun.sweeps.plugins import HydraPlugins
 from rlrun.sweeps.submitting import submit
 from rlrun.sweeps.watching import Watcher
 from rlrun.training.jobs import ready_to_train
-from rlrun.training.warm_start import open_source
+from rlrun.training.warm_start import open_source, reading_of_an_older_source
 
 logger = logging.getLogger(__name__)
 
@@ -43,14 +44,12 @@ class Recipe:
         """With `threads` still open, unless it was typed."""
         try:
             overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
-            config = compose(
-                overrides,
-                self.catalog,
-                self.saved,
-                self.trust,
-                env_defaults=self.env_defaults,
-                gate=self.gate,
-            ).config
+            compose_it = functools.partial(
+                compose, overrides, self.catalog, self.saved, self.trust, gate=self.gate
+            )
+            config = compose_it(env_defaults=self.env_defaults).config
+            if reading := reading_of_an_older_source(config):
+                config = compose_it(env_defaults=reading).config
             ready = ready_to_train(config, self.this_machine)
             if ready.init_from:
                 open_source(ready)

@@ -7,6 +7,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from rlrun.agents.random import RandomAgent
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.composing import Composition, compose, compose_changes
@@ -17,14 +18,16 @@ from rlrun.config.stored import RESUMABLE_KEYS, listed, refused_changes
 from rlrun.config.trees import Changes, read_config, to_tree, with_changes
 from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
+from rlrun.core.collector import Collector
 from rlrun.core.errors import UsageError
 from rlrun.core.torch_setup import check_device
+from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_imagined_video
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.wandb_mirror import check_wandb
 from rlrun.training.loop import Outcome, Training
-from rlrun.training.warm_start import open_source
+from rlrun.training.warm_start import open_source, reading_of_an_older_source
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +43,8 @@ def composed(
         reading = run.read_config().reading
         if any(value != getattr(config.env, key, value) for key, value in reading.items()):
             return compose_it(env_defaults=reading)
+    elif reading := reading_of_an_older_source(config):
+        return compose_it(env_defaults=reading)
     return first
 
 
@@ -65,7 +70,7 @@ def train(config: Config, context: Context, resume: bool, overwrite: bool = Fals
     if ready.init_from:
         open_source(ready)  # refused before there is a folder
     if overwrite and config.run_dir and RunFolder(config.run_dir).has_begun():
-        _delete_run(config.run_dir, config.init_from)
+        _delete_run(config.run_dir, ready)
     with RunFolder.created(
         config.run_dir, _folder_name(ready), to_tree(ready), context.command, "train"
     ) as run:
@@ -73,9 +78,12 @@ def train(config: Config, context: Context, resume: bool, overwrite: bool = Fals
         return _run_training(ready, run, context)
 
 
-def _delete_run(path: Path, init_from: Path | None) -> None:
-    if init_from and init_from.resolve().is_relative_to(path.resolve()):
+def _delete_run(path: Path, config: Config) -> None:
+    if (init_from := config.init_from) and init_from.resolve().is_relative_to(path.resolve()):
         raise UsageError(f"--overwrite would delete init_from={init_from}. Give another run_dir.")
+    # Some faults of an env show only once it is played, and must not cost the old run.
+    with SimulatorBatch(config.played_env, 1, workers=config.workers, timeout=config.env_timeout) as envs:
+        Collector(envs, RandomAgent(envs.spec.actions), config.seed).collect(2)
     RunFolder(path).delete()
     logger.info(f"Replacing the run in {RunFolder(path)}.")
 

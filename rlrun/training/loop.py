@@ -14,7 +14,7 @@ from rlrun.config.schema import Config
 from rlrun.config.settings import settings_of
 from rlrun.config.stored import spaces_of
 from rlrun.config.trees import to_tree
-from rlrun.config.trust import remember
+from rlrun.config.trust import is_own, remember
 from rlrun.context import Context
 from rlrun.core.errors import (
     EnvError,
@@ -115,9 +115,10 @@ class Training:
         # A signal gives up a world model's round: the one before it has a checkpoint.
         phases = StoppableProgress(self._progress, self._signals)
         self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
+        own = is_own(self._run.read_config())
         self._run.prepare_to_train(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
         self._has_begun = True
-        remember(self._run.read_config(), own=False)
+        remember(self._run.read_config(), own)
         write_hyperparameters(self._run, settings_of(to_tree(config)))
         self._note_the_code(checkpoint)
         self._logs = self._stack.enter_context(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rlrun.config.schema import Config
 from rlrun.config.settings import as_typed
 from rlrun.config.stored import spaces_in_words, spaces_of
-from rlrun.config.trees import read_network, to_tree
+from rlrun.config.trees import Tree, read_network, to_tree
 from rlrun.core.errors import UsageError
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints
@@ -20,6 +20,18 @@ if TYPE_CHECKING:
     from rlrun.networks.world.model import WorldModel
 
 logger = logging.getLogger(__name__)
+
+
+def reading_of_an_older_source(config: Config) -> Tree:
+    """The env's keys under which `init_from` was trained, if its weights fit no other reading of the env."""
+    if not (config.init_from and config.agent.uses_policy):
+        return {}
+    (source,) = open_checkpoints(config.init_from, "last")
+    fits = source.spaces["observation"] == spaces_of(config.played_env.spec)["observation"]
+    if fits or not (reading := source.config.reading).get("uint8_images_only"):
+        return {}
+    logger.info(f"The env is read as it was for {config.init_from}, with env.uint8_images_only=true.")
+    return reading
 
 
 def open_source(config: Config) -> Checkpoint:
@@ -35,13 +47,6 @@ def open_source(config: Config) -> Checkpoint:
     # Weights follow the order of the observation's parts.
     if list(source.spaces["observation"].items()) != list(spaces["observation"].items()):
         remedy = "The observations must be alike; the actions may differ."
-        reading = source.config.reading.items()
-        if words := [
-            f"env.{key}={as_typed(value)}"
-            for key, value in reading
-            if value != getattr(config.env, key, value)
-        ]:
-            remedy += f" To read the env as that run did, add:\n  {' '.join(words)}"
         if source.spaces["observation"].keys() - spaces["observation"].keys() == {AUGMENTED_KEY}:
             remedy = "To keep its input without its bonus, add:\n  wrapper=smirl wrapper.augment_obs=true "
             remedy += "wrapper.coef=0"

@@ -7,6 +7,7 @@ from torch.distributions import Categorical, Independent, Normal
 from rlrun.core.losses import log_probability_and_entropy, recorded_log_probability
 from rlrun.core.sampling import draw_actions, tempered_distribution
 from rlrun.envs.actions import action_codec
+from rlrun.envs.masks import observed_mask
 from tests.helpers import tiny
 
 
@@ -102,3 +103,8 @@ def test_a_mixed_actions_density_and_entropy_match_torchs():
         recorded_log_probability(spec, distribution.float(), legal, columns), expected, atol=1e-4
     )
     assert entropy == pytest.approx(sum(each.entropy().mean() for each in (*choices, amounts)).item())
+
+
+def test_an_observed_mask_of_0_and_1_leaves_a_switch_free():
+    mask = observed_mask({"action_mask": np.int8([1, 0])}, spaces.Dict(action_mask=spaces.MultiBinary(2)))
+    assert action_codec(spaces.MultiBinary(2)).read_mask(mask).tolist() == [True, True, True, False]

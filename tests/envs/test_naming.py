@@ -105,6 +105,28 @@ def test_a_file_works_in_workers_on_resume_and_from_another_folder(cli, monkeypa
     assert not list(Path("..").rglob("__pycache__"))
 
 
+def test_a_file_that_has_moved_is_resumed_from_its_new_place(cli):
+    write("my_env.py", OWN_ENV.replace("from beside import PAY", "PAY = 1"))
+    cli("train", "env=my_env.py", *FEW_STEPS, *NO_EXTRAS, "workers=0", "run_dir=run")
+    Path("src").mkdir()
+    Path("my_env.py").rename("src/my_env.py")
+    assert "If it has moved" in cli("resume", "run", "steps=32", status=2).err
+    assert "Warning" not in cli("resume", "run", "steps=32", "env.id=src/my_env.py").err
+    write("src/my_env.py", Path("src/my_env.py").read_text() + "# edited")
+    assert "has changed" in cli("resume", "run", "steps=48").err
+
+
+@pytest.mark.parametrize("importing", ["from ..beside", "from project.beside"])
+def test_a_file_in_a_package_is_imported_as_part_of_it(cli, importing):
+    for name, text in {"__init__": "", "envs/__init__": "", "beside": "PAY = 4"}.items():
+        write(f"code/project/{name}.py", text)
+    write("code/project/envs/grid.py", OWN_ENV.replace("from beside", importing))
+    answer = cli(
+        "eval", "env=code/project/envs/grid.py", "agent=random", *ONE_EPISODE, "workers=1", "--json"
+    ).json
+    assert answer["evaluations"][0]["score"]["mean"] == 8
+
+
 def test_a_file_and_its_wrappers_are_swept(cli):
     write("my_env.py", OWN_ENV)
     write("beside.py", "PAY = 1")
@@ -141,6 +163,9 @@ def test_a_file_that_registers_its_class_keeps_that_time_limit(cli):
         (OWN_ENV, "my_evn.py", "Did you mean my_env.py?"),
         (OWN_ENV, "my_env:Mien", "Did you mean Mine?"),
         ("", "classic/chess-v6", "turn-based"),
+        ("", "simple_tag_v3", "The installed one is mpe/simple_tag-v4"),
+        ("", "mine.cfg", "env.config_path"),
+        ("from mpe2.simple_v3 import env", "my_env.py:env", "env=pettingzoo"),
     ],
 )
 def test_a_name_that_leads_to_no_env(cli, text, name, named):
@@ -189,3 +214,13 @@ def test_any_env_takes_wrappers(cli, stranger, words, wrapper, shape):
 )
 def test_a_wrapper_that_cannot_be_applied(cli, wrapper, named):
     assert named in cli("train", "env=cartpole", f"env.wrappers=[{wrapper}]", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("env", "named"), [("MiniGrid-Empty-5x5-v0", "ImgObsWrapper"), ("simple_spread", "a team's")]
+)
+def test_a_wrapper_that_does_not_fit_the_env(cli, env, named):
+    assert (
+        named
+        in cli("train", f"env={env}", "env.wrappers=gymnasium.wrappers.FlattenObservation", status=2).err
+    )

@@ -10,6 +10,7 @@ from mpe2 import simple_spread_v4
 import rlrun
 from rlrun.envs.teams.config import PettingZooConfig
 from tests.helpers import NO_EXTRAS, differences, random_rollouts, rows, team
+from tests.team_envs import Pilots
 
 SMALL = "num_envs=3", "runner.rollout_steps=10", "threads=1"
 STRICT = PettingZooConfig(id="tests.team_envs", kwargs={"game": "Strict"})
@@ -140,3 +141,20 @@ def test_each_agents_return_is_logged_beside_the_teams(cli):
     episode, metrics = rows(Path("run/episodes.jsonl"))[0], rows(Path("run/metrics.jsonl"))[0]
     assert (episode["agent_returns"], episode["return"]) == ({"timed_out": 4, "dies": 4, "last": 5}, 13 / 3)
     assert metrics["episode/agent_return/last"] == 5
+
+
+def test_a_team_may_have_mixed_actions(cli):
+    cli(
+        "train",
+        "env=tests.team_envs:Pilots",
+        "runner=mappo",
+        *SMALL,
+        "steps=1",
+        "workers=0",
+        *NO_EXTRAS,
+        "run_dir=run",
+    )
+    agent = rlrun.load("run")
+    observations, _ = agent.make_env().reset(seed=0)
+    assert agent.probabilities(observations)["b"].shape == (3,)
+    assert Pilots().action_space("a").contains(agent.act(observations)["a"])

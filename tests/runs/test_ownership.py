@@ -21,6 +21,7 @@ from tests.helpers import (
     ONE_EPISODE,
     differences,
     finish,
+    odd,
     rows,
     spawn,
     wait_for_step,
@@ -114,14 +115,16 @@ def test_an_evaluation_adds_nothing_to_the_run_that_has_replaced_its_own(cli):
 def test_overwrite_replaces_a_run_and_nothing_else(cli):
     words = "train", "env=cartpole", *QUICK, "--overwrite"
     cli(*words, "steps=48", "run_dir=run")
-    write("run/notes.txt", "mine")
-    for more in (["steps=-1"], ["init_from=run"], ["--resume"], ["-m"]):
+    mine = [Path("run", name) for name in ("notes.txt", "videos/talk.mp4", "eval/study.json")]
+    for path in mine:
+        write(path, "mine")
+    for more in (["steps=-1"], odd("Gives", form="four"), ["init_from=run"], ["--resume"], ["-m"]):
         cli(*words, "run_dir=run", *more, status=2)
     assert Path("run/checkpoints/step_48.pt").exists()
     cli(*words, "run_dir=run")
     cli(*words, "run_dir=new")
     assert [path.name for path in Path("run/checkpoints").iterdir()] == ["step_16.pt"]
-    assert (differences(Path("run"), Path("new")), Path("run/notes.txt").read_text()) == ([], "mine")
+    assert (differences(Path("run"), Path("new")), all(map(Path.exists, mine))) == ([], True)
     assert "run_dir" in cli(*words, status=2).err
     for name in ("run.json", "config.yaml", "sweep.json"):
         write(f"{name}s/{name}", "{}")

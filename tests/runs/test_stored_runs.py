@@ -58,7 +58,7 @@ def test_the_command_of_an_older_run_goes_on_with_it_and_its_config_repeats_it(c
     command = [word.replace("/maps/", "") for word in RunFolder(run).read_record()["command"][1:]]
     before = cli("train", "--config", run, "--trust", "--cfg", "--json").json
     assert (before["env"]["uint8_images_only"], before["env"]["mask_from_observation"]) == (True, False)
-    assert "env.uint8_images_only=true" in cli(*command, "run_dir=new", "init_from=run", status=2).err
+    assert "start anew" not in cli(*command, "run_dir=new", "init_from=run").err
     for steps in (96, 128):
         assert "no longer exact" not in cli(*command, "run_dir=run", f"steps={steps}", "--resume").err
 

@@ -57,5 +57,7 @@ def shipped_stand_in(path: Path) -> Path | None:
 def _as_written(path: Path) -> vizdoom.DoomGame:
     game = vizdoom.DoomGame()
     if not game.load_config(str(path)):
-        raise UsageError(f"{path} has lines that ViZDoom cannot read.")
+        raise UsageError(
+            f"{path} has lines that ViZDoom cannot read. It must be UTF-8 without a BOM, in ViZDoom's keys."
+        )
     return game
