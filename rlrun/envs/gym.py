@@ -22,6 +22,7 @@ from rlrun.core.user_code import attribute_of, split_reference, with_absolute_pa
 from rlrun.envs import registry
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.adopted import adopted
+from rlrun.envs.mujoco_log import log_mujoco_warnings
 from rlrun.envs.preprocessing import draw_noops
 from rlrun.envs.rendering import made_to_render
 from rlrun.envs.user_envs import defaults_of, only_env_in
@@ -64,6 +65,8 @@ class GymConfig(EnvConfig):
 
     def make(self, render: bool = False) -> AnyEnv:
         registration = self._registration()
+        _creator(registration)  # imports the simulator
+        log_mujoco_warnings()
         kwargs = {"disable_env_checker": True, **as_argument(self.kwargs)}
         usual_limit = kwargs.pop("max_episode_steps", None) or registration.max_episode_steps
         limit = self.max_steps or usual_limit or _NO_LIMIT

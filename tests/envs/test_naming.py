@@ -224,3 +224,8 @@ def test_a_wrapper_that_does_not_fit_the_env(cli, env, named):
         named
         in cli("train", f"env={env}", "env.wrappers=gymnasium.wrappers.FlattenObservation", status=2).err
     )
+
+
+def test_mujocos_warnings_leave_no_file(cli):
+    cli("train", "env=HalfCheetah-v5", *FEW_STEPS, *NO_EXTRAS, "workers=1", "run_dir=run")
+    assert [path.name for path in Path().iterdir()] == ["run"]
