@@ -11,13 +11,13 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from rlrun.config.catalog import Catalog
-from rlrun.config.composing import compose_config
+from rlrun.config.composing import compose
 from rlrun.config.overrides import Overrides
 from rlrun.networks.encoders import Encoder
-from rlrun.networks.muon import muon_step
 from rlrun.networks.normalizers import Normalizer
+from rlrun.networks.optimizer import MuonAdam
 
-CONFIG: Any = compose_config(Overrides(choices={"env": "take_cover"}), Catalog())
+CONFIG: Any = compose(Overrides(choices={"env": "take_cover"}), Catalog()).config
 
 
 class Features(BaseFeaturesExtractor):
@@ -26,11 +26,10 @@ class Features(BaseFeaturesExtractor):
         (image,) = CONFIG.env.spec.observation.values()
         self.normalizer = Normalizer(image)
         self.normalizer.update(random_play.permute(0, 2, 3, 1))
-        self.encoder = Encoder(CONFIG.network, [image], torch.default_generator)
+        self.encoder = Encoder(CONFIG.network, {"obs": image}, torch.default_generator)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        centre, scale = self.normalizer.bind()
-        return self.encoder.bind([scale])([centre(images.permute(0, 2, 3, 1).contiguous())])
+        return self.encoder([self.normalizer(images.permute(0, 2, 3, 1).contiguous())])
 
 
 class PolicyWithZeroHeads(ActorCriticPolicy):
@@ -40,22 +39,10 @@ class PolicyWithZeroHeads(ActorCriticPolicy):
             torch.nn.init.zeros_(parameter)
 
 
-class MuonAndAdam(torch.optim.Adam):
-    def __init__(self, parameters: Any, lr: float) -> None:
-        parameters = list(parameters)
-        heads = parameters[-4:]
-        self.matrices = [each for each in parameters[: -len(heads)] if each.ndim > 1]
-        self.momenta = [torch.zeros_like(each) for each in self.matrices]
-        rest = [each for each in parameters if not any(each is matrix for matrix in self.matrices)]
-        super().__init__(rest, lr, eps=1e-5, fused=True)
-
-    @torch.no_grad()
-    def step(self) -> None:
-        super().step()
-        for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
-            views = (each.movedim(1, -1).view(len(each), -1) for each in (matrix, matrix.grad, momentum))
-            muon_step(*views, self.param_groups[0]["lr"])
-            matrix.grad = None
+def _optimizer(parameters: Any, lr: float) -> MuonAdam:
+    parameters = list(parameters)
+    matrices = [each for each in parameters[:-4] if each.ndim > 1]  # the last four are the heads'
+    return MuonAdam(parameters, lr, muon=matrices, eps=1e-5)
 
 
 def matched_settings(envs: Any) -> dict[str, Any]:
@@ -71,7 +58,7 @@ def matched_settings(envs: Any) -> dict[str, Any]:
             "features_extractor_kwargs": {"random_play": torch.from_numpy(np.concatenate(random_play))},
             "net_arch": [],
             "normalize_images": False,
-            "optimizer_class": MuonAndAdam,
+            "optimizer_class": _optimizer,
         },
         "n_steps": runner.rollout_steps,
         "n_epochs": runner.epochs,

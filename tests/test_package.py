@@ -1,8 +1,10 @@
 """The package as a whole: its layers, its wheel and its manual."""
 
 import ast
+import graphlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -11,14 +13,15 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.config.trees import flattened
-from tests.helpers import NO_EXTRAS, ROOT, differences, rows
+from rlrun.config.dicts import flattened
+from tests.helpers import FEW_STEPS, NO_EXTRAS, ROOT, differences, rows
 
 LAYERS = {
     "cli": 7,
     "sweeps": 6,
     "reports": 6,
     "training": 5,
+    "export": 5,
     "evaluation": 4,
     "context": 3,
     "config": 3,
@@ -28,6 +31,7 @@ LAYERS = {
     "runners": 2,
     "agents": 2,
     "runs": 2,
+    "replay": 1,
     "networks": 1,
     "core": 0,
 }
@@ -43,6 +47,19 @@ def test_imports_point_down_and_each_library_stays_in_its_package():
                 assert top != "rlrun" or LAYERS.get(inner, 0) <= LAYERS[package], path
                 assert package == "cli" or top not in ("typer", "rich"), path
                 assert package in ("config", "sweeps") or top not in ("hydra", "omegaconf"), path
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    imports = {}
+    for path in ROOT.glob("rlrun/*/**/*.py"):
+        nodes = (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom))
+        imports[".".join(path.relative_to(ROOT).with_suffix("").parts)] = {
+            name
+            for node in nodes
+            for each in node.names
+            for name in (node.module, f"{node.module}.{each.name}")
+        }
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 150
 
 
 def test_the_wheel_runs_doom_from_any_folder(tmp_path):
@@ -90,9 +107,9 @@ def test_the_manuals_links_lead_somewhere():
             ]
 
 
-def example_commands(page):
+def example_commands(page, folder=ROOT / "docs"):
     """Saves the page's example files, and gives the words of its commands."""
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs" / page).read_text())
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (folder / page).read_text())
     for block in blocks:
         if name := re.search(r"(?m)^# (my_\S+)$", block):
             Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
@@ -106,9 +123,11 @@ def test_the_example_of_own_configs_runs(cli):
     assert "sticky_actions: 0.25" in Path("run/config.yaml").read_text()
 
 
-def test_the_examples_of_own_parts_learn_and_resume(cli, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    own_env, own_wrapper, own_runner = example_commands("extending.md")
+@pytest.mark.parametrize("folder", ["docs", "tests/released"])
+def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
+    own_env, *own_networks, own_wrapper, own_runner = example_commands("extending.md", ROOT / folder)
+    for words in own_networks:
+        cli(*words, *FEW_STEPS, *NO_EXTRAS, "workers=0")
     cli(*own_env, "steps=1", *NO_EXTRAS, "run_dir=env")
     assert rlrun.load("env", trust=True).make_env().unwrapped.gravity == 30
     cli(*own_wrapper, "steps=2k", *NO_EXTRAS, "run_dir=wrapper")
@@ -118,6 +137,14 @@ def test_the_examples_of_own_parts_learn_and_resume(cli, monkeypatch):
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut", "--trust")
     assert differences(Path("whole"), Path("cut")) == []
+
+
+def test_a_released_subclass_of_the_actor_critic_learns(cli):
+    shutil.copy(ROOT / "tests/released/my_a2c.py.txt", "my_a2c.py")
+    words = "train", "env=cartpole", "runner=a2c", "steps=800", *NO_EXTRAS
+    cli(*words, "run_dir=built_in")
+    cli(*words, "runner._target_=my_a2c.Config", "run_dir=own")
+    assert differences(Path("built_in"), Path("own")) == []
 
 
 def test_the_examples_for_python_run():

@@ -10,7 +10,7 @@ from rlrun.core.sampling import draw_actions
 
 
 def candidate_actions(
-    actions: ActionSpec, distribution: Array, legal: Array, limit: int, rng: np.random.Generator
+    actions: ActionSpec, distribution: Array, action_mask: Array, limit: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """[K, ...] legal actions and their [K] priors, from one agent's distribution and [A] mask.
 
@@ -19,7 +19,7 @@ def candidate_actions(
     if actions.continuous:
         options = _drawn(actions, distribution, limit, rng)
         return options, np.full(len(options), 1 / len(options))
-    allowed = [legal[group].nonzero()[0] for group in actions.groups]
+    allowed = [action_mask[group].nonzero()[0] for group in actions.groups]
     if not actions.choices:
         options = allowed[0]
     elif math.prod(map(len, allowed)) <= limit:

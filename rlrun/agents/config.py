@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -96,9 +97,7 @@ class RolloutPlannerConfig(PlanningConfig):
     uct_const: NonNegative = 0.0
 
     def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
-        from rlrun.agents.rollouts import RolloutPlanner
-
-        return RolloutPlanner(self, self.rules(model, base), rng)
+        return resolve_name("rlrun.agents.rollouts:RolloutPlanner")(self, self.rules(model, base), rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +117,4 @@ class TreeSearchConfig(PlanningConfig):
         return super().estimate_bytes(spec) + self.rollouts * per_node
 
     def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
-        from rlrun.agents.mcts import TreeSearch
-
-        return TreeSearch(self, self.rules(model, base), rng)
+        return resolve_name("rlrun.agents.mcts:TreeSearch")(self, self.rules(model, base), rng)

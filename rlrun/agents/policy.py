@@ -6,8 +6,9 @@ import torch
 from rlrun.core.errors import NumericError
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.sampling import draw_actions, even_probabilities, tempered_distribution
+from rlrun.networks.actor import Actor
+from rlrun.networks.numpy_actor import in_numpy
 from rlrun.networks.policy import Policy
-from rlrun.networks.quick import bind_quickly
 
 
 class PolicyAgent:
@@ -17,47 +18,42 @@ class PolicyAgent:
     """
 
     def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0) -> None:
+        self.policy, self.temp, self.epsilon = policy, temp, epsilon
         self.memory_size = policy.memory_size
-        self.epsilon = epsilon
-        self._policy = policy
         self._actions = policy.spec.actions
-        self._temp = temp
         self.refresh()
 
     def refresh(self) -> None:
-        """Call after the policy has changed."""
-        with torch.no_grad():
-            self._quick = bind_quickly(self._policy)
-            if not self._quick:
-                self._outputs_of = self._policy.bind(reward_scale=True)
+        """Take up the policy's weights as they are now."""
+        self._actor = Actor(self.policy)
+        self._in_numpy = in_numpy(self._actor)
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
-        legal = observation.action_mask
+        mask = observation.action_mask
         scores, value, memory = self.evaluate(observation, memory)
-        distribution = tempered_distribution(self._actions, scores, legal, self._temp)
+        distribution = tempered_distribution(self._actions, scores, mask, self.temp)
         if self.epsilon:
-            distribution += self.epsilon * (even_probabilities(self._actions, legal) - distribution)
+            distribution += self.epsilon * (even_probabilities(self._actions, mask) - distribution)
         return Decision(draw_actions(self._actions, distribution, rngs), distribution, value, memory)
 
     def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
         """Scores [B, N, A or 2 A], values [B, N, H] on the rewards' scale, and the next memory [B, N, M]."""
-        legal = observation.action_mask
-        if self._quick:
-            scores, values = self._quick(observation.arrays)
+        mask = observation.action_mask
+        if self._in_numpy:
+            scores, values = self._in_numpy(observation.arrays)
         else:
             scores, values, memory = self._through_torch(observation, memory)
         if not np.isfinite(scores).all():
             raise NumericError("NaN or infinity in the policy's output.")
-        shape = *legal.shape[:2], -1
+        shape = *mask.shape[:2], -1
         scores = scores.reshape(shape)
-        return scores, self._policy.state_value(scores, values.reshape(shape), legal), memory
+        return scores, self.policy.state_value(scores, values.reshape(shape), mask), memory
 
     def _through_torch(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
-        policy = self._policy
+        policy = self.policy
         carried = torch.from_numpy(memory).flatten(0, 1).to(policy.device) if self.memory_size else None
         with torch.inference_mode():
-            parts = policy.rows(observation.arrays, leading_axes=2)
-            scores, values, carried = self._outputs_of(parts, carried)
+            scores, values, carried = self._actor(policy.rows(observation.arrays, leading_axes=2), carried)
         if carried is not None:
             memory = carried.cpu().numpy().reshape(memory.shape)
             if observation.present is not None:

@@ -15,19 +15,21 @@ class RandomAgent:
         self._actions = actions
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
-        legal = observation.action_mask
-        action, distribution = _draw(self._actions, legal, rngs)
-        return Decision(action, distribution, np.zeros((*legal.shape[:2], 1), np.float32), memory)
+        action_mask = observation.action_mask
+        action, distribution = _draw(self._actions, action_mask, rngs)
+        return Decision(action, distribution, np.zeros((*action_mask.shape[:2], 1), np.float32), memory)
 
 
-def _draw(actions: ActionSpec, legal: Array, rngs: Sequence[np.random.Generator]) -> tuple[Array, Array]:
+def _draw(
+    actions: ActionSpec, action_mask: Array, rngs: Sequence[np.random.Generator]
+) -> tuple[Array, Array]:
     """[B, N, ...] actions, and their distribution."""
     if actions.mixed:
-        pairs = zip(actions.halves, np.split(legal, [actions.num_options], -1), strict=True)
+        pairs = zip(actions.halves, np.split(action_mask, [actions.num_options], -1), strict=True)
         drawn, distributions = zip(*(_draw(half, part, rngs) for half, part in pairs), strict=True)
         return np.concatenate(drawn, -1, dtype=np.float32), np.concatenate(distributions, -1)
     if actions.continuous:
-        action = np.array([rng.uniform(-1, 1, legal.shape[1:]) for rng in rngs], np.float32)
-        return action, np.concatenate([np.zeros(legal.shape), np.full(legal.shape, 3**-0.5)], -1)
-    distribution = even_probabilities(actions, legal)
+        action = np.array([rng.uniform(-1, 1, action_mask.shape[1:]) for rng in rngs], np.float32)
+        return action, np.concatenate([np.zeros(action_mask.shape), np.full(action_mask.shape, 3**-0.5)], -1)
+    distribution = even_probabilities(actions, action_mask)
     return draw_actions(actions, distribution, rngs), distribution

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +12,12 @@ from rlrun.cli.output import Answer
 from rlrun.config.checks import completed
 from rlrun.config.composing import Composition
 from rlrun.config.overrides import Overrides
-from rlrun.config.trees import to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.config.trust import would_ask
 from rlrun.context import Context
-from rlrun.core.errors import UsageError
+from rlrun.core.errors import UsageError, missing_extra
 from rlrun.core.yaml_files import to_yaml
-from rlrun.evaluation.agent_source import subjects_named
+from rlrun.evaluation.agent_source import AgentSource, sources_named
 from rlrun.evaluation.jobs import evaluate_runs, record_run
 from rlrun.runs.finding import newest_path
 from rlrun.runs.folder import RunFolder
@@ -81,13 +82,32 @@ def evaluate_model(overrides: Overrides, context: Context) -> Answer:
         raise UsageError(
             "eval-model scores a run's model on that run's own episodes. Name the run, not an env."
         )
-    if overrides.values.get("checkpoint", "").lower() == "all":
-        raise UsageError("eval-model takes one checkpoint: last, best or a step.")
-    (subject,) = subjects_named(overrides, context.trust)
+    source = _one_source("eval-model", overrides, context)
     from rlrun.evaluation import world_model
 
-    result = world_model.evaluate_model(subject, overrides.typed, context)
+    result = world_model.evaluate_model(source, overrides.typed, context)
     return Answer(result, lambda console: summaries.show_model_evaluation(console, result))
+
+
+def export(overrides: Overrides, context: Context, out: Path | None) -> Answer:
+    if not all(map(importlib.util.find_spec, ("onnxscript", "onnxruntime"))):
+        raise missing_extra("rlrun export", "onnx")
+    if others := [
+        word for word in overrides.typed if not word.startswith(("checkpoint=", "env.", "network."))
+    ]:
+        raise UsageError(f"{others[0]} has no bearing on an export, which takes a RUN and checkpoint=.")
+    source = _one_source("export", overrides, context)
+    from rlrun.export import job
+
+    result = job.export(source, out)
+    return Answer(result, lambda console: summaries.show_export(console, result))
+
+
+def _one_source(command: str, overrides: Overrides, context: Context) -> AgentSource:
+    if overrides.values.get("checkpoint", "").lower() == "all":
+        raise UsageError(f"{command} takes one checkpoint: last, best or a step.")
+    (source,) = sources_named(overrides, context.trust)
+    return source
 
 
 def _config_answer(composition: Composition, why: bool) -> Answer:

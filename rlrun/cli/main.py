@@ -161,11 +161,29 @@ def evaluate_model(
     json: Json = False,
     debug: Debug = False,
 ) -> int:
-    """Score a world model, and film it beside the real game.
+    """Score a world model, and record it beside the real game.
 
     Useful keys: eval.ratios=0.1,0.5,2, eval.stretches=1000, record.stretches=10, checkpoint=N.
     """
     return _run("evaluate_model", context)
+
+
+@app.command(context_settings=_SETTINGS)
+def export(
+    context: typer.Context,
+    words: RunAndSettings = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="RUN/policy.onnx if left out.")
+    ] = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> int:
+    """Write the greedy policy as an ONNX file.
+
+    Useful key: checkpoint=best|N.
+    """
+    return _run("export", context, out=out)
 
 
 @app.command(short_help="Compare runs: a table, and one HTML file.")

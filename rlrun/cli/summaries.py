@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import Console
 
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
+from rlrun.config.dicts import Tree, flattened
 from rlrun.config.settings import as_typed
-from rlrun.config.trees import Tree, flattened
 from rlrun.evaluation.grid import Evaluation
 from rlrun.reports.wording import interval, number
 from rlrun.runs.files import short_path
@@ -163,3 +163,16 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
         if random
         else line
     )
+
+
+def show_export(console: Console, result: dict[str, Any]) -> None:
+    table = new_table("", "name", "shape", "type", numbers=range(0))
+    for kind in ("input", "output"):
+        for name, tensor in result[f"{kind}s"].items():
+            add_row(table, kind, name, " × ".join(map(str, tensor["shape"])), tensor["type"])
+    print_whole(console, table)
+    checked = result["checked"]
+    console.print(
+        f"In onnxruntime it acts as the agent does in {checked['equal']} of {checked['steps']} steps."
+    )
+    console.print(f"Wrote {short_path(Path(result['file']))}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rlrun.config.schema import Config
 from rlrun.core.seeding import derive_seed
@@ -10,7 +10,6 @@ from rlrun.runs.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
-    from rlrun.networks.world.model import WorldModel
 
 
 def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = None) -> Policy | None:
@@ -23,20 +22,16 @@ def build_policy(config: Config, device: str, checkpoint: Checkpoint | None = No
         config.network, config.played_env.spec, config.wrapper.HAS_BONUS, derive_seed(config.seed, "policy")
     )
     if checkpoint:
-        policy.load_state_dict(checkpoint.state["policy"])
+        policy.load_weights(checkpoint.state["policy"])
     return policy.move_to(torch.device(device))
 
 
-def build_world_model(config: Config, device: str, checkpoint: Checkpoint | None = None) -> WorldModel | None:
-    """A new one, or the checkpoint's. None if the runner learns none."""
-    if not config.world:
-        return None
+def build_models(config: Config, device: str, checkpoint: Checkpoint | None = None) -> dict[str, Any]:
+    """What the runner learns beside the policy: new, or the checkpoint's."""
     import torch
 
-    from rlrun.networks.world.model import WorldModel
-
-    seed = derive_seed(config.seed, "world model")
-    model = WorldModel(config.world.model, config.played_env.spec, seed, torch.device(device))
+    models = config.runner.build_models(config.played_env.spec, config.seed, torch.device(device))
     if checkpoint:
-        model.load_state_dict(checkpoint.state["world_model"])
-    return model
+        for name, model in models.items():
+            model.load_state_dict(checkpoint.state[name])
+    return models

@@ -16,9 +16,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import rlrun
+from rlrun.config.dicts import Tree
 from rlrun.config.env_names import env_for_id, squashed
 from rlrun.config.overrides import GROUPS
-from rlrun.config.trees import Tree, with_dotted_keys_nested
+from rlrun.config.structuring import with_dotted_keys_nested
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.unquoted import as_written
 from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml

@@ -9,7 +9,8 @@ from rlrun.config.schema import Config
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
 from rlrun.envs.batch.simulators import default_workers
-from rlrun.runners.replay import Replay
+from rlrun.runners.config import Workload
+from rlrun.runners.world.config import WORLD_MODEL
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +18,6 @@ _PROCESS_BYTES = 350_000_000
 _PROCESS_ADDRESS_BYTES = 1_000_000_000
 _THREAD_ADDRESS_BYTES = 80_000_000
 _WORKER_BYTES = 50_000_000
-_BYTES_PER_MOVE = 1000  # of Python objects, while a rollout is being collected
 # Past this, more threads only cost a network of these sizes time.
 _MAX_DEFAULT_THREADS = 8
 
@@ -33,7 +33,8 @@ def completed(config: Config, cores: int | None = None) -> Config:
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
     _check_score_metric(config)
     _check_planning(config)
-    _check_world_model(config)
+    _check_learned_model(config)
+    config.runner.check_env(spec, config.env.label)
     config.wrapper.check(spec)
     config.network.check(config.played_env.spec)
     if config.agent.uses_policy:
@@ -74,24 +75,11 @@ def _check_planning(config: Config) -> None:
         raise UsageError(f"agent.reseed=true cannot hide the future of {config.env.label}: {reason}.")
 
 
-def _check_world_model(config: Config) -> None:
+def _check_learned_model(config: Config) -> None:
     uses = {"agent.model=learned": config.plans_in_learned_model, "env.simulated=true": config.env.simulated}
     for words, used in uses.items():
-        if used and not config.world:
+        if used and WORLD_MODEL not in config.runner.MODELS:
             raise UsageError(f"{words} needs a run that was trained with runner=world_model.")
-    if config.world and config.env.spec.team:
-        raise UsageError(
-            f"runner=world_model predicts what one agent sees, and {config.env.label} has a team. "
-            "Use runner=mappo."
-        )
-    spec = config.env.spec
-    if config.world and any(
-        spec.observation[key].floats or spec.observation[key].one_hot for key in spec.image_keys
-    ):
-        raise UsageError(
-            "runner=world_model predicts uint8 pictures, and no float images or grids. "
-            "env.uint8_images_only=true reads those as vectors."
-        )
     if config.env.simulated and config.plans and not config.plans_in_learned_model:
         raise UsageError("The real simulator cannot be put into a simulated state. Add agent.model=learned.")
 
@@ -148,30 +136,13 @@ def memory_needs(config: Config, training: bool) -> dict[str, int]:
     if isinstance(config.agent, PlanningConfig):
         search = config.agent.estimate_bytes(spec) + 8 * activations * copies
         needs["the search (agent.rollouts, agent.horizon, agent.candidates)"] = search
-    return needs | _training_needs(config, observation, activations) if training else needs
+    return needs | _training_needs(config, activations) if training else needs
 
 
-def _training_needs(config: Config, observation_bytes: int, activations: int) -> dict[str, int]:
-    spec, learner, world = config.played_env.spec, config.runner.learner, config.world
-    keys, num_envs = ("runner.policy", world.imagined_envs) if world else ("runner", config.num_envs)
-    per_move = 2 * observation_bytes + 100 * spec.num_agents  # a rollout exists twice while it is stacked
-    needs = {
-        f"the rollout ({'runner.imagined_envs' if world else 'num_envs'} × {keys}.rollout_steps)": (
-            learner.rollout_steps * (num_envs * per_move + _BYTES_PER_MOVE)
-        ),
-        f"a minibatch ({keys}.batch_size)": 8
-        * activations
-        * learner.rows_per_batch(num_envs * spec.num_agents)
-        + learner.batch_bytes(),
-        "the wrapper's history (wrapper.history)": config.wrapper.history_bytes(spec),
-        "the wrapper's networks (wrapper.features, wrapper.batch_size)": config.wrapper.network_bytes(spec),
-        f"the replay ({keys}.replay_size)": learner.replay_bytes(spec) * config.agent.uses_policy,
+def _training_needs(config: Config, activations: int) -> dict[str, int]:
+    spec, wrapper = config.played_env.spec, config.wrapper
+    work = Workload(spec, config.num_envs, config.rollout_steps, config.final_step, activations)
+    return config.runner.memory_needs(work) | {
+        "the wrapper's history (wrapper.history)": wrapper.history_bytes(spec),
+        "the wrapper's networks (wrapper.features, wrapper.batch_size)": wrapper.network_bytes(spec),
     }
-    if world:
-        needs["a round's real steps (steps / runner.rounds)"] = config.steps_per_update * 2 * per_move
-        needs["the real episodes (steps)"] = 2 * config.final_step * Replay.bytes_per_move(spec)
-        needs["imagined rollouts (runner.rollout_length)"] = (
-            16 * num_envs * world.rollout_length * spec.num_actions
-        )
-        needs["the world model (runner.model.*)"] = world.model.estimate_bytes(spec)
-    return needs

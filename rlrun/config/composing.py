@@ -1,14 +1,13 @@
 """Layers a config. Later layers win:
 
 1. the general defaults in the dataclasses, and the network that suits the observation;
-2. the tuned defaults in configs/tuned/: for every family, for the env's family, and for the env itself;
+2. the tuned defaults in configs/tuned/: for all envs, for the env's family, and for the env itself;
 3. the defaults in a user's own config class, then the YAML files that Hydra composes;
 4. the file given with --config;
 5. what is typed.
 """
 
 import copy
-import itertools
 import logging
 import re
 from collections.abc import Callable
@@ -21,23 +20,22 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.agents.config import PlanningConfig
 from rlrun.config.catalog import BUILT_IN, Catalog
+from rlrun.config.dicts import Tree, flattened, merged, with_values
+from rlrun.config.named_code import encoder_in
 from rlrun.config.overrides import GROUPS, Overrides
-from rlrun.config.parts import DEFAULT_LEARNER, LEARNER, TARGET, lineage, part_class, targets_in
+from rlrun.config.parts import TARGET, part_class
 from rlrun.config.schema import Config
-from rlrun.config.trees import (
+from rlrun.config.structuring import (
     Changes,
-    Tree,
     default_tree,
-    flattened,
-    merged,
     own_defaults,
     read_config,
     read_env,
     with_changes,
     with_dotted_keys_nested,
-    with_values,
 )
 from rlrun.config.trust import Trust
+from rlrun.config.tuned import tuned_blocks, tuned_layers
 from rlrun.core.errors import UsageError
 from rlrun.core.limits import too_deep
 from rlrun.core.unquoted import YES_OR_NO, as_written
@@ -123,9 +121,15 @@ def compose(
     general["env"] |= {key: value for key, value in (env_defaults or {}).items() if key in general["env"]}
     chosen = with_values(chosen, _yes_or_no_arguments(general, chosen))
     chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
+    if isinstance(encoder := encoder_in(chosen), str):
+        chosen["network"]["encoder"] = with_absolute_path(encoder)
     env = _read_env(general, chosen)
     network = f"network/{_network_for(env)}.yaml"
-    layers = {"default": general, network: {"network": read_yaml(BUILT_IN / network)}, **_tuned(env, chosen)}
+    layers = {
+        "default": general,
+        network: {"network": read_yaml(BUILT_IN / network)},
+        **tuned_layers(env, chosen),
+    }
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
         layers["a planner plays the score's cell alone"] = {
             "eval": _cell_of_the_score(merged(*layers.values(), chosen))
@@ -179,19 +183,15 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
     if "experiment" in overrides.choices:
         raise UsageError("experiment=... sets up a new run, and cannot be applied to a stored one.")
     choices, values = _resolved(overrides, catalog)
-    if isinstance(values.get("env.id"), str):
-        values["env.id"] = with_absolute_path(values["env.id"])
+    for key in values.keys() & {"env.id", "network.encoder"}:
+        values[key] = with_absolute_path(values[key]) if isinstance(values[key], str) else values[key]
     composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
     groups = {group: composed[group] for group in choices if composed.get(group)}
     if "env" in choices:
         score = {"metric": "return", "goal": None} | composed.get("score", {})
         values = {f"score.{key}": value for key, value in score.items()} | values
     agent = groups.get("agent", {}).get(TARGET)
-    tuned_agents = {
-        path.stem: read_yaml(path).get(agent, {}).get("agent", {})
-        for path in BUILT_IN.glob("tuned/*.yaml")
-        if agent
-    }
+    tuned_agents = {family: block["agent"] for family, block in tuned_blocks(str(agent)).items()}
     return Changes(groups, values, overrides.typed, tuned_agents)
 
 
@@ -232,28 +232,6 @@ def _read_saved(path: Path, trust: Trust) -> tuple[dict[str, str], Tree]:
     tree = with_dotted_keys_nested(tree, path)
     is_whole = isinstance(tree.get("env"), dict) and "simulated" in tree["env"]  # as --cfg prints it
     return named, migrated(tree) if is_whole else tree
-
-
-def _tuned(env: EnvConfig, chosen: Tree) -> dict[str, Tree]:
-    """By file and block."""
-    files = [f"tuned/{name}.yaml" for name in ("every_family", env.family, f"envs/{env.label}")]
-    parts = (lineage(group, chosen[group][TARGET]) for group in ("runner", "wrapper", "agent"))
-    names = ["all", *itertools.chain(*parts)]
-    learners = []
-    if "world_model" in names:
-        learners = lineage(LEARNER, targets_in(chosen).get(LEARNER, DEFAULT_LEARNER))
-        names += [f"world_model/{name}" for name in learners]
-    layers: dict[str, Tree] = {}
-    for file in (file for file in files if (BUILT_IN / file).is_file()):
-        blocks = read_yaml(BUILT_IN / file)
-        layers |= {f"{file}: {name}": _inside_a_world_model(blocks.get(name, {})) for name in learners}
-        layers |= {f"{file}: {name}": blocks.get(name, {}) for name in names}
-    return layers
-
-
-def _inside_a_world_model(section: Tree) -> Tree:
-    """A learner's tuned defaults, apart from those that count real steps and envs."""
-    return {"runner": {"policy": section.get("runner", {})}, "eval": section.get("eval", {})}
 
 
 def _escaped(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Reads a typed value whose key declares no type: an env's argument, or its list of wrappers."""
+"""Reads a typed value whose key declares no type: a constructor's argument, or a list of wrappers."""
 
 import contextlib
 import re
@@ -12,7 +12,7 @@ _QUOTED = r""""[^"]*"|'[^']*'"""
 
 
 def is_free_form(key: str) -> bool:
-    return key.startswith(("env.kwargs", "env.wrappers"))
+    return key.startswith(("env.kwargs", "env.wrappers", "network.encoder_kwargs"))
 
 
 def free_value(key: str, text: str) -> Any:

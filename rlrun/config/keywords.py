@@ -31,7 +31,7 @@ def add_keywords(overrides: Overrides, keywords: Mapping[str, Any], prefix: str 
         key = f"{prefix}{name}"
         if key == "env" and callable(value):
             continue
-        if isinstance(value, Mapping) and (key == "env.kwargs" or not is_free_form(key)):
+        if isinstance(value, Mapping) and (key.endswith("kwargs") or not is_free_form(key)):
             add_keywords(overrides, value, f"{key}.")
         elif key in GROUPS:
             if not isinstance(value, str | os.PathLike | None):
@@ -54,6 +54,8 @@ def _plain(key: str, value: Any, overrides: Overrides) -> Any:
             _named_wrapper(each, overrides)
             for each in (value if isinstance(value, list | tuple) else [value])
         ]
+    elif key == "network.encoder" and callable(value):
+        value = _reference_to(value, overrides, "network")
     elif isinstance(value, tuple | range) and not is_free_form(key):
         value = list(value)
     try:
@@ -102,7 +104,7 @@ def _choose_env(maker: Any, overrides: Overrides) -> None:
     overrides.typed.append(f"env={reference}")
 
 
-def _reference_to(code: Any, overrides: Overrides) -> str:
+def _reference_to(code: Any, overrides: Overrides, section: str = "env") -> str:
     """`module:name` or `file.py:name` where it can be imported. Anything else is pickled into the config."""
     module, name = sys.modules.get(getattr(code, "__module__", MAIN)), getattr(code, "__qualname__", "")
     if module and module.__name__ != MAIN and getattr(module, name, None) is code:
@@ -115,7 +117,7 @@ def _reference_to(code: Any, overrides: Overrides) -> str:
     name = re.sub(
         r"\W", "", code.name if isinstance(code, Registration) else getattr(inner, "__name__", "env")
     )
-    while f"env.pickled.{name}" in overrides.values:
+    while f"{section}.pickled.{name}" in overrides.values:
         name += "_"
-    overrides.values[f"env.pickled.{name}"] = pickled(code, name)
+    overrides.values[f"{section}.pickled.{name}"] = pickled(code, name)
     return f"{MAIN}:{name}"

@@ -6,10 +6,12 @@ import os
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import rlrun
+from rlrun.config.dicts import Tree
 from rlrun.config.parts import TARGET, is_built_in, targets_in
-from rlrun.config.trees import Tree, read_env
+from rlrun.config.structuring import read_env
 from rlrun.core.pickled import MAIN
 from rlrun.core.user_code import find_module, is_file_name, split_reference
 from rlrun.envs.wrapping import NamedWrapper
@@ -22,15 +24,22 @@ def foreign_code_in(tree: Tree) -> str | None:
     for group, target in targets_in(tree).items():
         if not is_built_in(group, target):
             return f"{group}.{TARGET}={target}"
+    if encoder := encoder_in(tree):
+        return f"network.encoder={encoder}"
     return read_env(tree).foreign_code()
 
 
+def encoder_in(tree: Tree) -> Any:
+    return network.get("encoder") if isinstance(network := tree.get("network"), dict) else None
+
+
 def named_sources(tree: Tree) -> list[str]:
-    """The modules and .py files of its parts, its env and the env's wrappers."""
+    """The modules and .py files of its parts, its encoder, its env and the env's wrappers."""
     targets, env = targets_in(tree), tree.get("env")
     sources = [
         str(each).rpartition(".")[0] for group, each in targets.items() if not is_built_in(group, each)
     ]
+    sources.append(split_reference(str(encoder_in(tree) or ""))[0])
     if isinstance(env, dict):
         source, name = split_reference(str(env.get("id", "")))
         sources.append(source or (name if targets["env"] == "pettingzoo" and "/" not in name else ""))

@@ -39,10 +39,10 @@ BUILT_IN = {
         "smirl": "rlrun.wrappers.config.SMiRLConfig",
     },
     "runner": {
-        "ppo": "rlrun.runners.config.PPOConfig",
-        "a2c": "rlrun.runners.config.A2CConfig",
-        "dqn": "rlrun.runners.config.DQNConfig",
-        "mappo": "rlrun.runners.config.MAPPOConfig",
+        "ppo": "rlrun.runners.ppo.config.PPOConfig",
+        "a2c": "rlrun.runners.a2c.config.A2CConfig",
+        "dqn": "rlrun.runners.dqn.config.DQNConfig",
+        "mappo": "rlrun.runners.ppo.config.MAPPOConfig",
         "world_model": "rlrun.runners.world.config.WorldModelConfig",
     },
     "agent": {

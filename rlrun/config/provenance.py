@@ -11,7 +11,7 @@ from typing import Any
 
 from rlrun.config.named_code import INSTALLED, file_hash, is_users_own, named_sources, places_of
 from rlrun.config.schema import Config
-from rlrun.config.trees import to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.core.pickled import MAIN
 
 Code = dict[str, Any]  # as docs/runs.md describes it

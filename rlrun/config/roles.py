@@ -8,9 +8,9 @@ from rlrun.config.schema import Config
 from rlrun.core.options import Role
 
 
-def keys_with(role: Role) -> tuple[str, ...]:
+def keys_with(role: Role, cls: type = Config, prefix: str = "") -> tuple[str, ...]:
     """A name that ends in a dot stands for its whole section."""
-    return tuple(_keys_with(role, Config, ""))
+    return tuple(_keys_with(role, cls, prefix))
 
 
 def is_among(key: str, keys: tuple[str, ...]) -> bool:

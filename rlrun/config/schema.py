@@ -11,7 +11,6 @@ from rlrun.core.records import Info
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.config import AnyRunnerConfig
-from rlrun.runners.world.config import WorldModelConfig
 from rlrun.wrappers.config import WrapperConfig
 
 _LOWER_IS_BETTER = ("info/deaths", "info/hits", "info/fireball")
@@ -125,11 +124,6 @@ class Config(Options):
     @property
     def eval_envs(self) -> int:
         return min(1 if self.plans else self.eval.num_envs, self.eval.episodes)
-
-    @property
-    def world(self) -> WorldModelConfig | None:
-        """The runner, if it learns a model."""
-        return self.runner if isinstance(self.runner, WorldModelConfig) else None
 
     @property
     def plans_in_learned_model(self) -> bool:

@@ -4,9 +4,9 @@ import hashlib
 import json
 from typing import Any
 
+from rlrun.config.dicts import Tree, flattened
 from rlrun.config.parts import TARGET
 from rlrun.config.roles import is_among, keys_with
-from rlrun.config.trees import Tree, flattened
 from rlrun.core.literals import as_argument, is_tuple
 from rlrun.core.options import Role
 
@@ -16,7 +16,7 @@ _WITHOUT_BEARING = keys_with(Role.NO_BEARING)
 def settings_of(tree: Tree) -> dict[str, Any]:
     """By dotted key. A part goes by its group's name, as in `runner`, and pickled code by its hash."""
     return {
-        key.removesuffix(f".{TARGET}"): _short_hash(value) if key.startswith("env.pickled.") else value
+        key.removesuffix(f".{TARGET}"): _short_hash(value) if ".pickled." in key else value
         for key, value in flattened(tree).items()
         if not is_among(key, _WITHOUT_BEARING)
     }

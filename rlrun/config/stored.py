@@ -7,19 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.checks import completed
+from rlrun.config.dicts import Tree, flattened, merged
 from rlrun.config.parts import BASES, TARGET
 from rlrun.config.roles import is_among, keys_with
 from rlrun.config.schema import Config, EvalConfig, RecordConfig
 from rlrun.config.settings import as_typed
-from rlrun.config.trees import (
-    Changes,
-    Tree,
-    flattened,
-    merged,
-    read_config,
-    to_tree,
-    with_changes,
-)
+from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
 from rlrun.config.trust import Trust
 from rlrun.core.errors import UsageError
 from rlrun.core.options import Role
@@ -28,7 +21,6 @@ from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.runs.checkpoints import Checkpoint
 
 RESUMABLE_KEYS, PLAYABLE_KEYS = keys_with(Role.RESUME), keys_with(Role.PLAY)
-_SIMULATED_ENV_KEYS = "runner.rollout_length", "runner.random_starts", "runner.first_from_beginning"
 
 
 def refused_changes(before: Config, after: Config, allowed: tuple[str, ...]) -> list[str]:
@@ -58,7 +50,7 @@ def _without_folders(value: Any) -> Any:
 
 def listed(keys: tuple[str, ...]) -> str:
     return ", ".join(
-        key + "*" if key.endswith(".") else key for key in keys if key not in ("run_dir", "env.pickled")
+        key + "*" if key.endswith(".") else key for key in keys if not key.endswith(("run_dir", ".pickled"))
     )
 
 
@@ -72,7 +64,7 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     config = read_config(with_changes(stored, changes))
     if config.plans and "agent" in changes.groups:
         config = read_config(with_changes(*_for_a_new_planner(config, stored, changes, checkpoint)))
-    playable = PLAYABLE_KEYS + _SIMULATED_ENV_KEYS * bool(config.world)
+    playable = PLAYABLE_KEYS + keys_with(Role.PLAY, type(config.runner), "runner.")
     if refused := refused_changes(read_config(stored), config, playable):
         raise UsageError(
             f"These belong to training: {'; '.join(refused)}.\nYou can change {listed(playable)}."
@@ -106,8 +98,8 @@ def _for_a_new_planner(
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:
     choices = "×".join(map(str, spec.actions.choices))
-    amounts = f"{spec.actions.num_amounts} continuous" * spec.actions.continuous
-    actions = " + ".join(filter(None, (choices, amounts))) or spec.num_actions
+    continuous = f"{spec.actions.num_continuous} continuous" * spec.actions.continuous
+    actions = " + ".join(filter(None, (choices, continuous))) or spec.num_actions
     return {
         "observation": {key: list(part.shape) for key, part in spec.observation.items()},
         "actions": actions,

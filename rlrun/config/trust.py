@@ -13,7 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.dicts import Tree
 from rlrun.config.named_code import (
+    encoder_in,
     file_hash,
     files_under,
     foreign_code_in,
@@ -22,7 +24,6 @@ from rlrun.config.named_code import (
     places_of,
 )
 from rlrun.config.parts import LEARNER, is_built_in, targets_in
-from rlrun.config.trees import Tree
 from rlrun.core.errors import TrustError
 from rlrun.runs.folder import RECORD, SWEEP_RECORD
 from rlrun.runs.stored_config import READING_KEYS, StoredConfig
@@ -111,12 +112,13 @@ def _request_for(stored: StoredConfig) -> Request | None:
 
 
 def _settings_of(tree: Tree) -> Any:
-    """The env's section, and that of each part that is not built in."""
+    """The env's section, and each other that names code from outside rlrun."""
     groups = [
         group
         for group, target in targets_in(tree).items()
         if group == "env" or not is_built_in(group, target)
     ]
+    groups += ["network"] * bool(encoder_in(tree))
     sections = {group: tree["runner"]["policy"] if group == LEARNER else tree[group] for group in groups}
     # Keys with nothing in them come and go between versions, and name nothing.
     return {

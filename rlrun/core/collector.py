@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlrun.core.protocols import Agent, EnvBatch, Progress, RestorableEnvs
+from rlrun.core.protocols import Agent, EnvBatch, Progress, Refreshable, RestorableEnvs
 from rlrun.core.records import Array, Endings, Episode, EpisodeStart, Observation, Rollout, State
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.stopwatch import Stopwatch
@@ -24,7 +24,9 @@ class Collector:
         self._memory = np.zeros((envs.num_envs, envs.spec.num_agents, agent.memory_size), np.float32)
 
     def collect(self, length: int, report: Callable[[int], None] | None = None) -> Rollout:
-        """`report` hears the number of steps so far, after each move."""
+        """`report` hears the number of steps so far, after each one."""
+        if isinstance(self.agent, Refreshable):
+            self.agent.refresh()
         if not self._episodes_started[0]:
             self._start_episodes(list(range(self.envs.num_envs)))
         observations, memories, decisions, steps = [self.envs.observation], [self._memory], [], []

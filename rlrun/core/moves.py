@@ -1,53 +1,6 @@
-"""Moves as a reward bonus reads them, whether they are new or drawn from a replay."""
+"""The released names of `rlrun.core.transitions`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from rlrun.core.transitions import Reader, Transitions, by_step, transitions_of
 
-import numpy as np
-
-from rlrun.core.records import Array, Rollout
-
-# From a key, and how many of its last channels are wanted (0 for all), to [R, ...].
-Reader = Callable[[str, int], Array]
-
-
-@dataclass(frozen=True)
-class Moves:
-    """R moves. Observations are large, so they are gathered only when asked for."""
-
-    action: Array  # [R, ...]
-    reward: Array  # [R], the task's
-    env_bonus: Array  # [R]
-    read_before: Reader
-    read_after: Reader
-    acted: Array | None = None  # as in the rollout that they are from
-
-    def before(self, key: str, last_channels: int = 0) -> Array:
-        """[R, ...]: one part of the observation in which each move was made."""
-        return self.read_before(key, last_channels)
-
-    def after(self, key: str, last_channels: int = 0) -> Array:
-        """[R, ...]: one part of the observation that each move led to, within its own episode."""
-        return self.read_after(key, last_channels)
-
-
-def moves_of(rollout: Rollout) -> Moves:
-    """All that were made, in the order T, B, N."""
-    rows = rollout.of_moves
-    return Moves(
-        rows(rollout.action),
-        rows(rollout.reward),
-        rows(rollout.env_bonus),
-        lambda key, channels: rows(rollout.observation.arrays[key][:-1, ..., -channels:]),
-        lambda key, channels: rows(rollout.next_observation(key, slice(-channels, None))),
-        rollout.acted,
-    )
-
-
-def by_step(values: Array, acted: Array | None, lanes: tuple[int, ...]) -> Array:
-    """From [R] values of a rollout's moves to [T, B, N], with 0 for the absent. `lanes` is (B, N)."""
-    if acted is None:
-        return values.reshape(-1, *lanes)
-    spread = np.zeros(acted.shape, values.dtype)
-    spread[acted] = values
-    return spread
+__all__ = ["Moves", "Reader", "by_step", "moves_of"]
+Moves, moves_of = Transitions, transitions_of

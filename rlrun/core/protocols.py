@@ -5,20 +5,21 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from rlrun.core.moves import Moves
 from rlrun.core.planning import Position
 from rlrun.core.records import (
     Array,
     Decision,
     EnvSpec,
     EpisodeStart,
+    Figures,
     Metrics,
     Observation,
     Rollout,
     State,
     Step,
 )
-from rlrun.core.rings import Ring
+from rlrun.core.ring_buffers import RingBuffer
+from rlrun.core.transitions import Transitions
 
 
 class Stateful(Protocol):
@@ -31,9 +32,9 @@ class Stateful(Protocol):
 
 @runtime_checkable
 class KeepsRings(Protocol):
-    """A runner or wrapper with bulk data. Its rings are saved beside the checkpoints, not in its state."""
+    """A runner or wrapper with bulk data, which is saved beside the checkpoints and not in its state."""
 
-    rings: dict[str, Ring]
+    rings: dict[str, RingBuffer]
 
 
 class EnvBatch(Protocol):
@@ -50,7 +51,7 @@ class EnvBatch(Protocol):
 
 
 class PlayedEnvs(EnvBatch, Protocol):
-    """Envs in which an agent can be evaluated and filmed."""
+    """Envs in which an agent can be evaluated and recorded."""
 
     label: str
 
@@ -80,6 +81,13 @@ class Agent(Protocol):
         """Decide for B envs. Row b draws from `rngs[b]` alone; `memory` [B, N, M] starts as zeros."""
 
 
+@runtime_checkable
+class Refreshable(Protocol):
+    """An agent that prepares its weights for acting. The collector has it do so anew for each rollout."""
+
+    def refresh(self) -> None: ...
+
+
 class Wrapper(Stateful, Protocol):
     """A reward bonus, which the runner asks for and trains."""
 
@@ -87,11 +95,11 @@ class Wrapper(Stateful, Protocol):
     bonus_weight: float
     gamma: float  # the bonus's own discount
 
-    def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
-        """The bonus [R] of a new rollout's moves, from before they were learned, and figures to log."""
+    def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        """The bonus [R] of a new rollout's transitions, from before they were learned, and figures to log."""
 
-    def score(self, moves: Moves) -> Array:
-        """The bonus [R] that any moves would get now. It changes nothing."""
+    def score(self, transitions: Transitions) -> Array:
+        """The bonus [R] that any transitions would get now. It changes nothing."""
 
 
 class Runner(Stateful, Protocol):
@@ -99,7 +107,7 @@ class Runner(Stateful, Protocol):
 
     agent: Agent  # plays the training episodes
 
-    def update(self, rollout: Rollout, progress: float) -> Metrics:
+    def update(self, rollout: Rollout, progress: float) -> Figures:
         """Learn from one rollout. `progress` runs from 0 to 1 over the schedules, then stays there."""
 
 

@@ -1,8 +1,8 @@
 """What envs, agents and runners hand to one another.
 
-Axes: T time, B envs, N agents (a single agent is a team of one), A an action's options or amounts,
-H value heads, M memory cells, E episode ends. Images are [height, width, channels], in grey levels
-from 0 to 255; all else that is observed is a flat float32 vector.
+Axes: T time, B envs, N agents (a single agent is a team of one), A an action's options and continuous
+dimensions, H value heads, M memory cells, E episode ends. Images are [height, width, channels], in grey
+levels from 0 to 255; all else that is observed is a flat float32 vector.
 """
 
 from __future__ import annotations
@@ -10,9 +10,10 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ Array = NDArray[Any]
 Arrays = dict[str, Array]
 Info = dict[str, float | None]
 Metrics = dict[str, float]
+Figures = Mapping[str, SupportsFloat]  # metrics that may still be tensors on the device
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
 
@@ -58,17 +60,17 @@ class ArraySpec:
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """One choice among A options, several choices at once, A continuous amounts, or choices and amounts.
+    """One choice among A options, several choices at once, A continuous dimensions, or a mix.
 
-    A choice is the int64 index of an option, from 0. An amount is a float32 whose bounds are −1 and 1.
-    A distribution is the options' probabilities, then the amounts' means, then their deviations.
-    A mixed action is all float32: its G choices, then its amounts.
+    A choice is the int64 index of an option, from 0. A continuous dimension is a float32 whose bounds are
+    −1 and 1. A mixed action is all float32: its G choices, then its continuous dimensions.
+    A distribution is the options' probabilities, then the dimensions' means, then their standard deviations.
     """
 
-    names: tuple[str, ...]  # [A]: the options of each choice in a row, then the amounts
-    choices: tuple[int, ...] = ()  # with several choices or beside amounts, how many options each has
+    names: tuple[str, ...]  # [A]: the options of each choice in a row, then the continuous dimensions
+    choices: tuple[int, ...] = ()  # with several choices or in a mix, how many options each has
     continuous: bool = False
-    bounded: bool = True  # otherwise an amount beyond ±1 may reach the env as it is
+    bounded: bool = True  # otherwise a value beyond ±1 may reach the env as it is
 
     @cached_property
     def mixed(self) -> bool:
@@ -79,18 +81,20 @@ class ActionSpec:
         return sum(self.choices) if self.continuous else len(self.names)
 
     @property
-    def num_amounts(self) -> int:
+    def num_continuous(self) -> int:
         return len(self.names) - self.num_options
 
     @cached_property
     def halves(self) -> tuple[ActionSpec, ActionSpec]:
-        """The choices of a mixed action, and its amounts."""
-        options, amounts = self.names[: self.num_options], self.names[self.num_options :]
-        return ActionSpec(options, self.choices), ActionSpec(amounts, continuous=True, bounded=self.bounded)
+        """The discrete and the continuous half of a mixed action."""
+        options, continuous = self.names[: self.num_options], self.names[self.num_options :]
+        return ActionSpec(options, self.choices), ActionSpec(
+            continuous, continuous=True, bounded=self.bounded
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
-        size = len(self.choices) + self.num_amounts
+        size = len(self.choices) + self.num_continuous
         return (size,) if size else ()
 
     @property
@@ -104,26 +108,26 @@ class ActionSpec:
         return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
     def columns(self, action: Array) -> Array:
-        """Actions as [R, ...] rows: the G places of the chosen options, then the amounts."""
+        """Actions as [R, ...] rows: the G places of the chosen options, then the continuous values."""
         if self.continuous and not self.mixed:
             return action.reshape(-1, len(self.names))
-        starts = [group.start for group in self.groups] + [0] * self.num_amounts
+        starts = [group.start for group in self.groups] + [0] * self.num_continuous
         return action.reshape(-1, len(starts)) + np.array(starts, self.dtype)
 
     def chosen_options(self, action: Array) -> Array:
         """[R, G] places among the A. G is 0 where all is continuous."""
         columns = self.columns(action)
-        return columns[:, : columns.shape[1] - self.num_amounts].astype(np.int64)
+        return columns[:, : columns.shape[1] - self.num_continuous].astype(np.int64)
 
     def clipped(self, action: Array) -> Array:
-        """With its amounts as the env gets them."""
+        """With its continuous values as the env gets them."""
         if not (self.continuous and self.bounded):
             return action
         count = len(self.choices)
         return np.concatenate([action[..., :count], action[..., count:].clip(-1, 1)], -1)
 
     def features(self, action: Array) -> Array:
-        """[R, A] float32, for a network to read: each choice one-hot, then the clipped amounts."""
+        """[R, A] float32, for a network to read: each choice one-hot, then the clipped continuous values."""
         chosen = self.chosen_options(action)
         features = np.zeros((len(chosen), len(self.names)), np.float32)
         np.put_along_axis(features, chosen, 1, axis=1)
@@ -176,7 +180,7 @@ class EnvSpec:
 @dataclass(slots=True)
 class Observation:
     arrays: Arrays  # each [B, N, ...]
-    action_mask: Array  # [B, N, A] bool, true where legal; of amounts, where the agent has one
+    action_mask: Array  # [B, N, A] bool, true for a legal option, and for a dimension that the agent has
     present: Array | None = None  # [B, N] bool: who is to act. None if agents never come or go.
 
     def select(self, rows: Any) -> Observation:
@@ -217,7 +221,7 @@ class Episode:
 
 @dataclass(slots=True)
 class Step:
-    """The outcome of one joint move. Envs that ended keep their last observation until restarted."""
+    """The outcome of one joint step. Envs that ended keep their last observation until restarted."""
 
     reward: Array  # [B, N] float64, unclipped
     env_bonus: Array  # [B, N] float32, from a wrapper that sits on the env; otherwise 0
@@ -248,7 +252,7 @@ class Endings:
 
 @dataclass(slots=True)
 class Rollout:
-    """T moves in each of B envs. After an ending, the next observation opens a new episode."""
+    """T steps in each of B envs. After an ending, the next observation opens a new episode."""
 
     observation: Observation  # [T + 1, B, N, ...]
     action: Array  # [T, B, N, ...]
@@ -261,21 +265,23 @@ class Rollout:
     life_lost: Array  # [T, B, N] bool
     memory: Array  # [T + 1, B, N, M], going into each step
     endings: Endings
-    episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last move
+    episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last step
 
     @property
     def acted(self) -> Array | None:
-        """[T, B, N] bool, or None if every agent made every move. The others' entries mean nothing."""
+        """[T, B, N] bool, or None if every agent acted at every step. The others' entries mean nothing."""
         present = self.observation.present
         return None if present is None or present[:-1].all() else present[:-1]
 
-    def of_moves(self, array: Array) -> Array:
-        """From [T, B, N, ...] to [R, ...]: the entries of the moves that were made."""
+    def of_transitions(self, array: Array) -> Array:
+        """From [T, B, N, ...] to [R, ...]: the entries of the agents that acted."""
         acted = self.acted
         return array.reshape(-1, *array.shape[3:]) if acted is None else array[acted]
 
+    of_moves = of_transitions  # its released name
+
     def next_observation(self, key: str, channels: slice = slice(None)) -> Array:
-        """[T, B, N, ...]: where each move led, within its own episode."""
+        """[T, B, N, ...]: where each transition led, within its own episode."""
         following = self.observation.arrays[key][1:, ..., channels].copy()
         following[self.endings.time, self.endings.env] = self.endings.observation.arrays[key][..., channels]
         return following

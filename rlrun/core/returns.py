@@ -13,7 +13,7 @@ def generalized_advantages(
         δ[t] = reward[t] + discount[t] next_value[t] − value[t]
         A[t] = δ[t] + discount[t] trace[t] A[t + 1]
 
-    `next_value[t]` belongs to where move t led, so at a time-out it is not `value[t + 1]`.
+    `next_value[t]` belongs to where step t led, so at a time-out it is not `value[t + 1]`.
     `discount` is γ, or 0 at a termination. `trace` is λ, or 0 at any kind of ending.
     """
     advantage = reward + discount * next_value - value

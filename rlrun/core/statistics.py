@@ -1,20 +1,27 @@
 """Means, and confidence intervals for scores."""
 
 import math
+import numbers
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
 import numpy as np
 
-from rlrun.core.records import Array
+from rlrun.core.errors import NumericError
+from rlrun.core.records import Array, Figures, Metrics
 
 
-def column_means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
-    """Each figure's mean over the rows that have it."""
+def column_means(rows: Iterable[Figures]) -> Metrics:
+    """Each figure's mean over the rows that have it.
+
+    Tensors are read from their device only here, so this is where a loss that went wrong is noticed.
+    """
     columns: dict[str, list[float]] = {}
     for row in rows:
         for name, value in row.items():
-            columns.setdefault(name, []).append(value)
+            columns.setdefault(name, []).append(number := float(value))
+            if not (isinstance(value, numbers.Real) or math.isfinite(number)):
+                raise NumericError(f"NaN or infinity in {name}.")
     return {name: fmean(values) for name, values in columns.items()}
 
 

@@ -1,4 +1,4 @@
-"""Between Gymnasium's action spaces and the choices and amounts that agents deal in."""
+"""Between Gymnasium's action spaces and the choices and continuous values that agents deal in."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gymnasium import spaces
 from rlrun.core.errors import UsageError
 from rlrun.core.records import ActionSpec, Array
 from rlrun.envs.interface import check_not_old_gym
-from rlrun.envs.nested import assembled, key_of, leaves, part_at
+from rlrun.envs.nested import KeyPath, assembled, key_of, leaves, part_at
 
 
 class ActionCodec(ABC):
@@ -27,6 +27,14 @@ class ActionCodec(ABC):
 
     @abstractmethod
     def from_env(self, action: Any) -> Array: ...
+
+    def offset_and_factor(self) -> tuple[Any, Any]:
+        """Of what `for_env` does to the numbers, before it clips and rounds a Box's."""
+        return self.for_env(np.zeros(self.spec.shape, self.spec.dtype)), 1
+
+    def parts(self) -> list[tuple[KeyPath, ActionCodec, slice]]:
+        """Each leaf of the space, and where it stands in an action."""
+        return [((), self, slice(None))]
 
     def read_mask(self, mask: Any) -> Array:
         """[A] bool, true where legal."""
@@ -84,7 +92,7 @@ class _MultiBinary(_MultiDiscrete):
 
 
 class _Box(ActionCodec):
-    """−1 and 1 stand for the bounds. Without both, an amount keeps its units, and starts beside its bound."""
+    """−1 and 1 stand for the bounds. Without both, a value keeps its units, and starts beside its bound."""
 
     def __init__(self, space: spaces.Box) -> None:
         self._space = space
@@ -100,20 +108,23 @@ class _Box(ActionCodec):
 
     def for_env(self, action: Any) -> Array:
         space = self._space
-        amounts = self._centre + self._reach * np.reshape(action, space.shape)
-        amounts = np.clip(np.rint(amounts) if self._whole else amounts, space.low, space.high)
-        return np.asarray(amounts, space.dtype)
+        values = self._centre + self._reach * np.reshape(action, space.shape)
+        values = np.clip(np.rint(values) if self._whole else values, space.low, space.high)
+        return np.asarray(values, space.dtype)
 
     def from_env(self, action: Any) -> Array:
         offsets = np.reshape(action, self._space.shape) - self._centre
         return np.ravel(offsets / np.where(self._reach, self._reach, 1)).astype(np.float32)
+
+    def offset_and_factor(self) -> tuple[Any, Any]:
+        return self._centre, self._reach
 
     def read_mask(self, mask: Any) -> Array:
         raise ValueError("An action mask cannot apply to Box actions.")
 
 
 class _Composite(ActionCodec):
-    """A Dict or a Tuple of actions: the choices of all its parts in a row, then all their amounts."""
+    """A Dict or a Tuple of actions: all its parts' choices in a row, then all their continuous values."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         self._space = space
@@ -133,11 +144,14 @@ class _Composite(ActionCodec):
             bounded=all(spec.bounded for spec in specs),
         )
 
+    def parts(self) -> list[tuple[KeyPath, ActionCodec, slice]]:
+        return [(*part, place) for part, place in zip(self._parts, self._places, strict=True)]
+
     def for_env(self, action: Any) -> Any:
         action = np.asarray(action)
         values = {
             path: codec.for_env(action[place].reshape(codec.spec.shape))
-            for (path, codec), place in zip(self._parts, self._places, strict=True)
+            for path, codec, place in self.parts()
         }
         return assembled(self._space, values)
 
@@ -148,7 +162,7 @@ class _Composite(ActionCodec):
     def read_mask(self, mask: Any) -> Array:
         """Shaped like the space, with None or no key for a free part; or all options in a row."""
         if np.isscalar(next(iter(mask.values() if isinstance(mask, Mapping) else mask), None)):
-            return super().read_mask(np.append(mask, [True] * self.spec.num_amounts))
+            return super().read_mask(np.append(mask, [True] * self.spec.num_continuous))
         if isinstance(mask, Mapping) and (unknown := mask.keys() - {path[0] for path, _ in self._parts}):
             raise ValueError(f"The action mask has the key {unknown.pop()!r}, which the action space lacks.")
         legal = []

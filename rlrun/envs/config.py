@@ -103,7 +103,7 @@ class EnvConfig(Options, ABC):
 
     @property
     def family(self) -> str:
-        """Which file under configs/tuned/ holds the learning defaults."""
+        """Which blocks in configs/tuned/ hold its learning defaults."""
         images = [self.spec.observation[key] for key in self.spec.image_keys]
         if any(part.one_hot for part in images):
             return "grids"

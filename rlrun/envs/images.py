@@ -31,6 +31,10 @@ class ImageLayout:
             for channel, plane in enumerate(image.reshape(target.shape[2], *target.shape[:2])):
                 target[:, :, channel] = plane
 
+    def of(self, image: Array) -> Array:
+        self.write(image, target := np.empty(self.shape, image.dtype))
+        return target
+
     def spec(self, *, binary: bool = False, floats: bool = False, one_hot: bool = False) -> ArraySpec:
         return ArraySpec(self.shape, self.frames, binary=binary or one_hot, floats=floats, one_hot=one_hot)
 

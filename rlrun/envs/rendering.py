@@ -19,7 +19,7 @@ _BRIGHTEST_FRACTION = 1.5  # floats that go from 0 to 1 may overshoot
 
 
 class NoFrames(EnvError):
-    """An env cannot be filmed. The message is one line."""
+    """An env cannot be recorded. The message is one line."""
 
 
 def made_to_render(make: Callable[..., Any], kwargs: dict[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -33,6 +33,15 @@ def _misfit(key: str, found: str, space: spaces.Space[Any]) -> Misfit:
     )
 
 
+class Recipe(NamedTuple):
+    """What `write` does to a part, as data from which an exported policy can do the same."""
+
+    space: spaces.Space[Any]
+    source: Array  # shaped like the result: where in the flattened value each number comes from
+    equals: Array | None = None  # the result is whether the number equals this
+    offset_and_factor: tuple[Array, Array] | None = None  # applied to the value first
+
+
 class _Part(ABC):
     spec: ArraySpec
 
@@ -42,6 +51,9 @@ class _Part(ABC):
     @abstractmethod
     def write(self, value: Array, target: Array) -> bool:
         """False if `value` would be misread."""
+
+    def recipe(self) -> Recipe:
+        return Recipe(self.space, np.arange(self.spec.size))
 
 
 class _Vector(_Part):
@@ -75,6 +87,10 @@ class _OneHot(_Part):
             target[self._places + options] = 1
         return fits
 
+    def recipe(self) -> Recipe:
+        source = np.repeat(np.arange(len(self._counts)), self._counts)
+        return Recipe(self.space, source, np.arange(len(source)) + (self._starts - self._places)[source])
+
 
 class _Image(_Part):
     def __init__(self, space: spaces.Box, layout: ImageLayout, one_hot: bool = False) -> None:
@@ -92,6 +108,9 @@ class _Image(_Part):
         self._layout.write(value, target)
         return True
 
+    def recipe(self) -> Recipe:
+        return Recipe(self.space, self._layout.of(np.arange(self.spec.size)), None, self._to_grey)
+
 
 class _Grid(_Part):
     """Each channel's code becomes one channel for each of its categories."""
@@ -108,6 +127,10 @@ class _Grid(_Part):
         if fits := value.shape == self.space.shape and bool((value < self._counts).all()):
             self._layout.write(value[..., self._channels] == self._codes, target)
         return fits
+
+    def recipe(self) -> Recipe:
+        source = np.arange(spaces.flatdim(self.space)).reshape(self.space.shape)[..., self._channels]
+        return Recipe(self.space, *map(self._layout.of, np.broadcast_arrays(source, self._codes)))
 
 
 class ObservationCodec:
@@ -183,6 +206,9 @@ class ObservationCodec:
                     f"The observation '{key}' ({size}, {space.dtype}) is read as a flat vector{cause}"
                 )
         return tuple(found)
+
+    def recipes(self) -> dict[str, tuple[KeyPath, Recipe]]:
+        return {key: (path, part.recipe()) for key, (path, part) in self._parts.items()}
 
     def read(self, observation: Any) -> Arrays:
         arrays = {key: np.empty(spec.shape, spec.dtype) for key, spec in self.specs.items()}

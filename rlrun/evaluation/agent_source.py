@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlrun.agents.config import PlanningConfig
-from rlrun.config.building import build_policy, build_world_model
+from rlrun.config.building import build_models, build_policy
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
 from rlrun.config.composing import compose, compose_changes
@@ -21,7 +21,7 @@ from rlrun.config.parts import target_of
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
 from rlrun.config.stored import config_for_playing
-from rlrun.config.trees import Changes, to_tree
+from rlrun.config.structuring import Changes, to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
@@ -30,6 +30,7 @@ from rlrun.core.protocols import PlayedEnvs
 from rlrun.core.torch_setup import set_up_torch
 from rlrun.core.values import read_value
 from rlrun.evaluation.planning import model_for
+from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import newest_path, open_checkpoints, run_holding
@@ -45,7 +46,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Subject:
+class AgentSource:
     config: Config
     checkpoint: Checkpoint | None = None
     run: RunFolder | None = None
@@ -64,21 +65,24 @@ class Subject:
 
     @cached_property
     def world_model(self) -> WorldModel:
-        model = build_world_model(self.config, self._device, self.checkpoint)
-        assert model is not None
-        return model
+        return build_models(self.config, self._device, self.checkpoint)[WORLD_MODEL]
+
+    @property
+    def world_config(self) -> WorldModelConfig:
+        assert isinstance(self.config.runner, WorldModelConfig)
+        return self.config.runner
 
     @cached_property
     def experience(self) -> Experience:
         """The real episodes up to the checkpoint."""
         config, run = self.config, self.run
-        assert config.world and self.checkpoint
+        assert self.checkpoint
         if not (run and run.replay.is_whole(self.checkpoint.replay)):
             raise UsageError(
                 "This needs the run's real episodes, which a checkpoint does not hold. "
                 "Name a run folder whose replay/ is whole."
             )
-        experience = Experience(config.played_env.spec, config.num_envs, config.world.hold_out_every)
+        experience = Experience(config.played_env.spec, config.num_envs, self.world_config.hold_out_every)
         run.replay.load(
             self.checkpoint.replay, {f"runner/{name}": ring for name, ring in experience.rings.items()}
         )
@@ -93,8 +97,7 @@ class Subject:
         from rlrun.runners.world.simulated import SimulatedEnvs
         from rlrun.runners.world.starts import RealStarts
 
-        world, label = self.config.world, f"{self.config.env.label} (simulated)"
-        assert world is not None
+        world, label = self.world_config, f"{self.config.env.label} (simulated)"
         starts, length = RealStarts(world, self.experience), min(world.rollout_length, max_steps)
         return contextlib.nullcontext(SimulatedEnvs(self.world_model, count, starts, length, label))
 
@@ -107,7 +110,7 @@ class Subject:
 
     @contextlib.contextmanager
     def results_folder(self, context: Context, kind: str) -> Iterator[RunFolder]:
-        """The subject's run, unless there is none or `run_dir` names another place."""
+        """The source's run, unless there is none or `run_dir` names another place."""
         config = self.config
         if config.run_dir and RunFolder(config.run_dir).has_begun():
             folder = RunFolder.open(config.run_dir)
@@ -126,7 +129,9 @@ class Subject:
         return set_up_torch(self.config.device, self.config.threads or 1)
 
 
-def subjects_named(overrides: Overrides, trust: Trust, config_dir: Path | None = None) -> Iterator[Subject]:
+def sources_named(
+    overrides: Overrides, trust: Trust, config_dir: Path | None = None
+) -> Iterator[AgentSource]:
     """A run's checkpoints, the newest run's, or an agent in an env that needs no run."""
     overrides.refuse_sweep_options()
     values = dict(overrides.values)
@@ -137,20 +142,20 @@ def subjects_named(overrides: Overrides, trust: Trust, config_dir: Path | None =
     if overrides.run is None and overrides.choices.keys() & {"env", "experiment"}:
         if which:
             raise UsageError(f"checkpoint={which} needs a run, and env=... without a RUN uses none.")
-        return iter([_subject_without_run(compose(overrides, catalog).config, values)])
+        return iter([_source_without_run(compose(overrides, catalog).config, values)])
     changes = compose_changes(overrides, catalog)
     which = str(read_value(int | str, which or "last", "checkpoint")).lower()
-    return _subjects_in(overrides.run or newest_path(), which, changes, trust)
+    return _sources_in(overrides.run or newest_path(), which, changes, trust)
 
 
-def _subjects_in(path: Path, which: str, changes: Changes, trust: Trust) -> Iterator[Subject]:
+def _sources_in(path: Path, which: str, changes: Changes, trust: Trust) -> Iterator[AgentSource]:
     for checkpoint in open_checkpoints(path, which):
         config = config_for_playing(checkpoint, path, changes, trust)
         _refuse_training_keys(config, changes.values)
-        yield Subject(config, checkpoint, run_holding(path))
+        yield AgentSource(config, checkpoint, run_holding(path))
 
 
-def _subject_without_run(config: Config, typed_keys: Container[str]) -> Subject:
+def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSource:
     _refuse_training_keys(config, typed_keys)
     if isinstance(config.agent, PlanningConfig) and "agent.base" not in typed_keys:
         config = replace(config, agent=replace(config.agent, base="random"))
@@ -164,7 +169,7 @@ def _subject_without_run(config: Config, typed_keys: Container[str]) -> Subject:
             "without a RUN uses none.\n"
             "Name a run folder, or use agent=random, agent=planner or agent=mcts on their defaults."
         )
-    return Subject(completed(config))
+    return AgentSource(completed(config))
 
 
 def _refuse_training_keys(config: Config, typed_keys: Container[str]) -> None:

@@ -16,7 +16,7 @@ from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.protocols import PlayedEnvs
 from rlrun.core.torch_setup import check_device
-from rlrun.evaluation.agent_source import Subject, subjects_named
+from rlrun.evaluation.agent_source import AgentSource, sources_named
 from rlrun.evaluation.grid import Evaluation, evaluate, evaluation_envs
 from rlrun.evaluation.planning import foresight_note
 from rlrun.evaluation.recording import check_recordable, record, recording_env, shows_imagination
@@ -32,84 +32,84 @@ logger = logging.getLogger(__name__)
 def evaluate_runs(overrides: Overrides, context: Context, config_dir: Path | None) -> list[Evaluation]:
     path = overrides.run
     runs = runs_with_checkpoints(SweepFolder.open(path)) if path and SweepFolder.is_at(path) else [path]
-    subjects = (subjects_named(replace(overrides, run=run), context.trust, config_dir) for run in runs)
+    sources = (sources_named(replace(overrides, run=run), context.trust, config_dir) for run in runs)
     return [
-        evaluation for each in subjects for evaluation in _evaluate_subjects(each, overrides.typed, context)
+        evaluation for each in sources for evaluation in _evaluate_sources(each, overrides.typed, context)
     ]
 
 
-def _evaluate_subjects(
-    subjects: Iterator[Subject], overrides: list[str], context: Context
+def _evaluate_sources(
+    sources: Iterator[AgentSource], overrides: list[str], context: Context
 ) -> list[Evaluation]:
     evaluations: list[Evaluation] = []
     need_score = any(word.lstrip("+").startswith("score.") for word in overrides)
     with contextlib.ExitStack() as stack:
-        for subject in subjects:
-            config = subject.config
-            if not evaluations:  # all subjects share their settings and folder
+        for source in sources:
+            config = source.config
+            if not evaluations:  # all sources share their settings and folder
                 if not config.eval.episodes:
                     raise UsageError("eval.episodes=0 leaves nothing to evaluate. Give 1 or more.")
                 _ready_to_play(config)
-            changes = subject.warn_of_changed_code()
-            with subject.planners_model() as model, _envs_of(subject, recording=False) as envs:
+            changes = source.warn_of_changed_code()
+            with source.planners_model() as model, _envs_of(source, recording=False) as envs:
                 if not evaluations:
-                    folder = stack.enter_context(subject.results_folder(context, "eval"))
+                    folder = stack.enter_context(source.results_folder(context, "eval"))
                 evaluation = evaluate(
                     config,
                     envs,
                     model,
-                    subject.policy,
-                    subject.step,
+                    source.policy,
+                    source.step,
                     overrides,
                     context.progress,
                     need_score=need_score,
                 )
             evaluation["notes"] += changes
             file = folder.evaluations.save(evaluation)
-            evaluations.append({"run": str((subject.run or folder).path), "file": str(file), **evaluation})
+            evaluations.append({"run": str((source.run or folder).path), "file": str(file), **evaluation})
     return evaluations
 
 
 def record_run(
     overrides: Overrides, context: Context, config_dir: Path | None, watch: bool = False
 ) -> list[dict[str, Any]]:
-    subjects = subjects_named(overrides, context.trust, config_dir)
+    sources = sources_named(overrides, context.trust, config_dir)
     videos: list[dict[str, Any]] = []
     with contextlib.suppress(WindowClosed), contextlib.ExitStack() as stack:
-        for subject in subjects:
-            config = subject.config
-            if not videos:  # all subjects share their settings and folder
+        for source in sources:
+            config = source.config
+            if not videos:  # all sources share their settings and folder
                 _ready_to_record(config, watch)
-            subject.warn_of_changed_code()
+            source.warn_of_changed_code()
             with (
-                subject.planners_model(shows_imagination(config)) as model,
-                _envs_of(subject, recording=True) as envs,
+                source.planners_model(shows_imagination(config)) as model,
+                _envs_of(source, recording=True) as envs,
             ):
                 if not videos:
                     if model and model.foresight:
                         logger.info(foresight_note(config))
-                    folder = None if watch else stack.enter_context(subject.results_folder(context, "record"))
-                film = functools.partial(
-                    record, config, envs, model, subject.policy, range(config.record.episodes)
+                    folder = None if watch else stack.enter_context(source.results_folder(context, "record"))
+                record_to = functools.partial(
+                    record, config, envs, model, source.policy, range(config.record.episodes)
                 )
                 if folder:
-                    videos += film(
-                        functools.partial(_open_numbered_video, folder, subject.step, config),
+                    videos += record_to(
+                        functools.partial(_open_numbered_video, folder, source.step, config),
                         context.progress,
                     )
                 else:
                     with Window(f"rlrun: {envs.label}", config.env.spec.steps_per_second) as window:
-                        videos += film(lambda *_: window.showing(), context.progress)
+                        videos += record_to(lambda *_: window.showing(), context.progress)
     return videos
 
 
-def _envs_of(subject: Subject, recording: bool) -> AbstractContextManager[PlayedEnvs]:
-    config = subject.config
+def _envs_of(source: AgentSource, recording: bool) -> AbstractContextManager[PlayedEnvs]:
+    config = source.config
     if not config.env.simulated:
         return recording_env(config) if recording else evaluation_envs(config)
     if recording:
-        return subject.simulated_envs(1, config.record.max_steps)
-    return subject.simulated_envs(config.eval_envs, config.eval.max_steps)
+        return source.simulated_envs(1, config.record.max_steps)
+    return source.simulated_envs(config.eval_envs, config.eval.max_steps)
 
 
 def _open_numbered_video(

@@ -22,7 +22,7 @@ class LoadedAgent:
     def __init__(self, config: Config, saved: Checkpoint) -> None:
         self.step = saved.step
         self.config = config
-        self._policy = build_policy(config, "cpu", saved)
+        self.policy = build_policy(config, "cpu", saved)
         with closing(self.make_env()) as env:
             self._read_spaces(env)
         self.reset(seed=0)
@@ -47,7 +47,7 @@ class LoadedAgent:
     def reset(self, seed: int | None = None) -> None:
         """Call between episodes, to clear the memory. A seed restarts the sampling's random numbers."""
         spec = self.config.played_env.spec
-        size = self.config.agent.build(spec, self._policy, 1.0).memory_size
+        size = self.config.agent.build(spec, self.policy, 1.0).memory_size
         self._memory = np.zeros((1, spec.num_agents, size), np.float32)
         if seed is not None:
             self._rng = derive_rng(seed, "actions")
@@ -97,5 +97,5 @@ class LoadedAgent:
         temp = (self.config.score.temp or 0.0) if temp is None else temp
         if not temp >= 0:
             raise ValueError(f"temp must be 0 or more, not {temp}.")
-        agent = self.config.agent.build(self.config.played_env.spec, self._policy, temp)
+        agent = self.config.agent.build(self.config.played_env.spec, self.policy, temp)
         return agent.act(observation, self._memory, [rng])

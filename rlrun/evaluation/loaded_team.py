@@ -33,7 +33,7 @@ class LoadedTeam(LoadedAgent):
 
     def probabilities(self, obs: Any, temp: float | None = None, action_mask: Any = None) -> Any:
         whole = self._probabilities(self._read(obs, action_mask), temp)
-        places = [each[each < whole.shape[1]] for each in self._team_actions.places]  # amounts have none
+        places = [each[each < whole.shape[1]] for each in self._team_actions.places]  # Box parts have none
         return {name: whole[number, places[number]] for name, number in self._in(obs)}
 
     def value(self, obs: Any, action_mask: Any = None, state: Any = None) -> Any:

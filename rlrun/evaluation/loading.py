@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.stored import config_for_playing
-from rlrun.config.trees import Changes
+from rlrun.config.structuring import Changes
 from rlrun.config.trust import Trust
 from rlrun.evaluation.loaded import LoadedAgent
 from rlrun.evaluation.loaded_team import LoadedTeam

@@ -1,4 +1,4 @@
-"""Films episodes."""
+"""Records episodes."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def check_recordable(config: Config) -> None:
 def check_imagined_video(config: Config) -> None:
     if config.record.imagined and not config.plans:
         raise UsageError(
-            "record.imagined=true films a planner's rollouts. It needs agent=planner or agent=mcts."
+            "record.imagined=true records a planner's rollouts. It needs agent=planner or agent=mcts."
         )
 
 
@@ -70,7 +70,7 @@ def record(
     open_sink: Callable[[int, str], AbstractContextManager[FrameSink]],
     progress: Progress,
 ) -> list[dict[str, Any]]:
-    """Film each of the numbered episodes. `open_sink` takes the number, and a second video's kind or ""."""
+    """Record each of the numbered episodes. `open_sink` takes the number, and a second video's kind or ""."""
     spec, options = envs.spec, config.record
     temp = config.score.temp if options.temp is None else options.temp
     noops = config.score.noops if options.noops is None else options.noops
@@ -86,7 +86,7 @@ def record(
             if options.imagined and model:
                 second = stack.enter_context(open_sink(number, "imagined"))
                 imagined = ImaginedVideo(model, second, options.imagined_every)
-            episode = _film(envs, player, options.details, sink, imagined, progress)
+            episode = _write_video(envs, player, options.details, sink, imagined, progress)
         videos.append(
             {
                 "path": sink.path and str(sink.path),
@@ -104,7 +104,7 @@ def record(
     return videos
 
 
-def _film(
+def _write_video(
     envs: PlayedEnvs,
     player: Player,
     details: bool,

@@ -2,11 +2,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, CountOrZero, Options
+from rlrun.core.options import Count, CountOrZero, Options, Role
+from rlrun.core.pickled import module_named
 from rlrun.core.records import ArraySpec, EnvSpec
+from rlrun.core.user_code import attribute_of, split_reference
 
 _MAX_LAYERS = 1000
 
@@ -25,6 +27,9 @@ class NetworkConfig(Options):
     shared: bool = True  # otherwise the critic has an encoder of its own
     memory: Literal["lstm"] | None = None
     memory_size: Count = 64
+    encoder: str | None = None  # the user's own module, in the place of the convolutions
+    encoder_kwargs: dict[str, Any] = field(default_factory=dict)
+    pickled: Annotated[dict[str, str], Role.RESUME] = field(default_factory=dict)  # what `__main__` defined
 
     def __post_init__(self) -> None:
         if not len(self.channels) == len(self.kernels) == len(self.strides):
@@ -34,6 +39,13 @@ class NetworkConfig(Options):
                 f"network.hidden, network.channels and network.residual_blocks make more than "
                 f"{_MAX_LAYERS:,} layers."
             )
+
+    def encoder_class(self) -> Any:
+        """Imports the user's code."""
+        (source, name), named_by = split_reference(self.encoder or ""), f"network.encoder={self.encoder}"
+        if not (source and name):
+            raise UsageError(f"{named_by} does not name a class. Write my_module:MyNet or my_net.py:MyNet.")
+        return attribute_of(module_named(source, named_by, self.pickled), name, named_by)
 
     def feature_shapes(self, image: ArraySpec) -> list[tuple[int, ...]]:
         """[height, width, channels] of the image, and after each convolution."""
@@ -45,6 +57,11 @@ class NetworkConfig(Options):
         return shapes
 
     def check(self, spec: EnvSpec) -> None:
+        if self.encoder:
+            self.encoder_class()
+            return
+        if self.encoder_kwargs:
+            raise UsageError("network.encoder_kwargs are for your own module. Name it in network.encoder.")
         if self.channels and not spec.image_keys:
             raise UsageError(
                 "This network is convolutional, but the env shows no image (a Box of at least 16×16). "
@@ -63,7 +80,8 @@ class NetworkConfig(Options):
         """Roughly how many weights the policy has, and how many activations one sample has."""
         weights = activations = width = 0
         for part in spec.observation.values():
-            shapes = self.feature_shapes(part) if part.is_image else [part.shape]
+            # What a user's encoder costs is not known before it is built.
+            shapes = self.feature_shapes(part) if part.is_image and not self.encoder else [part.shape]
             for before, after, kernel in zip(shapes, shapes[1:], self.kernels, strict=False):
                 weights += (before[-1] + 2 * self.residual_blocks * after[-1]) * after[-1] * kernel**2
                 if self.residual_blocks:

@@ -18,16 +18,17 @@ class LSTM(nn.Module):
         # Forget gates start with time scales from 2 to 32 steps, so that a distant cue still has a gradient.
         self.cell.bias_ih.detach()[size : 2 * size] = torch.linspace(1, 31, size).log()
 
-    def forward(self, features: Tensor, memory: Tensor, fresh: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, features: Tensor, memory: Tensor, episode_starts: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """From [L × S, inputs] and the [S, 2 size] memory before them, to [L × S, inputs + size] and the
-        memory after them. `fresh` [L, S] marks the steps that open an episode, and start from zeros.
+        memory after them. The steps in [L, S] `episode_starts` begin from zeros.
         """
         hidden, cell = memory.chunk(2, 1)
-        clearing = [] if fresh is None else fresh.any(1).tolist()
         outputs = []
-        for time, step in enumerate(features.split(len(memory))):
-            if fresh is not None and clearing[time]:
-                kept = ~fresh[time, :, None]
+        for time, step in enumerate(features.unflatten(0, (-1, memory.shape[0]))):
+            if episode_starts is not None:
+                kept = ~episode_starts[time, :, None]
                 hidden, cell = hidden * kept, cell * kept
             hidden, cell = self.cell(step, (hidden, cell))
             outputs.append(hidden)

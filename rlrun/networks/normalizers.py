@@ -1,7 +1,6 @@
 """Running statistics, and the input normalisers built on them. They are saved with their network."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +9,7 @@ from rlrun.core.records import ArraySpec
 
 VECTOR_CLIP = 10.0
 # In grey levels. Keeps a screen that has not changed yet from being blown up when it does.
-_MIN_IMAGE_DEVIATION = 1.0
+_MIN_IMAGE_STD = 1.0
 _IMAGES_PER_UPDATE = 64
 
 
@@ -35,7 +34,7 @@ class RunningMoments(nn.Module):
         mean = samples.mean(0)
         variance = (samples - mean).square_().mean(0)
         self.count += len(samples)
-        share = max(len(samples) / int(self.count), 1 / self._window)
+        share = (len(samples) / self.count).clamp_(min=1 / self._window)
         shift = mean - self.mean
         self.mean += share * shift
         self.variance.mul_(1 - share).add_(share * variance + share * (1 - share) * shift.square())
@@ -44,8 +43,8 @@ class RunningMoments(nn.Module):
 class Normalizer(nn.Module):
     """Centres and scales one part of an observation.
 
-    A vector gets zero mean and unit deviation in each component, and is clipped. An image loses the mean
-    image, so what never moves vanishes, and has one deviation for all its pixels: one for each would
+    A vector gets zero mean and unit std in each component, and is clipped. An image loses the mean
+    image, so what never moves vanishes, and has one std for all its pixels: one for each would
     amplify the places where little happens.
     """
 
@@ -61,14 +60,12 @@ class Normalizer(nn.Module):
             stride += 1
         self.moments.update(rows[::stride])
 
-    def bind(self) -> tuple[Callable[[Tensor], Tensor], Tensor | float]:
-        """A function of [R, ...] rows, and the factor by which its result has still to be multiplied."""
-        mean, variance = self.moments.mean, self.moments.variance
-        if self._is_image:
-            factor = variance.mean().clamp_(min=_MIN_IMAGE_DEVIATION**2).rsqrt_()
-            return lambda images: images.to(torch.float32, copy=True).sub_(mean), factor
-        _, scale = self.vector_shift_and_scale()
-        return lambda vectors: (vectors - mean).mul_(scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP), 1.0
+    def forward(self, rows: Tensor) -> Tensor:
+        """[R, ...] to the same in float32."""
+        rows = rows.to(torch.float32, copy=True).sub_(self.moments.mean).mul_(self.scale())
+        return rows if self._is_image else rows.clamp_(-VECTOR_CLIP, VECTOR_CLIP)
 
-    def vector_shift_and_scale(self) -> tuple[Tensor, Tensor]:
-        return self.moments.mean, (self.moments.variance + 1e-8).rsqrt_()
+    def scale(self) -> Tensor:
+        if self._is_image:
+            return self.moments.variance.mean().clamp_(min=_MIN_IMAGE_STD**2).rsqrt_()
+        return (self.moments.variance + 1e-8).rsqrt_()

@@ -1,104 +1,129 @@
-"""Adam, and Muon for chosen matrices, over one flat buffer."""
+"""One optimiser for every learner, and the gradient step that they all take."""
 
+import inspect
 import math
 from collections.abc import Iterable
+from typing import Any
 
+import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch.optim import Optimizer
 
-from rlrun.core.errors import NumericError
 from rlrun.core.records import State
 from rlrun.networks.muon import muon_step
 
+_ADAM: State = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 # A dead unit's moments decay into denormal floats, which are slow on Intel processors. They are zeroed on
 # the way there: too small to move a weight, and large enough to stay normal until the next look.
 _NEGLIGIBLE_MOMENT = 1e-34
 _STEPS_BETWEEN_FLUSHES = 64
 
 
-class Optimizer:
-    """Makes all parameters views of one tensor, so that clearing, clipping and Adam are a kernel each.
+class MuonAdam(Optimizer):
+    """Muon for the matrices in `muon`, and Adam for the rest. Only matrices decay, and as in AdamW."""
 
-    It calls torch's fused kernel directly: building a `torch.optim.Adam` imports the compiler, which takes
-    seconds. Create it after the parameters have moved to their device.
-    """
+    # torch wraps these in a guard that imports its compiler, which takes seconds.
+    add_param_group = inspect.unwrap(Optimizer.add_param_group)
+    zero_grad = inspect.unwrap(Optimizer.zero_grad)
+    state_dict = inspect.unwrap(Optimizer.state_dict)
 
     def __init__(
         self,
         parameters: Iterable[nn.Parameter],
-        name: str,
+        lr: float,
         *,
         muon: Iterable[nn.Parameter] = (),
-        max_grad_norm: float | None = None,
         eps: float = 1e-8,
+        weight_decay: float = 0.0,
     ) -> None:
-        self._name = name
-        self._max_grad_norm = max_grad_norm
-        self._eps = eps
-        matrices = list(muon)
-        others = [each for each in parameters if not any(each is matrix for matrix in matrices)]
-        adam_size = sum(map(_padded_size, others))
-        size = adam_size + sum(map(_padded_size, matrices))
-        buffers = weights, self._grads, self._mean = [others[0].new_zeros(size) for _ in range(3)]
-        self._square, self._steps = weights.new_zeros(adam_size), weights.new_zeros(())
-        self._adam_views = [[buffer[:adam_size]] for buffer in buffers]
-        self._muon_views = []
+        matrices = dict.fromkeys(muon)
+        groups = [
+            {"params": [each for each in parameters if each not in matrices], "muon": False},
+            {"params": list(matrices), "muon": True},
+        ]
+        super().__init__(groups, {"lr": lr, "eps": eps, "weight_decay": weight_decay, "steps": 0})
 
-        offset = 0
-        for parameter in others + matrices:
-            layout = parameter.shape, parameter.stride(), offset
-            parameter.data = weights.as_strided(*layout).copy_(parameter.data)
-            parameter.grad = self._grads.as_strided(*layout)
-            if offset >= adam_size:
-                own = slice(offset, offset + parameter.numel())
-                self._muon_views.append([buffer[own].view(len(parameter), -1) for buffer in buffers])
-            offset += _padded_size(parameter)
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            if weights := [each for each in group["params"] if each.grad is not None]:
+                self._step_group(group, weights)
 
-    def minimize(self, loss: Tensor, lr: float) -> float:
-        """Take one step, and return the gradient's norm before clipping."""
-        self._grads.zero_()
-        loss.backward()
-        return self.step(loss.item(), lr)
-
-    def step(self, loss: float, lr: float) -> float:
-        """As `minimize`, for gradients that are in place already."""
-        norm = math.sqrt(self._grads.dot(self._grads).item())
-        if not math.isfinite(norm + loss):
-            raise NumericError(f"NaN or infinity in the {self._name} loss or its gradient.")
-        if self._max_grad_norm and norm > self._max_grad_norm:
-            self._grads *= self._max_grad_norm / norm
-        weights, grads, means = self._adam_views
-        adam(
-            weights,
-            grads,
-            means,
-            [self._square],
-            [],
-            [self._steps],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=lr,
-            weight_decay=0.0,
-            eps=self._eps,
-            maximize=False,
-        )
-        for weight, grad, momentum in self._muon_views:
-            muon_step(weight, grad, momentum, lr)
-        if self._steps.item() % _STEPS_BETWEEN_FLUSHES == 0:
-            for moment in self._mean, self._square:
+    def _step_group(self, group: dict[str, Any], weights: list[Any]) -> None:
+        lr, grads = group["lr"], [weight.grad for weight in weights]
+        states = [self.state[weight] or self._new_state(weight, group) for weight in weights]
+        means = [state["exp_avg"] for state in states]
+        squares = [] if group["muon"] else [state["exp_avg_sq"] for state in states]
+        if group["weight_decay"] and (matrices := [weight for weight in weights if weight.ndim > 1]):
+            torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
+        if group["muon"]:
+            muon_step(weights, grads, means, lr)
+        else:
+            steps = [state["step"] for state in states]
+            torch._foreach_add_(steps, 1)
+            torch._fused_adam_(weights, grads, means, squares, [], steps, lr=lr, eps=group["eps"], **_ADAM)
+        group["steps"] += 1
+        if group["steps"] % _STEPS_BETWEEN_FLUSHES == 0:
+            for moment in means + squares:
                 moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
-        return norm
 
-    def state_dict(self) -> State:
-        return {"mean": self._mean, "square": self._square, "steps": self._steps}
+    def _new_state(self, weight: Tensor, group: dict[str, Any]) -> State:
+        state = self.state[weight] = {"exp_avg": torch.zeros_like(weight)}
+        if not group["muon"]:
+            state |= {"exp_avg_sq": torch.zeros_like(weight), "step": weight.new_zeros(())}
+        return state
 
-    def load_state_dict(self, state: State) -> None:
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(state[name])
+    def load_state_dict(self, state_dict: State) -> None:
+        """It copies into moments that are laid out like their weights, as the fused kernel needs."""
+        saved = self._unflattened(state_dict) if "mean" in state_dict else state_dict
+        self.state.clear()
+        for group, stored in zip(self.param_groups, saved["param_groups"], strict=True):
+            for weight, number in zip(group["params"], stored["params"], strict=True):
+                if number in saved["state"]:
+                    for name, tensor in self._new_state(weight, group).items():
+                        tensor.copy_(saved["state"][number][name])
+            group |= {name: value for name, value in stored.items() if name != "params"}
+
+    def _unflattened(self, flat: State) -> State:
+        """Formats 1 and 2 hold each moment in one tensor, with each weight's part padded to 16 numbers."""
+        saved, offset = self.state_dict(), 0
+        for group, stored in zip(self.param_groups, saved["param_groups"], strict=True):
+            for weight, number in zip(group["params"], stored["params"], strict=True):
+                layout = weight.shape, weight.stride(), offset
+                state = saved["state"][number] = {"exp_avg": flat["mean"].as_strided(*layout)}
+                if not group["muon"]:
+                    state |= {"exp_avg_sq": flat["square"].as_strided(*layout), "step": flat["steps"]}
+                offset += math.ceil(weight.numel() / 16) * 16
+        return saved
 
 
-def _padded_size(parameter: Tensor) -> int:
-    """Each parameter starts on a cache line, as it would in a tensor of its own."""
-    return math.ceil(parameter.numel() / 16) * 16
+def gradient_step(
+    optimizer: Optimizer, loss: Tensor, lr: float, max_grad_norm: float | None = None
+) -> Tensor:
+    """Returns the gradient's norm before clipping."""
+    weights = [each for group in optimizer.param_groups for each in group["params"]]
+    for weight in weights:
+        weight.grad = None
+    loss.backward()
+    grads = [grad for weight in weights if (grad := weight.grad) is not None]
+    # As `clip_grad_norm_`, which on a small network takes as long as the backward pass.
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))
+    if max_grad_norm:
+        torch._foreach_mul_(grads, (max_grad_norm / norm).clamp_(max=1))
+    for group in optimizer.param_groups:
+        group["lr"] = lr
+    optimizer.step()
+    return norm
+
+
+@torch.no_grad()
+def mean_figures(prefix: str, steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Each figure's mean over the gradient steps. It stays on the device."""
+    names = steps[0] if steps else ()
+    return {prefix + name: torch.stack([step[name] for step in steps]).mean() for name in names}

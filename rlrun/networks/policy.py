@@ -1,65 +1,78 @@
-"""The actor and its critic. R is the number of rows."""
+"""What every algorithm's playing network shares. R is the number of rows."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, Arrays, EnvSpec, State
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.encoders import Encoder, zeroed
-from rlrun.networks.heads import ValueHead
+from rlrun.networks.encoders import Encoder
 from rlrun.networks.memory import LSTM
 from rlrun.networks.normalizers import Normalizer
 
-# A deviation of 0.6, where the bounds are −1 and 1: most draws are within them, and some reach them.
-_FIRST_LOG_DEVIATION = -0.5
+Head = Callable[[Tensor], Tensor]
 
 
-class BoundPolicy(Protocol):
-    def __call__(
-        self, parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """From `Policy.rows` to scores, values [R, H] and the next memory.
-
-        Scores are the options' logits, then the amounts' means and log deviations. With memory [S, M],
-        the rows are L steps of S sequences, and `fresh` [L, S] marks the steps that open an episode.
-        """
-
-
-class Policy(nn.Module):
-    """Both heads start at zero. A new policy is therefore uniform and worth 0 whatever its inputs' scale,
-    and its first rollout doubles as the random play to which the normalisers are fitted.
+class Policy(nn.Module, ABC):
+    """Normalisers, encoders and memory. An algorithm adds its heads, and a `forward` that suits its update.
 
     A critic that reads a team's global state shares no layer with the actor.
     """
 
-    def __init__(self, config: NetworkConfig, spec: EnvSpec, value_heads: int, seed: int) -> None:
+    def __init__(self, config: NetworkConfig, spec: EnvSpec, seed: int) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.device = spec, torch.device("cpu")
         generator = torch.Generator().manual_seed(seed)
-        parts = list(spec.observation.values())
-        self._keys = list(spec.observation)
-        self.input_normalizers = [Normalizer(part) for part in parts]
-        self.normalizers = nn.ModuleList(self.input_normalizers)
-        self._own_parts = len(spec.own_keys)
-        shared = config.shared and self._own_parts == len(parts)
-        self.encoder = Encoder(config, parts[: self._own_parts], generator)
-        self.critic_encoder = None if shared else Encoder(config, parts, generator)
+        self.normalizers = nn.ModuleList(Normalizer(part) for part in spec.observation.values())
+        self.normalizers_fitted = False
+        own = {key: spec.observation[key] for key in spec.own_keys}
+        self._own_parts = len(own)
+        shared = config.shared and own == spec.observation
+        self.encoder = Encoder(config, own, generator)
+        self.critic_encoder = None if shared else Encoder(config, spec.observation, generator)
         width, critic_width = self.encoder.size, (self.critic_encoder or self.encoder).size
         cells = config.memory_size if config.memory else 0
         self.lstm = LSTM(width, cells, generator) if cells else None
         self.critic_lstm = LSTM(critic_width, cells, generator) if cells and not shared else None
         self.memory_size = 2 * cells * (1 if shared else 2)
-        self.action_head = zeroed(nn.Linear(width + cells, spec.num_actions))
-        self.value_head = ValueHead(critic_width + cells, value_heads)
-        self.log_deviation = None
-        if spec.actions.continuous:
-            self.log_deviation = nn.Parameter(torch.full((spec.actions.num_amounts,), _FIRST_LOG_DEVIATION))
-        self.device = torch.device("cpu")
+        self.actor_size, self.critic_size = width + cells, critic_width + cells
 
-    def move_to(self, device: torch.device) -> "Policy":
+    @abstractmethod
+    def acting_heads(self) -> tuple[Head, Head]:
+        """From the actor's features to scores, and from the critic's to [R, H] values on the rewards' scale.
+
+        Scores are what `distribution_of` takes. The heads are good until the weights change.
+        """
+
+    def state_value(self, scores: Array, value: Array, action_mask: Array) -> Array:
+        """[..., H]: what a state is worth, from the outputs of `acting_heads`."""
+        return value
+
+    def features(
+        self, parts: list[Tensor], memory: Tensor | None = None, episode_starts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """From `rows` to the actor's features, the critic's, and the next memory.
+
+        With [S, M] memory, the rows are L steps of S sequences, and `episode_starts` is [L, S].
+        """
+        inputs = [normalizer(part) for normalizer, part in zip(self.normalizers, parts, strict=True)]
+        actors = self.encoder(inputs[: self._own_parts])
+        critics = self.critic_encoder(inputs) if self.critic_encoder else actors
+        if memory is None or not self.lstm:
+            return actors, critics, None
+        if not self.critic_lstm:
+            actors, memory = self.lstm(actors, memory, episode_starts)
+            return actors, actors, memory
+        actor_memory, critic_memory = memory.chunk(2, 1)
+        actors, actor_memory = self.lstm(actors, actor_memory, episode_starts)
+        critics, critic_memory = self.critic_lstm(critics, critic_memory, episode_starts)
+        return actors, critics, torch.cat([actor_memory, critic_memory], 1)
+
+    def move_to(self, device: torch.device) -> Self:
         self.device = device
         return self.to(device)
 
@@ -67,72 +80,49 @@ class Policy(nn.Module):
         """An observation's parts as [R, ...] tensors on the device. Images travel as uint8."""
         return [
             torch.from_numpy(arrays[key].reshape(-1, *arrays[key].shape[leading_axes:])).to(self.device)
-            for key in self._keys
+            for key in self.spec.observation
         ]
 
-    def bind(self, reward_scale: bool) -> BoundPolicy:
-        """The network as a function. Good until the weights or normalisers change."""
-        normalizers, scales = zip(*(normalizer.bind() for normalizer in self.input_normalizers), strict=True)
-        own = self._own_parts
-        encode = self.encoder.bind(list(scales[:own]))
-        encode_for_critic = self.critic_encoder.bind(list(scales)) if self.critic_encoder else None
-        action_head = self.action_weights(reward_scale)
-        value_head = self.value_head.weights(reward_scale)
-        log_deviation = self.log_deviation
-
-        def outputs_of(
-            parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
-        ) -> tuple[Tensor, Tensor, Tensor | None]:
-            inputs = [normalize(part) for normalize, part in zip(normalizers, parts, strict=True)]
-            features = encode(inputs[:own])
-            critic_features = encode_for_critic(inputs) if encode_for_critic else features
-            if memory is not None:
-                features, critic_features, memory = self._remember(features, critic_features, memory, fresh)
-            scores = functional.linear(features, *action_head)
-            if log_deviation is not None:
-                scores = torch.cat([scores, log_deviation.expand(len(scores), -1)], 1)
-            return scores, functional.linear(critic_features, *value_head), memory
-
-        return outputs_of
-
-    def action_weights(self, reward_scale: bool) -> tuple[Tensor, Tensor]:
-        return self.action_head.weight, self.action_head.bias
-
-    def _remember(
-        self, features: Tensor, critic_features: Tensor, memory: Tensor, fresh: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        assert self.lstm is not None
-        if self.critic_lstm is None:
-            features, memory = self.lstm(features, memory, fresh)
-            return features, features, memory
-        actors, critics = memory.chunk(2, 1)
-        features, actors = self.lstm(features, actors, fresh)
-        critic_features, critics = self.critic_lstm(critic_features, critics, fresh)
-        return features, critic_features, torch.cat([actors, critics], 1)
-
-    def state_value(self, scores: Array, value: Array, legal: Array) -> Array:
-        """[..., H]: what a state is worth, from the outputs on the rewards' scale."""
-        return value
+    def update_normalizers(self, parts: list[Tensor]) -> None:
+        for normalizer, part in zip(self.normalizers, parts, strict=True):
+            assert isinstance(normalizer, Normalizer)
+            normalizer.update(part)
+        self.normalizers_fitted = True
 
     def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights that Muon trains."""
         bodies = filter(None, (self.encoder, self.critic_encoder, self.lstm, self.critic_lstm))
-        return [weight for body in bodies for weight in body.parameters() if weight.ndim > 1]
+        return [each for body in bodies for each in body.parameters() if each.ndim > 1]
 
-    @property
-    def normalizers_fitted(self) -> bool:
-        return bool(self.input_normalizers[0].moments.count)
-
-    def update_normalizers(self, parts: list[Tensor]) -> None:
-        for normalizer, part in zip(self.input_normalizers, parts, strict=True):
-            normalizer.update(part)
+    def load_weights(self, weights: State) -> None:
+        """From a checkpoint."""
+        try:
+            self.load_state_dict(weights)
+        except RuntimeError as error:
+            raise UsageError(f"The stored weights do not fit the network as it is now. {error}") from error
+        self.normalizers_fitted = bool(weights["normalizers.0.moments.count"])
 
     def take_over(self, weights: State, same_actions: bool) -> list[str]:
         """Load the weights of another policy with the same body. Returns the heads that had to start anew."""
         own = self.state_dict()
+        ours, theirs = _head_shapes(own), _head_shapes(weights)
         anew = []
-        if not same_actions or ("centring" in weights) != ("centring" in own):  # logits are not Q-values
-            anew += ["action_head", "log_deviation", "centring"]
-        if weights["value_head.linear.bias"].shape != self.value_head.linear.bias.shape:
+        # One algorithm's outputs mean nothing to another, even where they have the same shape.
+        if not same_actions or ours.keys() != theirs.keys():
+            anew += ["action_head"]
+        if any(theirs.get(key) != shape for key, shape in ours.items() if key.startswith("value_head")):
             anew += ["value_head"]
-        self.load_state_dict({key: own[key] if key.startswith(tuple(anew)) else weights[key] for key in own})
-        return [name for name in anew if name.endswith("_head")]
+        kept = {key: own[key] for key in ours if _head_of(key) in anew}
+        self.load_weights(
+            {key: each for key, each in weights.items() if key in own or key not in theirs} | kept
+        )
+        return anew
+
+
+def _head_shapes(weights: State) -> dict[str, torch.Size]:
+    bodies = "normalizers.", "encoder.", "critic_encoder.", "lstm.", "critic_lstm."
+    return {key: each.shape for key, each in weights.items() if not key.startswith(bodies)}
+
+
+def _head_of(key: str) -> str:
+    return "value_head" if key.startswith("value_head") else "action_head"

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas
 
+from rlrun.config.dicts import flattened
 from rlrun.config.settings import as_typed, settings_of
-from rlrun.config.trees import flattened
 from rlrun.core.errors import UsageError
 from rlrun.reports.reading import with_newer_keys
 from rlrun.runs.folder import RunFolder

@@ -106,10 +106,10 @@ def _pictures(contest: Contest, curves: list[list[Curves]], metrics: list[str]) 
 def _video_of(contest: Contest, group: Group, room: int) -> Video:
     """Of its middle seed, not its best. Of two in the middle, the worse."""
     ranked = sorted(group.runs, key=lambda run: contest.sign * run.score)
-    filmed = [(run, path) for run in ranked if (path := run.folder.last_training_video())]
-    if not filmed:
+    recorded = [(run, path) for run in ranked if (path := run.folder.last_training_video())]
+    if not recorded:
         return Video(f"{group.name}: no video was recorded.", None)
-    run, path = filmed[(len(filmed) - 1) // 2]
+    run, path = recorded[(len(recorded) - 1) // 2]
     caption = f"{group.name}, seed {run.seed}, which scored {number(run.score)}"
     # A link could lead to any of the reader's files, which would then travel with the page.
     if run.folder.path.resolve() not in path.resolve().parents or path.stat().st_size > room:

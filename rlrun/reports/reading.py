@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlrun.config.dicts import Tree
 from rlrun.config.parts import is_built_in, targets_in
 from rlrun.config.settings import as_typed, settings_of
-from rlrun.config.trees import Tree, read_config, to_tree
+from rlrun.config.structuring import read_config, to_tree
 from rlrun.core.errors import UsageError
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under

@@ -1,6 +1,6 @@
-from rlrun.core.moves import moves_of
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Metrics, Rollout, State
+from rlrun.core.transitions import transitions_of
 
 
 class IdleRunner:
@@ -14,7 +14,7 @@ class IdleRunner:
         self._wrapper = wrapper
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
-        return self._wrapper.score_then_learn(moves_of(rollout))[1] if self._wrapper else {}
+        return self._wrapper.score_then_learn(transitions_of(rollout))[1] if self._wrapper else {}
 
     def state_dict(self) -> State:
         return {}

@@ -1,27 +1,35 @@
 """A rollout as tensors to train on. R counts its samples, T × B × N, or those of a minibatch."""
 
+import contextlib
 import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.core.losses import recorded_log_probability
 from rlrun.core.records import Array, Rollout
+from rlrun.core.transitions import by_step
+from rlrun.networks.actor_critic import ActorCriticPolicy
+from rlrun.networks.distributions import recorded_distribution
 from rlrun.networks.policy import Policy
+from rlrun.runners.advantages import Estimate
 
 
 class Batch(NamedTuple):
     parts: list[Tensor]  # the observation, each [R, ...]
     memory: Tensor | None  # [S, M], going into each of S sequences
-    fresh: Tensor | None  # [L, S]: the steps that start from an empty memory
+    episode_starts: Tensor | None  # [L, S]: the steps that start from an empty memory
     acted: Tensor | None  # [R] bool, if some agents were absent
-    legal: Tensor  # [R, A]
+    action_mask: Tensor  # [R, A]
     columns: Tensor  # [R, G or A]: the action
     old_log_probability: Tensor  # [R]
     advantage: Tensor  # [R]
     target: Tensor  # [R, H], on the value head's unit scale
+
+    # The released names of two fields.
+    legal, fresh = property(lambda self: self.action_mask), property(lambda self: self.episode_starts)
 
     def without_the_absent(self) -> "Batch":
         """For losses and statistics. Its rows are no longer sequences."""
@@ -36,28 +44,64 @@ def as_rows(array: Array, policy: Policy, dtype: torch.dtype = torch.float32) ->
     return torch.from_numpy(array).flatten(0, 2).to(policy.device, dtype)
 
 
-def whole_rollout(rollout: Rollout, advantage: Array, returns: Array, policy: Policy) -> Batch:
+@contextlib.contextmanager
+def training_samples(
+    estimate: Estimate,
+    policy: ActorCriticPolicy,
+    scaled: Callable[[Array], Array],
+    mean_error_share: float = 1.0,
+) -> Iterator[Batch]:
+    """The rollout as one batch. The policy's running statistics follow it.
+
+    The value head's scale moves first. The normalisers move after the gradient steps, so that those start
+    from exactly the policy that acted; only the first rollout fits them beforehand.
+    """
+    rollout, rows = estimate.rollout, estimate.rollout.of_transitions
+    returns, predicted = (
+        torch.from_numpy(rows(each)).to(policy.device, torch.float32)
+        for each in (estimate.returns, rollout.value)
+    )
+    policy.value_head.rescale(returns, predicted, mean_error_share)
+    advantage = by_step(scaled(rows(estimate.advantage)), rollout.acted, rollout.reward.shape[1:])
+    samples = whole_rollout(rollout, advantage, estimate.returns, policy)
+    seen, fitted = samples.without_the_absent().parts, policy.normalizers_fitted
+    if not fitted:
+        policy.update_normalizers(seen)
+    yield samples
+    if fitted:
+        policy.update_normalizers(seen)
+
+
+def evaluate_actions(policy: ActorCriticPolicy, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Batch]:
+    """[R] log π(a | s), the mean entropy, [R, H] values and the batch, all without the absent agents."""
+    distribution, value, _ = policy(batch.parts, batch.action_mask, batch.memory, batch.episode_starts)
+    outputs = distribution.log_prob(batch.columns), distribution.entropy(), value
+    log_prob, entropy, value = outputs if batch.acted is None else (each[batch.acted] for each in outputs)
+    return log_prob, entropy.mean(), value, batch.without_the_absent()
+
+
+def whole_rollout(rollout: Rollout, advantage: Array, returns: Array, policy: ActorCriticPolicy) -> Batch:
     """One sequence for each agent in each env."""
     actions = policy.spec.actions
     columns = torch.from_numpy(actions.columns(rollout.action)).to(policy.device)
-    legal = as_rows(rollout.observation.action_mask[:-1], policy, torch.bool)
+    action_mask = as_rows(rollout.observation.action_mask[:-1], policy, torch.bool)
     acted, distribution = rollout.acted, as_rows(rollout.distribution, policy)
-    memory = fresh = None
+    memory = episode_starts = None
     if policy.memory_size:
         opens = np.zeros(rollout.memory.shape[:3], bool)
         opens[rollout.endings.time + 1, rollout.endings.env] = True
         if acted is not None:
             opens[1:] |= ~acted
         memory = as_rows(rollout.memory[:1], policy)
-        fresh = as_rows(opens[:-1], policy, torch.bool).view(-1, len(memory))
+        episode_starts = as_rows(opens[:-1], policy, torch.bool).view(-1, len(memory))
     return Batch(
         parts=policy.rows(rollout.observation.select(slice(-1)).arrays, leading_axes=3),
         memory=memory,
-        fresh=fresh,
+        episode_starts=episode_starts,
         acted=None if acted is None else as_rows(acted, policy, torch.bool),
-        legal=legal,
+        action_mask=action_mask,
         columns=columns,
-        old_log_probability=recorded_log_probability(actions, distribution, legal, columns),
+        old_log_probability=recorded_distribution(actions, distribution, action_mask).log_prob(columns),
         advantage=as_rows(advantage, policy),
         target=policy.value_head.to_unit_scale(as_rows(returns, policy)),
     )
@@ -75,10 +119,10 @@ def cut_into_sequences(steps: int, lanes: int, longest: int) -> Tensor:
 def minibatch(whole: Batch, memories: Tensor, sequences: Tensor) -> Batch:
     """The rows in [L, S] `sequences`. `memories` [R, M] is what went into each row when it was played."""
     rows = sequences.flatten()
-    parts, memory, fresh, acted, *fields = whole
-    if fresh is not None:
-        memory, fresh = memories[sequences[0]], fresh.flatten()[sequences]
+    parts, memory, episode_starts, acted, *fields = whole
+    if episode_starts is not None:
+        memory, episode_starts = memories[sequences[0]], episode_starts.flatten()[sequences]
     if acted is not None:
         acted = acted[rows]
     chosen = (field.index_select(0, rows) for field in fields)
-    return Batch([part.index_select(0, rows) for part in parts], memory, fresh, acted, *chosen)
+    return Batch([part.index_select(0, rows) for part in parts], memory, episode_starts, acted, *chosen)

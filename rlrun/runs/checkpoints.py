@@ -60,6 +60,8 @@ def load_checkpoint(path: Path) -> Checkpoint:
 def _migrate(content: dict[str, Any]) -> None:
     if content["format"] < 3:
         content["code"] = {}
+        if "log_deviation" in (policy := content.get("state", {}).get("policy", {})):
+            policy["log_std"] = policy.pop("log_deviation")
     if content["format"] < 2:
         content["replay"] = []
         if "novelty" in (wrapper := content.get("state", {}).get("wrapper", {})):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.rings import Ring
+from rlrun.core.ring_buffers import RingBuffer
 from rlrun.runs.files import partial_beside, put_in_place, remove
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class ReplayFiles:
         self.folder = folder
         self._index: Index = []
 
-    def save(self, step: int, rings: dict[str, Ring]) -> Index:
+    def save(self, step: int, rings: dict[str, RingBuffer]) -> Index:
         """Write what is new. Returns what the step's checkpoint must hold to get the rings back."""
         if not rings:
             return []
@@ -59,7 +59,7 @@ class ReplayFiles:
                 return False
         return True
 
-    def load(self, index: Index, rings: dict[str, Ring]) -> None:
+    def load(self, index: Index, rings: dict[str, RingBuffer]) -> None:
         for entry in _needed(index):
             with np.load(self._path(entry["step"]), allow_pickle=False) as pieces:
                 for key in pieces.files:

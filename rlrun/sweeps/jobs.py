@@ -8,11 +8,12 @@ from pathlib import Path
 
 from rlrun.config.catalog import Catalog
 from rlrun.config.composing import compose_changes
+from rlrun.config.dicts import Tree
 from rlrun.config.named_code import foreign_code_in
 from rlrun.config.overrides import Overrides, key_of
 from rlrun.config.parts import TARGET, is_built_in
 from rlrun.config.schema import Config
-from rlrun.config.trees import Tree, to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError

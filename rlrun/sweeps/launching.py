@@ -9,9 +9,10 @@ from pathlib import Path
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed, memory_needs
 from rlrun.config.composing import compose
+from rlrun.config.dicts import Tree
 from rlrun.config.overrides import parse_words
 from rlrun.config.schema import Config
-from rlrun.config.trees import Tree, to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError

@@ -14,8 +14,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rlrun.config.dicts import flattened
 from rlrun.config.schema import Config
-from rlrun.config.trees import flattened, to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.config.trust import remember
 from rlrun.core.errors import Stopped, TrustError, UsageError
 from rlrun.runs.folder import safe_name

@@ -17,6 +17,7 @@ from rlrun.core.stopping import StoppableProgress
 from rlrun.evaluation.grid import Evaluation, evaluate, evaluation_envs
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_can_record, record, recording_env, shows_imagination
+from rlrun.runners.world.config import WORLD_MODEL
 from rlrun.runs.claims import FolderLost
 from rlrun.runs.files import remove
 from rlrun.runs.folder import RunFolder
@@ -67,7 +68,7 @@ class Assessor:
     def _evaluate(self, config: Config, step: int, final: bool) -> Evaluation:
         if evaluation := self._run.evaluations.of_training(step):
             return evaluation
-        policy, world_model = self._learning.policy, self._learning.world_model
+        policy, world_model = self._learning.policy, self._learning.models.get(WORLD_MODEL)
         with evaluation_envs(config) as envs, model_for(config, world_model) as model:
             evaluation = evaluate(
                 config, envs, model, policy, step, [], self._progress, need_score=True, with_random=final
@@ -106,7 +107,7 @@ class Assessor:
             return open_video([path], config.env.spec.steps_per_second)
 
         with (
-            model_for(config, learning.world_model, shows_imagination(config)) as model,
+            model_for(config, learning.models.get(WORLD_MODEL), shows_imagination(config)) as model,
             recording_env(config) as env,
         ):
             record(config, env, model, learning.policy, numbers, open_sink, self._progress)

@@ -15,7 +15,7 @@ from rlrun.config.overrides import Overrides
 from rlrun.config.parts import target_of
 from rlrun.config.schema import Config
 from rlrun.config.stored import RESUMABLE_KEYS, listed, refused_changes
-from rlrun.config.trees import Changes, read_config, to_tree, with_changes
+from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
 from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
 from rlrun.core.collector import Collector

@@ -5,14 +5,14 @@ from typing import Any
 
 import torch
 
-from rlrun.config.building import build_policy, build_world_model
+from rlrun.config.building import build_models, build_policy
 from rlrun.config.schema import Config
 from rlrun.core.collector import Collector
 from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
-from rlrun.core.records import Episode, Metrics, State
+from rlrun.core.records import Episode, Figures, Metrics, State
 from rlrun.core.statistics import column_means
+from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
-from rlrun.runners.world.runner import WorldModelRunner
 from rlrun.training.warm_start import start_from_source
 
 
@@ -23,25 +23,22 @@ class Learning:
         """`display` is for the phases of a runner whose update is long, and for a resume's replay."""
         self._config, self._display = config, display
         self.policy = policy = build_policy(config, device)
-        self.world_model = build_world_model(config, device)
+        self.models = build_models(config, device)
         self._wrapper = wrapper = config.wrapper.build(
             envs.spec, config.num_envs, config.seed, torch.device(device)
         )
         if policy and config.init_from and not resuming:
-            start_from_source(policy, self.world_model, config)
+            start_from_source(policy, self.models, config)
         self._runner: Runner
-        if config.world and self.world_model:
-            self._runner = WorldModelRunner(
-                config.world, self.world_model, policy, wrapper, config.num_envs, config.seed, display
-            )
-        elif policy:
-            self._runner = config.runner.learner.build(policy, wrapper, config.num_envs, config.seed)
+        if policy or self.models:
+            given = RunnerParts(policy, self.models, wrapper, config.num_envs, config.seed, display)
+            self._runner = config.runner.build_runner(given)
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = Collector(envs, self._runner.agent, config.seed, display)
         parts: dict[str, Any] = {
             "policy": policy,
-            "world_model": self.world_model,
+            **self.models,
             "wrapper": wrapper,
             "runner": self._runner,
             "collector": self._collector,
@@ -62,7 +59,7 @@ class Learning:
         """Collect and learn until a log row is due. Returns figures, and each episode with its last step."""
         config, first_step = self._config, self.step
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
-        updates: list[Metrics] = []
+        updates: list[Figures] = []
         episodes: list[tuple[int, Episode]] = []
         seconds: defaultdict[str, float] = defaultdict(float)
         while (start := self.step) < due:
@@ -70,6 +67,7 @@ class Learning:
                 self._display.begin(
                     f"Round {start // config.steps_per_log + 1}: real play", config.final_step, start
                 )
+            self._collector.agent = self._runner.agent
             rollout = self._collector.collect(
                 config.rollout_steps, self._display.advance if config.runner.IN_ROUNDS else None
             )
@@ -97,12 +95,16 @@ class Learning:
 
     def load_networks(self, state: State) -> None:
         """All that is needed once training is over."""
-        for name in self._parts.keys() & {"policy", "world_model"}:
-            self._parts[name].load_state_dict(state[name])
+        if self.policy:
+            self.policy.load_weights(state["policy"])
+        for name, model in self.models.items():
+            model.load_state_dict(state[name])
 
     def load_state_dict(self, state: State) -> None:
+        self.load_networks(state)
         for name, part in self._parts.items():
-            part.load_state_dict(state[name])
+            if name != "policy" and name not in self.models:
+                part.load_state_dict(state[name])
 
 
 def _figures_of(episode: Episode) -> Metrics:

@@ -13,7 +13,7 @@ from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
 from rlrun.config.settings import settings_of
 from rlrun.config.stored import spaces_of
-from rlrun.config.trees import to_tree
+from rlrun.config.structuring import to_tree
 from rlrun.config.trust import is_own, remember
 from rlrun.context import Context
 from rlrun.core.errors import (

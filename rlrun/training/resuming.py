@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rlrun.config.schema import Config
 from rlrun.config.stored import RESUMABLE_KEYS, refused_changes
-from rlrun.config.trees import read_config
+from rlrun.config.structuring import read_config
 from rlrun.config.trust import Trust
 from rlrun.core.errors import UsageError
 from rlrun.runs.checkpoints import Checkpoint

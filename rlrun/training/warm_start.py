@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import shlex
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from rlrun.config.dicts import Tree
 from rlrun.config.schema import Config
 from rlrun.config.settings import as_typed
 from rlrun.config.stored import spaces_in_words, spaces_of
-from rlrun.config.trees import Tree, read_network, to_tree
+from rlrun.config.structuring import read_network, to_tree
 from rlrun.core.errors import UsageError
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.finding import open_checkpoints
@@ -17,7 +18,6 @@ from rlrun.wrappers.smirl import AUGMENTED_KEY
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
-    from rlrun.networks.world.model import WorldModel
 
 logger = logging.getLogger(__name__)
 
@@ -55,17 +55,21 @@ def open_source(config: Config) -> Checkpoint:
             f"{spaces_in_words(spaces)}.\n{remedy}"
         )
     theirs, ours = to_tree(read_network(source.config.unchecked.get("network"))), to_tree(config.network)
-    if differing := [key for key in theirs if theirs[key] != ours[key]]:
+    # A user's encoder may have moved or been defined anew. Its weights tell whether it is still the same.
+    if theirs["encoder"] and ours["encoder"]:
+        theirs |= {key: ours[key] for key in ("encoder", "pickled")}
+    if differing := [key for key in theirs if theirs[key] != ours[key] and key != "pickled"]:
         words = [f"network.{key}={as_typed(theirs[key])}" for key in differing]
         raise UsageError(f"{named} has another network. To use it, add:\n  {shlex.join(words)}")
     return source
 
 
-def start_from_source(policy: Policy, model: WorldModel | None, config: Config) -> None:
+def start_from_source(policy: Policy, models: dict[str, Any], config: Config) -> None:
     source = open_source(config)
     same_actions = source.spaces["actions"] == spaces_of(policy.spec)["actions"]
     anew = policy.take_over(source.state["policy"], same_actions)
-    if model and not (same_actions and model.take_over(source.state.get("world_model", {}))):
-        anew.append("world_model")
+    for name, model in models.items():
+        if not (same_actions and model.take_over(source.state.get(name, {}))):
+            anew.append(name)
     left_out = f" These do not fit, and start anew: {', '.join(anew).replace('_', ' ')}." if anew else ""
     logger.info(f"Starting from the weights of {config.init_from} at step {source.step:,}.{left_out}")

@@ -7,7 +7,7 @@ import numpy as np
 from rlrun.core.planning import Plan
 from rlrun.core.records import ActionSpec, Array
 
-_MAX_AMOUNTS_NAMED = 3
+_MAX_VALUES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ def action_name(actions: ActionSpec, action: Array) -> str:
     if actions.mixed:
         return " ".join(map(action_name, actions.halves, _split(actions, action)))
     if actions.continuous:
-        amounts = [f"{amount:.2f}" for amount in action[:_MAX_AMOUNTS_NAMED]]
-        return " ".join(amounts) + " ..." * (len(action) > _MAX_AMOUNTS_NAMED)
+        values = [f"{value:.2f}" for value in action[:_MAX_VALUES_NAMED]]
+        return " ".join(values) + " ..." * (len(action) > _MAX_VALUES_NAMED)
     names = [actions.names[column] for column in actions.columns(action)[0]]
     return " ".join(name.rpartition(" ")[2] for name in names) if actions.choices else names[0]
 
@@ -52,34 +52,34 @@ def bars_of_plan(actions: ActionSpec, plan: Plan) -> tuple[str, list[Bar]]:
 def bars_of_distribution(
     actions: ActionSpec, distribution: Array, action: Array | None
 ) -> tuple[str, list[Bar]]:
-    """A title, and each option's probability, or a bar from the middle to each amount that was drawn."""
+    """A title, and each option's probability, or a bar from the middle to each value that was drawn."""
     if actions.mixed:
         drawn = (None, None) if action is None else _split(actions, action)
         halves = map(
             bars_of_distribution, actions.halves, np.split(distribution, [actions.num_options]), drawn
         )
-        return "probabilities, then amounts from -1 to 1", [bar for _, bars in halves for bar in bars]
+        return "probabilities, then values from -1 to 1", [bar for _, bars in halves for bar in bars]
     if not actions.continuous:
         chosen = [] if action is None else actions.columns(action)[0].tolist()
         return "action probabilities", [
             Bar(name, 0, probability, f"{probability:.2f}", place in chosen)
             for place, (name, probability) in enumerate(zip(actions.names, distribution, strict=True))
         ]
-    means, deviations = np.split(distribution, 2)
-    amounts = (means if action is None else action).clip(-1, 1)
+    means, stds = np.split(distribution, 2)
+    values = (means if action is None else action).clip(-1, 1)
     return "actions, from -1 to 1", [
         Bar(
             name,
-            (1 + min(amount, 0)) / 2,
-            (1 + max(amount, 0)) / 2,
-            f"{amount:+.2f} (mean {mean:+.2f}, sd {deviation:.2f})",
+            (1 + min(value, 0)) / 2,
+            (1 + max(value, 0)) / 2,
+            f"{value:+.2f} (mean {mean:+.2f}, sd {std:.2f})",
             action is not None,
         )
-        for name, amount, mean, deviation in zip(actions.names, amounts, means, deviations, strict=True)
+        for name, value, mean, std in zip(actions.names, values, means, stds, strict=True)
     ]
 
 
 def _split(actions: ActionSpec, action: Array) -> tuple[Array, Array]:
-    """A mixed action's choices, and its amounts."""
+    """A mixed action's choices, and its values."""
     count = len(actions.choices)
     return action[:count].astype(np.int64), action[count:]

@@ -1,4 +1,4 @@
-"""What every bonus shares: its weight beside the task, and its scale. R is the number of moves."""
+"""What every bonus shares: its weight beside the task, and its scale. R is the number of transitions."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from rlrun.core.errors import NumericError
-from rlrun.core.moves import Moves, by_step
 from rlrun.core.records import Array, EnvSpec, Metrics, State
 from rlrun.core.returns import discounted_history
+from rlrun.core.transitions import Transitions, by_step
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import BonusConfig
 
 
 class Bonus(ABC):
-    """Divides a raw bonus by the running deviation of its discounted return."""
+    """Divides a raw bonus by the running std of its discounted return."""
 
     name = "wrapper's"
 
@@ -27,25 +27,25 @@ class Bonus(ABC):
         self._running_return = np.zeros((num_envs, spec.num_agents))  # [B, N]; endings do not clear it
 
     @abstractmethod
-    def raw_bonus(self, moves: Moves) -> Array:
-        """[R]. It must change nothing: a replay asks about the same move many times."""
+    def raw_bonus(self, transitions: Transitions) -> Array:
+        """[R]. It must change nothing: a replay asks about the same transition many times."""
 
-    def raw_bonus_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
-        """Called once for each new move. A bonus that learns does so here, and returns figures to log."""
-        return self.raw_bonus(moves), {}
+    def raw_bonus_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        """It sees each new transition once. A bonus that learns does so here, and returns figures to log."""
+        return self.raw_bonus(transitions), {}
 
-    def score(self, moves: Moves) -> Array:
-        return self._scaled(self._checked(self.raw_bonus(moves)))
+    def score(self, transitions: Transitions) -> Array:
+        return self._scaled(self._checked(self.raw_bonus(transitions)))
 
-    def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
-        raw, metrics = self.raw_bonus_then_learn(moves)
-        steps = by_step(self._checked(raw), moves.acted, self._running_return.shape)
+    def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        raw, metrics = self.raw_bonus_then_learn(transitions)
+        steps = by_step(self._checked(raw), transitions.acted, self._running_return.shape)
         returns = discounted_history(steps, self.gamma, self._running_return)
         self._running_return = returns[-1].copy()
-        of_moves = returns.ravel() if moves.acted is None else returns[moves.acted]
-        self._return_moments.update(torch.from_numpy(of_moves))
+        of_transitions = returns.ravel() if transitions.acted is None else returns[transitions.acted]
+        self._return_moments.update(torch.from_numpy(of_transitions))
         bonus = self._scaled(raw)
-        means = {"task_reward": moves.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
+        means = {"task_reward": transitions.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics
 
     def _checked(self, raw: Array) -> Array:
@@ -70,5 +70,5 @@ class Bonus(ABC):
 class BonusFromEnv(Bonus):
     """For a wrapper that sits on the env, and has worked its bonus out there."""
 
-    def raw_bonus(self, moves: Moves) -> Array:
-        return moves.env_bonus
+    def raw_bonus(self, transitions: Transitions) -> Array:
+        return transitions.env_bonus

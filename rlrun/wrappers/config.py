@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from rlrun.core.errors import UsageError, nearest_match
@@ -82,16 +83,22 @@ class BonusConfig(WrapperConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedBonusConfig(BonusConfig):
+    MODEL: ClassVar[str]  # its `BonusModel`
+
     features: Count = 64
     lr: Positive = 1e-3
     batch_size: Count = 128
     normalize_obs: bool = True
     train_fraction: Fraction = 0.25  # of each rollout, drawn at random
-    history: Count | None = None  # train on this many past moves instead
+    history: Count | None = None  # train on this many past transitions instead
     update_every: Count = 16  # steps, with a history
 
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        bonus = resolve_name("rlrun.wrappers.learned:LearnedBonus")
+        return bonus(self, resolve_name(self.MODEL), spec, num_envs, seed, device)
+
     def history_bytes(self, spec: EnvSpec) -> int:
-        """At most: each move's observation before and after."""
+        """At most: each transition's observation before and after."""
         return 2 * (self.history or 0) * sum(spec.observation[key].nbytes for key in self.observed_keys(spec))
 
     def network_bytes(self, spec: EnvSpec) -> int:
@@ -104,22 +111,14 @@ class LearnedBonusConfig(BonusConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class RNDConfig(LearnedBonusConfig):
-    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        from rlrun.wrappers.learned import LearnedBonus
-        from rlrun.wrappers.rnd import RND
-
-        return LearnedBonus(self, RND, spec, num_envs, seed, device)
+    MODEL: ClassVar[str] = "rlrun.wrappers.rnd:RND"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ICMConfig(LearnedBonusConfig):
+    MODEL: ClassVar[str] = "rlrun.wrappers.icm:ICM"
+
     features: Count = 32
-
-    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        from rlrun.wrappers.icm import ICM
-        from rlrun.wrappers.learned import LearnedBonus
-
-        return LearnedBonus(self, ICM, spec, num_envs, seed, device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,9 +129,7 @@ class SMiRLConfig(BonusConfig):
     augment_obs: bool = False
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        from rlrun.wrappers.bonus import BonusFromEnv
-
-        return BonusFromEnv(self, spec, num_envs)
+        return resolve_name("rlrun.wrappers.bonus:BonusFromEnv")(self, spec, num_envs)
 
     def check(self, spec: EnvSpec) -> None:
         super().check(spec)
@@ -143,6 +140,4 @@ class SMiRLConfig(BonusConfig):
             )
 
     def wrap_env(self, env: EnvConfig) -> EnvConfig:
-        from rlrun.wrappers.smirl import SMiRLEnvConfig
-
-        return SMiRLEnvConfig(env=env, smirl=self)
+        return resolve_name("rlrun.wrappers.smirl:SMiRLEnvConfig")(env=env, smirl=self)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.moves import Moves, Reader
 from rlrun.core.records import Arrays, Metrics
+from rlrun.core.transitions import Reader, Transitions
 from rlrun.core.values import read_keywords
 from rlrun.envs.actions import action_codec
 from rlrun.envs.config import AnyEnv
@@ -56,7 +56,7 @@ class _BonusReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         before, self._seen = self._seen, self._observations.read(observation)
-        move = Moves(
+        transition = Transitions(
             action=self._actions.from_env(action)[None],
             reward=np.array([reward], np.float32),
             env_bonus=np.zeros(1, np.float32),
@@ -66,7 +66,9 @@ class _BonusReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         # Other libraries often step their envs with gradients turned off.
         with torch.inference_mode(False), torch.enable_grad():
             bonus, metrics = (
-                self.bonus.score_then_learn(move) if self.learning else (self.bonus.score(move), {})
+                self.bonus.score_then_learn(transition)
+                if self.learning
+                else (self.bonus.score(transition), {})
             )
         self.metrics |= metrics
         total = self.bonus.task_weight * float(reward) + self.bonus.bonus_weight * bonus.item()

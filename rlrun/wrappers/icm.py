@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlrun.core.losses import log_softmax_by_choice
-from rlrun.core.moves import Moves
 from rlrun.core.records import ActionSpec, Array, ArraySpec, EnvSpec
+from rlrun.core.transitions import Transitions
+from rlrun.networks.distributions import log_softmax_by_choice
 from rlrun.networks.normalizers import Normalizer
 from rlrun.wrappers.config import LearnedBonusConfig
 from rlrun.wrappers.embedding import Embedding, observation_embedding, plain_scale
@@ -35,10 +35,10 @@ class ICM(BonusModel):
         self.inverse_model = Embedding(ArraySpec((2 * features,)), _HIDDEN, actions, generator)
         self.forward_model = Embedding(ArraySpec((features + actions,)), _HIDDEN, features, generator)
 
-    def inputs(self, moves: Moves) -> list[Array]:
-        """Before, after, and the action as [R, A]: one-hot, or its amounts."""
-        action = self._actions.features(moves.action)
-        return [self._view.of(moves.before), self._view.of(moves.after), action]
+    def inputs(self, transitions: Transitions) -> list[Array]:
+        """Before, after, and the action as its [R, A] features."""
+        action = self._actions.features(transitions.action)
+        return [self._view.of(transitions.before), self._view.of(transitions.after), action]
 
     def update_normalizer(self, *inputs: Tensor) -> None:
         assert self.normalizer is not None
@@ -56,25 +56,24 @@ class ICM(BonusModel):
 
     def _features(self, rows: Tensor) -> Tensor:
         """[R, F], of a fixed length, so that the bonus cannot grow or fade with the encoder's weights."""
-        normalize, scale = (
-            self.normalizer.bind() if self.normalizer else (Tensor.float, plain_scale(self._view.part))
+        features = self.encoder(
+            self.normalizer(rows) if self.normalizer else rows * plain_scale(self._view.part)
         )
-        features = self.encoder(normalize(rows), scale)
         return features * (features.square().mean(1, keepdim=True) + 1e-5).rsqrt()
 
     def _forward_errors(self, before: Tensor, after: Tensor, action: Tensor) -> Tensor:
         """[R]: the mean squared error of the foreseen change in the features."""
-        # The action is scaled to the norm of the features. A smaller one would be ignored for a long time.
+        # A one-hot action is small beside the features, and would be ignored, so it is scaled to their norm.
         change = self.forward_model(torch.cat([before, action * before.shape[1] ** 0.5], 1))
         return functional.mse_loss(before + change, after, reduction="none").mean(1)
 
 
 def _inverse_loss(actions: ActionSpec, guess: Tensor, action: Tensor) -> Tensor:
-    """From two [R, A]: the cross-entropy of the choices, plus the squared error of the amounts."""
+    """From two [R, A]: the cross-entropy of the choices, plus the squared error of the continuous values."""
     if actions.mixed:
-        (choices, amounts), edge = actions.halves, actions.num_options
+        (choices, continuous), edge = actions.halves, actions.num_options
         of_choices = _inverse_loss(choices, guess[:, :edge], action[:, :edge])
-        return of_choices + _inverse_loss(amounts, guess[:, edge:], action[:, edge:])
+        return of_choices + _inverse_loss(continuous, guess[:, edge:], action[:, edge:])
     if actions.continuous:
         return functional.mse_loss(guess, action)
-    return -(log_softmax_by_choice(actions, guess) * action).sum() / action.sum()
+    return -(log_softmax_by_choice(guess, actions.groups) * action).sum() / action.sum()

@@ -3,18 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from statistics import fmean
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.core.moves import Moves
 from rlrun.core.records import Array, ArraySpec, EnvSpec, Metrics, State
-from rlrun.core.rings import Ring
+from rlrun.core.ring_buffers import RingBuffer
 from rlrun.core.seeding import derive_rng, derive_seed
-from rlrun.networks.optimizer import Optimizer
+from rlrun.core.statistics import column_means
+from rlrun.core.transitions import Transitions
+from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.config import LearnedBonusConfig
 
@@ -31,7 +31,7 @@ class BonusModel(nn.Module, ABC):
         super().__init__()
 
     @abstractmethod
-    def inputs(self, moves: Moves) -> list[Array]:
+    def inputs(self, transitions: Transitions) -> list[Array]:
         """Each [R, ...], as in `input_specs`."""
 
     @abstractmethod
@@ -58,21 +58,21 @@ class LearnedBonus(Bonus):
         self._device = device
         generator = torch.Generator().manual_seed(derive_seed(seed, self.name.lower(), "weights"))
         self.model = kind(config, spec, generator).to(device)
-        self._optimizer = Optimizer(
-            (each for each in self.model.parameters() if each.requires_grad), self.name
+        self._optimizer = MuonAdam(
+            (each for each in self.model.parameters() if each.requires_grad), config.lr
         )
         self._rng = derive_rng(seed, self.name.lower(), "minibatches")
         self.rings = {
-            f"history/{place}": Ring(config.history, part.shape, part.dtype)
+            f"history/{place}": RingBuffer(config.history, part.shape, part.dtype)
             for place, part in enumerate(self.model.input_specs)
             if config.history
         }
 
-    def raw_bonus(self, moves: Moves) -> Array:
-        return self._errors(self._tensors(self.model.inputs(moves)))
+    def raw_bonus(self, transitions: Transitions) -> Array:
+        return self._errors(self._tensors(self.model.inputs(transitions)))
 
-    def raw_bonus_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
-        config, arrays = self._config, self.model.inputs(moves)
+    def raw_bonus_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        config, arrays = self._config, self.model.inputs(transitions)
         inputs = self._tensors(arrays)
         if config.normalize_obs:
             self.model.update_normalizer(*inputs)
@@ -85,13 +85,11 @@ class LearnedBonus(Bonus):
             batches = self._from_rollout(inputs, count)
             # A short rollout fills only part of a batch, and its noisier steps must be smaller.
             lr *= math.sqrt(min(count / config.batch_size, 1))
-        logged: dict[str, list[float]] = {}
+        steps = []
         for batch in batches:
-            losses = self.model.losses(*batch)
-            self._optimizer.minimize(torch.stack(list(losses.values())).sum(), lr)
-            for name, loss in losses.items():
-                logged.setdefault(f"wrapper/{name}", []).append(loss.item())
-        return errors, {name: fmean(values) for name, values in logged.items()}
+            steps.append(losses := self.model.losses(*batch))
+            gradient_step(self._optimizer, torch.stack(list(losses.values())).sum(), lr)
+        return errors, column_means([mean_figures("wrapper/", steps)])
 
     def _from_rollout(self, inputs: list[Tensor], count: int) -> Iterator[list[Tensor]]:
         if count:

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlrun.core.moves import Moves
 from rlrun.core.records import Array, EnvSpec
+from rlrun.core.transitions import Transitions
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import LearnedBonusConfig
 from rlrun.wrappers.embedding import observation_embedding, plain_scale
@@ -16,7 +16,7 @@ _INPUT_CLIP = 5.0
 
 
 class RND(BonusModel):
-    """How badly a trained predictor matches a fixed random target on the observation that a move reached."""
+    """How badly a trained predictor matches a fixed random target on the next observation."""
 
     NAME = "RND"
 
@@ -35,8 +35,8 @@ class RND(BonusModel):
         # For images, one grey level: a pixel that flickers by less is not news.
         self._min_variance = 1.0 if part.is_image else 1e-8
 
-    def inputs(self, moves: Moves) -> list[Array]:
-        return [self._view.of(moves.after)]
+    def inputs(self, transitions: Transitions) -> list[Array]:
+        return [self._view.of(transitions.after)]
 
     def update_normalizer(self, *inputs: Tensor) -> None:
         self.moments.update(*inputs)

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlrun.core.moves import Reader
 from rlrun.core.records import Array, ArraySpec, EnvSpec
+from rlrun.core.transitions import Reader
 
 
 class View:

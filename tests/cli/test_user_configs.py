@@ -139,11 +139,11 @@ def test_why_names_the_layer_that_set_each_value(cli):
         "seed": "typed",
         "runner.epochs": "--config mine.yaml",
         "env.id": "the files of env=cartpole",
-        "steps": "tuned/envs/CartPole-v1.yaml: ppo",
-        "runner.lr": "tuned/vectors.yaml: ppo",
+        "steps": "tuned/ppo.yaml: env CartPole-v1",
+        "runner.lr": "tuned/ppo.yaml: vectors",
         "network.hidden": "network/mlp.yaml",
         "runner.clip": "default",
         "score.temp": "follows from other keys, or from this machine",
     }
     assert {key: origins[key] for key in expected} == expected
-    assert re.search(r"(?m)^runner.lr=0.003 +# tuned/vectors.yaml: ppo$", cli(*words).out)
+    assert re.search(r"(?m)^runner.lr=0.003 +# tuned/ppo.yaml: vectors$", cli(*words).out)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rlrun.config.trees import flattened
+from rlrun.config.dicts import flattened
 from tests.helpers import FEW_STEPS, NO_EXTRAS, finish, odd, spawn, write
 
 

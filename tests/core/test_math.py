@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.core.losses import clipped_surrogate_loss, log_probability_and_entropy, recorded_log_probability
+from rlrun.core.losses import clipped_surrogate_loss, log_probability_and_entropy
 from rlrun.core.records import ActionSpec
 from rlrun.core.returns import discounted_history, generalized_advantages
 from rlrun.core.sampling import draw_actions, sample_actions, tempered_distribution, tempered_probabilities
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.statistics import mean_interval95, student_t975
+from rlrun.networks.distributions import distribution_of, recorded_distribution
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -77,12 +78,24 @@ def test_actions_of_several_parts_match_torchs_distributions(continuous):
         log_probability_and_entropy(actions, scores, legal, columns),
         (expected, sum(part.entropy() for part in parts).mean()),
     )
-    recorded = recorded_log_probability(actions, torch.from_numpy(distribution[0]).float(), legal, columns)
-    torch.testing.assert_close(recorded, expected)
+    recorded = recorded_distribution(actions, torch.from_numpy(distribution[0]).float(), legal)
+    torch.testing.assert_close(recorded.log_prob(columns), expected)
+
+
+def test_a_mixed_distributions_samples_and_mode():
+    actions = ActionSpec(tuple("abcdef"), (3, 2), continuous=True)
+    scores = torch.tensor([0.2, 0.6, 9, 0.9, 0.1, np.exp(0.5), 0.1]).log().float().repeat(4000, 1)
+    mask = torch.tensor([1, 1, 0, 1, 1, 1]).bool().repeat(4000, 1)
+    distribution = distribution_of(actions, scores, mask)
+    drawn = distribution.sample(torch.Generator().manual_seed(0))
+    assert drawn.mean(0).tolist() == pytest.approx([0.75, 3.1, 0.5], abs=0.02)
+    assert (drawn[:, 0].max(), drawn[:, 2].std()) == pytest.approx((1, 0.1), abs=0.005)
+    assert distribution.mode()[0].tolist() == pytest.approx([1, 3, 0.5])
+    assert -distribution.log_prob(drawn).mean() == pytest.approx(distribution.entropy()[0], abs=0.05)
 
 
 @pytest.mark.parametrize("temp", [0, 0.5, 2])
-def test_temperature_scales_the_deviation_of_an_amount(temp):
+def test_temperature_scales_a_gaussians_std(temp):
     actions, scores = ActionSpec(("a",), continuous=True), np.tile([0.3, np.log(0.2)], (1, 5000, 1))
     drawn = draw_actions(actions, tempered_distribution(actions, scores, None, temp), [derive_rng(0)])
     assert (drawn.mean(), drawn.std()) == pytest.approx((0.3, 0.2 * temp), abs=0.015)

@@ -4,10 +4,10 @@ import torch
 from gymnasium import spaces
 from torch.distributions import Categorical, Independent, Normal
 
-from rlrun.core.losses import log_probability_and_entropy, recorded_log_probability
 from rlrun.core.sampling import draw_actions, tempered_distribution
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import observed_mask
+from rlrun.networks.distributions import log_probability_and_entropy, recorded_distribution
 from tests.helpers import tiny
 
 
@@ -73,7 +73,7 @@ def test_a_mask_must_fit_and_leave_an_option_in_every_choice():
     "env", [tiny("Mimic", actions="box"), tiny("Mimic", actions="multi_discrete", masked=True)]
 )
 @pytest.mark.parametrize("agent", ["policy", "random"])
-def test_every_kind_is_evaluated_and_filmed(cli, env, agent):
+def test_every_kind_is_evaluated_and_recorded(cli, env, agent):
     words = f"agent={agent}", "steps=1", "eval.episodes=2", "record.details=true", "workers=1", "run_dir=run"
     assert 0 < cli("train", *env, *words, "--json").json["runs"][0]["score"] < 10
 
@@ -100,7 +100,7 @@ def test_a_mixed_actions_density_and_entropy_match_torchs():
     log_probability, entropy = log_probability_and_entropy(spec, scores, legal, columns)
     assert torch.allclose(log_probability, expected, atol=1e-5)
     assert torch.allclose(
-        recorded_log_probability(spec, distribution.float(), legal, columns), expected, atol=1e-4
+        recorded_distribution(spec, distribution.float(), legal).log_prob(columns), expected, atol=1e-4
     )
     assert entropy == pytest.approx(sum(each.entropy().mean() for each in (*choices, amounts)).item())
 

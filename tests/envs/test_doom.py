@@ -103,11 +103,11 @@ def test_an_episode_does_not_depend_on_the_ones_before(scenario):
 
 def test_filming_changes_no_observation_and_noops_do():
     config = DoomConfig(scenario="take_cover", episode_length=300)
-    with config.make() as plain, config.make(render=True) as filmed:
-        steps = play(filmed)
+    with config.make() as plain, config.make(render=True) as recorded:
+        steps = play(recorded)
         assert np.array_equal(pixels(play(plain)), pixels(steps))
         assert steps[-1][4]["deaths"] > 0
-        shrunk = filmed.render().mean(2).reshape(48, 10, 64, 10).mean((1, 3))
+        shrunk = recorded.render().mean(2).reshape(48, 10, 64, 10).mean((1, 3))
         assert np.corrcoef(shrunk.ravel(), steps[-1][0][-1].ravel())[0, 1] > 0.8
         late = play(plain, max_noops=8)
         assert len(late) == 300

@@ -80,7 +80,7 @@ def test_png_frames_and_an_env_that_only_shows_its_observation(cli):
     assert (np.asarray(Image.open(frames[-1])) == (200, 0, 0)).all(-1).mean() > 0.4
 
 
-def test_an_env_with_nothing_to_film(cli):
+def test_an_env_with_nothing_to_record(cli):
     assert "No video" in cli("train", *tiny("Walk"), "steps=1", "eval.episodes=0").err
     assert "cannot be recorded" in cli("record", "--trust", status=2).err
 

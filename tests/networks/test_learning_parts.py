@@ -10,9 +10,7 @@ from rlrun.networks.heads import ValueHead
 from rlrun.networks.memory import LSTM
 from rlrun.networks.muon import orthogonalized
 from rlrun.networks.normalizers import Normalizer, RunningMoments
-from rlrun.networks.optimizer import Optimizer
-from rlrun.networks.policy import Policy
-from rlrun.networks.q_policy import QPolicy
+from rlrun.networks.optimizer import MuonAdam, gradient_step
 
 
 @pytest.fixture(autouse=True)
@@ -28,12 +26,15 @@ def conv_net():
 def test_adam_with_clipping_matches_torchs():
     ours, inputs = conv_net(), torch.randn(8, 3, 3, 3)
     theirs = copy.deepcopy(ours)
-    optimizer, reference = (
-        Optimizer(ours.parameters(), "test", max_grad_norm=0.1),
-        torch.optim.Adam(theirs.parameters(), 0.01),
+    optimizer = MuonAdam(ours.parameters(), 0.01, weight_decay=0.5)
+    matrices, biases = (
+        [each for each in theirs.parameters() if (each.ndim > 1) == is_] for is_ in (True, False)
+    )
+    reference = torch.optim.AdamW(
+        [{"params": matrices}, {"params": biases, "weight_decay": 0}], 0.01, weight_decay=0.5
     )
     for _ in range(10):
-        optimizer.minimize(ours(inputs).square().mean(), 0.01)
+        gradient_step(optimizer, ours(inputs).square().mean(), 0.01, max_grad_norm=0.1)
         reference.zero_grad()
         theirs(inputs).square().mean().backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 0.1)
@@ -41,35 +42,54 @@ def test_adam_with_clipping_matches_torchs():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-5, rtol=1e-4)
 
 
+def test_the_optimiser_goes_with_zero_grad_a_scheduler_and_a_second_optimiser():
+    net, inputs = conv_net(), torch.randn(8, 3, 3, 3)
+    optimizer, other = (
+        MuonAdam(net.parameters(), 0.01, muon=[net[0].weight]),
+        torch.optim.SGD(net.parameters(), 0),
+    )
+    scheduler, first = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.99), net(inputs).square().mean()
+    for _ in range(50):
+        other.zero_grad()
+        optimizer.zero_grad()
+        net(inputs).square().mean().backward()
+        optimizer.step()
+        scheduler.step()
+    assert net(inputs).square().mean() < first / 20
+    assert optimizer.param_groups[1]["lr"] == pytest.approx(0.01 * 0.99**50)
+
+
 @pytest.mark.parametrize("shape", [(16, 300), (64, 4), (32, 32)])
 def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    result = left.T @ orthogonalized(left * torch.logspace(-6, -4, min(shape)) @ right) @ right.T
+    result = left.T @ orthogonalized((left * torch.logspace(-6, -4, min(shape)) @ right)[None])[0] @ right.T
     assert ((result.diagonal() > 0.65) & (result.diagonal() < 1.25)).all()
     assert (result - result.diagonal().diag()).abs().max() < 0.02
-    assert not orthogonalized(torch.zeros(shape)).any()
+    assert not orthogonalized(torch.zeros(1, *shape)).any()
 
 
-def test_muon_steps_along_a_convolutions_orthogonalized_gradient():
-    net = conv_net()
-    weight, before = net[0].weight, net[0].weight.detach().clone()
-    Optimizer(net.parameters(), "test", muon=[weight]).minimize(
-        net(torch.randn(8, 3, 3, 3)).square().mean(), 0.01
-    )
-    expected = -0.01 * 0.2 * 12**0.5 * orthogonalized(weight.grad.flatten(1))
-    torch.testing.assert_close((weight - before).flatten(1), expected, atol=1e-4, rtol=0)
+@pytest.mark.parametrize("shape", [(5, 3, 2, 2), (200, 100)])
+def test_muon_steps_along_each_orthogonalized_nesterov_momentum(shape):
+    weights = [nn.Parameter(torch.zeros(shape)) for _ in range(2)]
+    optimizer, expected, momenta = MuonAdam(weights, 0.01, muon=weights), 0, 0
+    for grads in torch.randn(3, 2, *shape):
+        weights[0].grad, weights[1].grad = grads.clone()
+        optimizer.step()
+        momenta = 0.9 * momenta + grads
+        steps = torch.cat([orthogonalized(each.flatten(1)[None]) for each in grads + 0.9 * momenta])
+        expected -= 0.01 * 0.2 * max(steps.shape[1:]) ** 0.5 * steps
+    torch.testing.assert_close(torch.stack(weights).flatten(2), expected, atol=1e-5, rtol=0)
 
 
 def test_the_moments_of_a_dead_unit_never_turn_denormal():
     net = conv_net()
-    optimizer = Optimizer(net.parameters(), "test", muon=[net[0].weight])
-    optimizer.minimize(net(torch.randn(8, 3, 3, 3)).square().mean(), 0.01)
-    moments = [optimizer.state_dict()[name] for name in ("mean", "square")]
+    optimizer = MuonAdam(net.parameters(), 0.01, muon=[net[0].weight])
+    gradient_step(optimizer, net(torch.randn(8, 3, 3, 3)).square().mean(), 0.01)
+    moments = [optimizer.state[net[0].weight]["exp_avg"], optimizer.state[net[0].bias]["exp_avg_sq"]]
     moments[1].fill_(1.5e-38)  # as after 60,000 steps without a gradient
-    for parameter in net.parameters():
-        parameter.grad.zero_()
+    optimizer.zero_grad(set_to_none=False)
     for step in range(1000):
-        optimizer.step(0.0, 0.01)
+        optimizer.step()
         for moment in moments:
             assert not ((moment != 0) & (moment.abs() < torch.finfo().tiny)).any()
         if step == 400:
@@ -90,11 +110,11 @@ def test_rescaling_the_value_head_only_takes_off_its_mean_error():
     head = ValueHead(4, 2)
     head.rescale(torch.randn(50, 2), torch.zeros(50, 2))
     nn.init.normal_(head.linear.weight)
-    before = [each.clone() for each in head.weights(reward_scale=True)]
+    before = [each.clone() for each in head.on_reward_scale()]
     returns = 300 + 40 * torch.randn(50, 2)
     head.rescale(returns, predicted=returns - 7)
     before[1] += 7
-    torch.testing.assert_close(list(head.weights(reward_scale=True)), before, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(list(head.on_reward_scale()), before, atol=1e-4, rtol=1e-4)
     assert head.moments.mean.min() > 100
 
 
@@ -103,7 +123,7 @@ def test_the_policy_equals_the_same_network_written_plainly():
         observation={"time": ArraySpec((1,)), "image": ArraySpec((16, 20, 2))}, actions=ActionSpec(("a", "b"))
     )
     config = NetworkConfig(channels=[3, 4], kernels=[4, 2], strides=[4, 1], hidden=[8], layer_norm=True)
-    policy = Policy(config, spec, value_heads=1, seed=0)
+    policy = ActorCriticPolicy(config, spec, value_heads=1, seed=0)
     time, image = torch.rand(9, 1), torch.randint(256, (9, 16, 20, 2), dtype=torch.uint8)
     policy.update_normalizers([time, image])
     for parameter in policy.parameters():
@@ -111,12 +131,13 @@ def test_the_policy_equals_the_same_network_written_plainly():
 
     centred = image - image.float().mean(0)
     features = (centred / centred.square().mean().sqrt()).permute(0, 3, 1, 2)
-    for layer, stride in zip(policy.encoder.stacks[0].layers, (4, 1), strict=True):
+    for layer, stride in zip(list(policy.encoder.stacks[0].layers)[::2], (4, 1), strict=True):
         features = nn.functional.conv2d(features, layer.weight, layer.bias, stride).relu()
     joined = torch.cat(
         [(time - time.mean()) / time.std(correction=0), features.permute(0, 2, 3, 1).flatten(1)], 1
     )
-    hidden = nn.Sequential(*policy.encoder.dense)(joined).relu()
+    linear, norm, _ = policy.encoder.dense
+    hidden = norm(linear(joined)).relu()
     expected = policy.action_head(hidden), policy.value_head.linear(hidden)
     torch.testing.assert_close(
         policy.bind(reward_scale=False)([time, image])[:2], expected, atol=1e-4, rtol=1e-4
@@ -134,9 +155,9 @@ def test_the_mean_image_is_drawn_from_every_env(num_envs):
 def test_the_lstm_equals_torchs_on_each_episode_alone():
     ours, reference = LSTM(3, 4, torch.Generator().manual_seed(0)), nn.LSTM(3, 4)
     reference.load_state_dict({f"{name}_l0": value for name, value in ours.cell.state_dict().items()})
-    inputs, memory, fresh = torch.randn(6, 2, 3), torch.randn(2, 8), torch.zeros(6, 2, dtype=torch.bool)
-    fresh[4, 1] = True
-    outputs = ours(inputs.flatten(0, 1), memory, fresh)[0].view(6, 2, 7)
+    inputs, memory, starts = torch.randn(6, 2, 3), torch.randn(2, 8), torch.zeros(6, 2, dtype=torch.bool)
+    starts[4, 1] = True
+    outputs = ours(inputs.flatten(0, 1), memory, starts)[0].view(6, 2, 7)
     expected = reference(inputs, tuple(half.contiguous() for half in memory[None].chunk(2, 2)))[0].clone()
     expected[4:, 1] = reference(inputs[4:, 1])[0]
     torch.testing.assert_close(outputs, torch.cat([inputs, expected], 2))
@@ -148,7 +169,7 @@ def test_impala_has_15_convolutions_and_fits_any_image(shape):
         channels=[16, 32, 32], kernels=[3] * 3, strides=[2] * 3, residual_blocks=2, hidden=[8]
     )
     spec = EnvSpec(observation={"obs": ArraySpec(shape)}, actions=ActionSpec(("a", "b")))
-    policy = Policy(config, spec, value_heads=1, seed=0)
+    policy = ActorCriticPolicy(config, spec, value_heads=1, seed=0)
     assert sum(isinstance(module, nn.Conv2d) for module in policy.modules()) == 15
     assert policy.bind(False)([torch.zeros(5, *shape, dtype=torch.uint8)])[0].shape == (5, 2)
     assert config.estimate_floats(spec)[0] == sum(weight.numel() for weight in policy.hidden_matrices())
@@ -156,15 +177,15 @@ def test_impala_has_15_convolutions_and_fits_any_image(shape):
 
 def test_q_values_are_dueling_and_survive_a_change_of_scale():
     spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcde"), (3, 2)))
-    policy, inputs = QPolicy(NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
+    policy, inputs = QNetwork(NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
     for parameter in policy.parameters():
         nn.init.normal_(parameter)
-    scores, value, _ = policy.bind(reward_scale=True)(inputs)
+    scores, value, _ = Actor(policy)(inputs, None)
+    q = policy.to_reward_scale(policy(inputs, torch.tensor([[2, 3]] * 4)))
+    torch.testing.assert_close(q, value[:, 0] + scores[:, 2] + scores[:, 3])
     for choice in scores.split([3, 2], 1):
         torch.testing.assert_close(choice.mean(1), torch.zeros(4))
     targets = 50 + 20 * torch.randn(30)
     policy.rescale(targets, predicted=targets)
-    assert policy.value_head.deviation() > 10
-    torch.testing.assert_close(
-        policy.bind(reward_scale=True)(inputs)[:2], (scores, value), atol=1e-4, rtol=1e-4
-    )
+    assert policy.value_head.std() > 10
+    torch.testing.assert_close(Actor(policy)(inputs, None)[:2], (scores, value), atol=1e-4, rtol=1e-4)

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from rlrun.cli.main import run_command
-from rlrun.config.trees import with_values
+from rlrun.config.dicts import with_values
 from rlrun.core.yaml_files import to_yaml
 from rlrun.reports.series import Curves, band_of
 from rlrun.reports.study import study_of

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlrun.runners.advantages import bonus_advantages, following_values, task_advantages
 from rlrun.runners.samples import cut_into_sequences
-from rlrun.runners.targets import bonus_advantages, following_values, task_advantages
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 LSTM = "network.memory=lstm"

@@ -7,11 +7,13 @@ import pytest
 import torch
 
 import rlrun
-from rlrun.core.moves import moves_of
+from rlrun.core.transitions import transitions_of
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.networks.config import NetworkConfig
-from rlrun.runners.config import DQNConfig
-from rlrun.runners.replay import Replay
+from rlrun.replay.n_step import n_step_batch
+from rlrun.replay.sampling import draw_uniformly
+from rlrun.replay.storage import Storage
+from rlrun.runners.dqn.config import DQNConfig
 from tests.helpers import NO_EXTRAS, checkpoint_steps, differences, random_rollouts, rows, tiny, tiny_config
 
 SMALL = (
@@ -26,8 +28,8 @@ SMALL = (
 )
 
 
-def plain_moves(rollouts, lane):
-    """One env's moves in order, each with whole observations of its own."""
+def plain_transitions(rollouts, lane):
+    """One env's transitions in order, each with whole observations of its own."""
     for rollout in rollouts:
         reached = rollout.next_observation("obs")
         legal = rollout.observation.action_mask[1:].copy()
@@ -57,34 +59,38 @@ def plain_moves(rollouts, lane):
         tiny_config("Reel", shape=[5]),
     ],
 )
-def test_stretches_match_a_plain_list_of_moves(env, size):
+def test_n_step_batches_match_a_plain_list_of_transitions(env, size):
     rollouts = random_rollouts(env, 3, *[1, 5, 4] * 6)
-    replay = Replay(env.spec, size, num_envs=3, rollout_steps=5)
+    replay = Storage(env.spec, size, num_envs=3, rollout_steps=5)
     for rollout in rollouts:
         replay.add(rollout)
-    lanes = [list(plain_moves(rollouts, lane)) for lane in range(3)]
-    by_reward = {move["reward"]: lane[time:] for lane in lanes for time, move in enumerate(lane)}
+    lanes = [list(plain_transitions(rollouts, lane)) for lane in range(3)]
+    by_reward = {transition["reward"]: lane[time:] for lane in lanes for time, transition in enumerate(lane)}
 
-    drawn = replay.draw(2000, 3, np.random.default_rng(0))
-    earned, weight = drawn.returns(drawn.moves.reward, gamma=0.5)
+    drawn = n_step_batch(replay, *draw_uniformly(replay, 2000, np.random.default_rng(0)), 3)
+    earned, weight = drawn.returns(gamma=0.5)
     firsts = np.cumsum(drawn.taken.sum(1)) - drawn.taken.sum(1)
-    newest_frames = drawn.moves.after("obs", 1)
+    newest_frames = drawn.transitions.after("obs", 1)
     for row, first in enumerate(firsts):
-        moves = by_reward[float(drawn.moves.reward[first])][:3]
-        moves = moves[: next((place + 1 for place, move in enumerate(moves) if move["stop"]), 3)]
-        assert earned[row] == pytest.approx(sum(0.5**k * move["reward"] for k, move in enumerate(moves)))
-        assert weight[row] == (0 if moves[-1]["over"] else 0.5 ** len(moves))
-        assert drawn.action[row] == moves[0]["action"]
-        assert np.array_equal(drawn.before["obs"][row], moves[0]["before"])
-        assert np.array_equal(drawn.after["obs"][row], moves[-1]["after"])
-        assert np.array_equal(drawn.legal_after[row], moves[-1]["legal"])
-        assert np.array_equal(newest_frames[first], moves[0]["after"][..., -1:])
-    starts = len(set(drawn.moves.reward[firsts].tolist()))
+        transitions = by_reward[float(drawn.transitions.reward[first])][:3]
+        transitions = transitions[
+            : next((place + 1 for place, transition in enumerate(transitions) if transition["stop"]), 3)
+        ]
+        assert earned[row] == pytest.approx(
+            sum(0.5**k * transition["reward"] for k, transition in enumerate(transitions))
+        )
+        assert weight[row] == (0 if transitions[-1]["over"] else 0.5 ** len(transitions))
+        assert drawn.action[row] == transitions[0]["action"]
+        assert np.array_equal(drawn.before["obs"][row], transitions[0]["before"])
+        assert np.array_equal(drawn.after["obs"][row], transitions[-1]["after"])
+        assert np.array_equal(drawn.next_action_mask[row], transitions[-1]["legal"])
+        assert np.array_equal(newest_frames[first], transitions[0]["after"][..., -1:])
+    starts = len(set(drawn.transitions.reward[firsts].tolist()))
     assert starts == 180 if size == 1000 else 15 <= starts <= 30
 
 
-def test_an_84_by_84_move_takes_about_7_kb_in_memory_and_on_disk(cli):
-    assert 7056 < Replay.bytes_per_move(AtariConfig(game="pong", protocol="nature").spec) < 7400
+def test_an_84_by_84_transition_takes_about_7_kb_in_memory_and_on_disk(cli):
+    assert 7056 < Storage.bytes_per_transition(AtariConfig(game="pong", protocol="nature").spec) < 7400
     cli(
         "train",
         "env=pong",
@@ -103,11 +109,11 @@ def test_an_84_by_84_move_takes_about_7_kb_in_memory_and_on_disk(cli):
 class SteadyBonus:
     task_weight, bonus_weight, worth = 1.0, 0.5, 0.0
 
-    def score_then_learn(self, moves):
-        return self.score(moves), {}
+    def score_then_learn(self, transitions):
+        return self.score(transitions), {}
 
-    def score(self, moves):
-        return np.full(len(moves.reward), self.worth)
+    def score(self, transitions):
+        return np.full(len(transitions.reward), self.worth)
 
 
 def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
@@ -121,12 +127,12 @@ def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
     with torch.no_grad():
         policy.action_head.bias[:] = torch.tensor([3.0, 2, 1])
         dqn._target.action_head.bias[:] = torch.tensor([-10.0, 1, 9])
-    drawn = dqn._replay.draw(50, 1, np.random.default_rng(0))
-    assert set(drawn.moves.reward) == set(moves_of(rollout).reward)
-    following = np.where(drawn.legal_after[:, 0], -10, 1)
+    drawn = n_step_batch(dqn._replay, *draw_uniformly(dqn._replay, 50, np.random.default_rng(0)), 1)
+    assert set(drawn.transitions.reward) == set(transitions_of(rollout).reward)
+    following = np.where(drawn.next_action_mask[:, 0], -10, 1)
     assert set(following) == {-10, 1}
-    expected = drawn.moves.reward + 4 + 0.5 * following * ~drawn.over
-    assert dqn._targets(drawn).numpy() == pytest.approx(expected, abs=1e-5)
+    expected = drawn.transitions.reward + 4 + 0.5 * following * ~drawn.terminal
+    assert dqn._td_target(drawn).numpy() == pytest.approx(expected, abs=1e-5)
 
 
 def test_epsilon_falls_and_temperature_divides_q_values(cli):

@@ -12,7 +12,9 @@ from rlrun.core.collector import Collector
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.teams.config import PettingZooConfig
 from rlrun.networks.config import NetworkConfig
-from rlrun.runners.config import A2CConfig, DQNConfig, MAPPOConfig
+from rlrun.runners.a2c.config import A2CConfig
+from rlrun.runners.dqn.config import DQNConfig
+from rlrun.runners.ppo.config import MAPPOConfig
 from rlrun.wrappers.config import ICMConfig, NoWrapperConfig, RNDConfig
 from tests.helpers import NO_EXTRAS, comparable, rows, team
 

@@ -9,14 +9,14 @@ import torch
 
 from rlrun.core.records import EpisodeStart
 from rlrun.networks.world.config import ModelConfig
-from rlrun.networks.world.heads import AmountHead
+from rlrun.networks.world.heads import ScalarHead
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.config import WorldModelConfig
-from rlrun.runners.world.difficulty import Difficulty
 from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.fitting import Fitting
 from rlrun.runners.world.predicting import forecast
-from rlrun.runners.world.scoring import score_stretches
+from rlrun.runners.world.priorities import Priorities
+from rlrun.runners.world.scoring import score_segments
 from rlrun.runners.world.simulated import SimulatedEnvs
 from rlrun.runners.world.starts import RealStarts
 from rlrun.video.comparison import difference
@@ -48,21 +48,27 @@ def test_windows_lie_within_one_episode_and_every_third_episode_is_held_out():
     experience, rollouts = experience_of(tiny_config("StackedReel"), 17, 1, 30)
     ended = np.concatenate([each.terminated | each.truncated for each in rollouts])[..., 0]
     episodes, open_ones = [], {}
-    for move, ends in enumerate(ended.ravel()):
-        if move % 2 not in open_ones:
-            episodes.append(open_ones.setdefault(move % 2, []))
-        open_ones[move % 2].append(move)
+    for transition, ends in enumerate(ended.ravel()):
+        if transition % 2 not in open_ones:
+            episodes.append(open_ones.setdefault(transition % 2, []))
+        open_ones[transition % 2].append(transition)
         if ends:
-            del open_ones[move % 2]
+            del open_ones[transition % 2]
     for length in (1, 5, 13):
         for held_out in (False, True):
-            chosen = [moves for place, moves in enumerate(episodes) if (place % 3 == 1) == held_out]
-            expected = sorted(move for moves in chosen for move in moves[: max(len(moves) - length + 1, 0)])
+            chosen = [
+                transitions for place, transitions in enumerate(episodes) if (place % 3 == 1) == held_out
+            ]
+            expected = sorted(
+                transition
+                for transitions in chosen
+                for transition in transitions[: max(len(transitions) - length + 1, 0)]
+            )
             assert experience.windows(length, held_out).tolist() == expected
     seen = np.concatenate([each.observation.arrays["obs"][:-1] for each in rollouts])
-    stored = experience.situations(np.arange(ended.size), 2)
+    stored = experience.states(np.arange(ended.size), 2)
     assert (stored.arrays["obs"] == seen.reshape(ended.size, *seen.shape[3:])).all()
-    assert not stored.past[[moves[0] for moves in episodes]].any()
+    assert not stored.past[[transitions[0] for transitions in episodes]].any()
 
 
 def test_held_out_episodes_change_no_weight():
@@ -79,16 +85,18 @@ def test_held_out_episodes_change_no_weight():
 
 
 @pytest.mark.parametrize(("focus", "weights"), [(0, [1, 1, 1, 1]), (1, [0.15, 4.15, 4.15, 1.15])])
-def test_a_hard_move_and_the_one_before_it_are_drawn_more_often(focus, weights):
-    difficulty, moves = Difficulty(focus, stride=2), np.array([0, 2, 4, 6])
-    difficulty.choose_among(moves)
+def test_a_hard_transition_and_the_one_before_it_are_drawn_more_often(focus, weights):
+    priorities, transitions = Priorities(focus, stride=2), np.array([0, 2, 4, 6])
+    priorities.choose_among(transitions)
     if focus:
-        lost = difficulty.note(moves, losses=np.float32([50, 0, 9, 0]), mendable=np.float32([0, 0, 9, 0]))
+        lost = priorities.note(
+            transitions, losses=np.float32([50, 0, 9, 0]), mendable=np.float32([0, 0, 9, 0])
+        )
         assert lost.tolist() == [True, False, True, False]
-    drawn, undoing = difficulty.draw(20_000, np.random.default_rng(0))
-    shares = [(drawn == move).mean() for move in moves]
+    drawn, undoing = priorities.draw(20_000, np.random.default_rng(0))
+    shares = [(drawn == transition).mean() for transition in transitions]
     assert shares == pytest.approx(np.divide(weights, sum(weights)), abs=0.01)
-    assert [undoing[drawn == move].sum() / len(drawn) for move in moves] == pytest.approx(
+    assert [undoing[drawn == transition].sum() / len(drawn) for transition in transitions] == pytest.approx(
         [0.25] * 4, abs=0.04
     )
 
@@ -96,9 +104,9 @@ def test_a_hard_move_and_the_one_before_it_are_drawn_more_often(focus, weights):
 def test_focus_on_a_flash_does_not_raise_the_chance_of_its_reward():
     experience, _ = experience_of(world_env("Lottery"), 600)
     model = fitted(experience, updates=200, batch_size=128, past_actions=0, focus=1.0, unroll=1)
-    moves = experience.windows(1, held_out=False)
-    foreseen = forecast(model, experience.situations(moves, 0), experience.actions(moves))
-    assert foreseen.reward.mean() == pytest.approx(experience.outcomes(moves).reward.mean(), abs=0.03)
+    transitions = experience.windows(1, held_out=False)
+    foreseen = forecast(model, experience.states(transitions, 0), experience.actions(transitions))
+    assert foreseen.reward.mean() == pytest.approx(experience.outcomes(transitions).reward.mean(), abs=0.03)
 
 
 def test_a_model_that_is_taken_over_finds_its_own_background():
@@ -145,9 +153,9 @@ def test_a_rollout_is_truncated_at_its_length_unless_the_model_ends_it(end_logit
 
 def test_the_do_nothing_models_figures():
     experience, _ = experience_of(tiny_config("Scripted", rewards=[0, 0, 0, 0, 1]), 30)
-    stretches = experience.windows(2, held_out=True)
-    figures = score_stretches(fitted(experience), experience, stretches, 2, tolerance=0)
-    # Of the four stretches in an episode, one holds the reward. The observation counts the steps.
+    segments = experience.windows(2, held_out=True)
+    figures = score_segments(fitted(experience), experience, segments, 2, tolerance=0)
+    # Of the four segments in an episode, one holds the reward. The observation counts the steps.
     assert figures["baseline/reward_accuracy"] == 0.75
     assert figures["baseline/frame_error"] == figures["baseline/changed_frame_error"] == 2
 
@@ -155,12 +163,12 @@ def test_the_do_nothing_models_figures():
 @pytest.mark.parametrize(("tolerance", "accuracy"), [(0.99, 0), (1.01, 1)])
 def test_the_tolerance_is_a_share_of_a_stretchs_usual_reward(tolerance, accuracy):
     experience, _ = experience_of(tiny_config("Scripted", rewards=[0.5] * 5), 30)
-    figures = score_stretches(fitted(experience), experience, experience.windows(2, True), 2, tolerance)
+    figures = score_segments(fitted(experience), experience, experience.windows(2, True), 2, tolerance)
     assert (figures["reward_accuracy"], figures["baseline/reward_accuracy"]) == (1, accuracy)
 
 
-def test_an_amount_is_learned_as_its_mean():
-    amounts, head = torch.tensor([-3.0, 0, 0, 0.7, 100]), AmountHead(1)
+def test_a_reward_is_learned_as_its_mean():
+    amounts, head = torch.tensor([-3.0, 0, 0, 0.7, 100]), ScalarHead(1)
     head.fit_scale(amounts)
     optimizer = torch.optim.Adam(head.parameters(), 0.1)
     for _ in range(300):
@@ -170,8 +178,8 @@ def test_an_amount_is_learned_as_its_mean():
     assert head.mean(head(torch.ones(1, 1))).item() == pytest.approx(amounts.mean().item(), rel=1e-3)
 
 
-def test_an_amount_that_training_never_met_has_a_large_loss():
-    head = AmountHead(1)
+def test_a_reward_that_training_never_met_has_a_large_loss():
+    head = ScalarHead(1)
     head.fit_scale(torch.zeros(3))
     assert head.loss(head(torch.ones(2, 1)), torch.tensor([0.0, 1.0])).tolist() == [0, 20]
 

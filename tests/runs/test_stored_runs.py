@@ -41,7 +41,7 @@ def test_a_run_of_each_format_opens_whole(cli, name):
     episodes = (run / "episodes.jsonl").read_bytes()
     cells = cli("eval", run, "--trust", "--json").json["evaluations"][0]["cells"]
     assert [{key: cell[key] for key in stored["cells"][0]} for cell in cells] == stored["cells"]
-    if name == "float_image_and_mask":  # it has nothing to film
+    if name == "float_image_and_mask":  # it has nothing to record
         assert "cannot be recorded" in cli("record", run, status=2).err
     else:
         (video,) = cli("record", run, "record.episodes=1", "record.max_steps=3", "--json").json["videos"]

@@ -1,4 +1,4 @@
-"""A world model from the command line: training in it, scoring it, filming it and planning in it."""
+"""A world model from the command line: training in it, scoring it, recording it and planning in it."""
 
 import json
 import shutil
@@ -129,7 +129,7 @@ def test_a_sprite_is_followed_wherever_it_flies(cli):
     assert metrics["changed_frame_error/at_16"] < 20
 
 
-def test_the_video_has_three_panes_and_two_black_frames_between_stretches(cli, ball):
+def test_the_video_has_three_panes_and_two_black_frames_between_segments(cli, ball):
     words = "eval.ratios=0.25", "record.stretches=2", "record.format=png"
     video = Path(cli("eval-model", ball, *words, "--json").json["video"])
     frames = [np.asarray(Image.open(path)) for path in sorted(video.iterdir())]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.core.moves import moves_of
+from rlrun.core.transitions import transitions_of
 from rlrun.wrappers.config import ICMConfig
 from tests.helpers import random_rollouts, tiny_config
 
@@ -12,7 +12,7 @@ from tests.helpers import random_rollouts, tiny_config
 def trained_icm(env, rollouts, **options):
     icm = ICMConfig(train_fraction=1.0, batch_size=64, **options).build(env.spec, 4, 0, torch.device("cpu"))
     return icm, [
-        icm.score_then_learn(moves_of(each))[1] for each in random_rollouts(env, 4, *[32] * rollouts)
+        icm.score_then_learn(transitions_of(each))[1] for each in random_rollouts(env, 4, *[32] * rollouts)
     ]
 
 
@@ -21,8 +21,11 @@ def test_it_names_the_action_foresees_its_effect_and_is_surprised_by_another():
     icm, logged = trained_icm(env, 80, obs_key="light")
     assert logged[-1]["wrapper/inverse_loss"] < 0.05
     assert logged[-1]["wrapper/forward_loss"] < logged[0]["wrapper/forward_loss"] / 50
-    moves = moves_of(*random_rollouts(env, 4, 32))
-    assert icm.score(replace(moves, action=1 - moves.action)).min() > 20 * icm.score(moves).mean()
+    transitions = transitions_of(*random_rollouts(env, 4, 32))
+    assert (
+        icm.score(replace(transitions, action=1 - transitions.action)).min()
+        > 20 * icm.score(transitions).mean()
+    )
 
 
 def test_an_action_without_effect_cannot_be_named():
@@ -46,7 +49,7 @@ def test_an_action_without_effect_cannot_be_named():
 def test_the_forward_loss_does_not_train_the_encoder(env, loss, trained):
     model = trained_icm(env, 1)[0].model
     model.zero_grad()
-    inputs = model.inputs(moves_of(*random_rollouts(env, 4, 8)))
+    inputs = model.inputs(transitions_of(*random_rollouts(env, 4, 8)))
     model.losses(*map(torch.from_numpy, inputs))[loss].backward()
     assert {
         name.partition(".")[0] for name, each in model.named_parameters() if each.grad is not None

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import dataclass, fields, replace
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal
 
 from ale_py import roms
@@ -9,7 +10,6 @@ from ale_py import roms
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
 from rlrun.core.records import ActionSpec, EnvSpec
-from rlrun.envs.atari.env import AtariEnv
 from rlrun.envs.config import EnvConfig, with_action_names
 from rlrun.envs.images import MIN_IMAGE_SIDE
 
@@ -75,8 +75,8 @@ class AtariConfig(EnvConfig):
     def family(self) -> str:
         return "atari"
 
-    def make(self, render: bool = False) -> AtariEnv:
-        return AtariEnv(self, "rgb_array" if render else None)
+    def make(self, render: bool = False) -> Any:
+        return resolve_name("rlrun.envs.atari.env:AtariEnv")(self, "rgb_array" if render else None)
 
     def modules(self) -> list[str]:
         return ["ale_py"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -11,10 +11,8 @@ from ale_py import ALEInterface, LoggerMode, roms
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array
 from rlrun.envs.actions import check_action
+from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
-
-if TYPE_CHECKING:
-    from rlrun.envs.atari.config import AtariConfig
 
 FRAMES_PER_SECOND = 60
 _NOOP = 0

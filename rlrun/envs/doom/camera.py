@@ -1,4 +1,4 @@
-"""Full-size pictures of a game, from a second engine that replays it, so filming changes no observation."""
+"""Full-size pictures of a game, from a second engine that replays it, so recording changes no observation."""
 
 import numpy as np
 

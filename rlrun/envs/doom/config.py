@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -155,9 +156,7 @@ class DoomConfig(EnvConfig):
         return self.load_game().get_episode_timeout() or DEFAULT_EPISODE_LENGTH * self.frame_skip
 
     def make(self, render: bool = False) -> AnyEnv:
-        from rlrun.envs.doom.env import DoomEnv
-
-        return DoomEnv(self, "rgb_array" if render else None)
+        return resolve_name("rlrun.envs.doom.env:DoomEnv")(self, "rgb_array" if render else None)
 
     def describe(self) -> EnvSpec:
         if not self.path.is_file():

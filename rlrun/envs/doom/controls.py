@@ -28,13 +28,13 @@ _RIVALS = {
 class _Press(NamedTuple):
     name: str
     place: int  # among the scenario's buttons
-    amount: float
+    value: float
 
 
 class Controls:
     """One press a step, or with `combined` one press or none in each group of rival buttons.
 
-    A delta button offers each of its amounts in both directions.
+    A delta button offers each of its values in both directions.
     """
 
     def __init__(
@@ -50,9 +50,9 @@ class Controls:
                 group.append(_Press(button.name, place, 1))
             else:
                 steps = move_speeds if button.name.startswith("MOVE") else turn_degrees
-                amounts = sorted({sign * step for step in steps for sign in (-1, 1)})
+                values = sorted({sign * step for step in steps for sign in (-1, 1)})
                 group += [
-                    _Press(f"{button.name.removesuffix('_DELTA')}{each:+g}", place, each) for each in amounts
+                    _Press(f"{button.name.removesuffix('_DELTA')}{each:+g}", place, each) for each in values
                 ]
         self._choices = list(groups.values())
         presses, sizes = (
@@ -63,14 +63,14 @@ class Controls:
         self.space: spaces.Space[Any] = spaces.MultiDiscrete(sizes) if combined else spaces.Discrete(sizes[0])
         self._needs_ammo = np.array([press.name == "ATTACK" for press in presses])
 
-    def amounts(self, action: Any = None) -> list[float]:
+    def values(self, action: Any = None) -> list[float]:
         """One for each button, as the engine takes them. Without an action, nothing is pressed."""
-        amounts = [0.0] * len(self._buttons)
+        values = [0.0] * len(self._buttons)
         if action is not None:
             for choice, option in zip(self._choices, action if self._combined else [action], strict=True):
                 check_action(option, len(choice))
-                amounts[choice[option].place] += choice[option].amount
-        return amounts
+                values[choice[option].place] += choice[option].value
+        return values
 
     def mask(self, has_ammo: bool) -> Array:
         return (~self._needs_ammo | has_ammo).astype(np.int8)

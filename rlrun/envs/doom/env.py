@@ -63,7 +63,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
             return self._observe(FrameStack.reset), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        buttons = self._controls.amounts(action)
+        buttons = self._controls.values(action)
         with engine_faults():
             reward, terminated = self._play(buttons)
             observation, frame = self._observe(FrameStack.push), self._frames["image"]
@@ -96,7 +96,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         seed, god = int(self.np_random.integers(2**31)), bool(self._config.god)
         self._engine.new_game(seed, god)
         if noops:
-            self._engine.move(self._controls.amounts(), noops * self._config.frame_skip)
+            self._engine.move(self._controls.values(), noops * self._config.frame_skip)
             if self._game.is_episode_finished():
                 self._engine.new_game(seed, god)
         self._life_steps = 0

@@ -16,7 +16,7 @@ class TeamActions:
         self._codecs = [action_codec(space) for space in own_spaces]
         own = [codec.spec for codec in self._codecs]
         self.spec = _holding_all(own)
-        # Where each agent's own options or amounts stand among the A.
+        # Where each agent's own options or dimensions stand among the A.
         self.places = [
             np.arange(len(each.names))
             if each.mixed

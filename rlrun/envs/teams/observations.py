@@ -12,7 +12,7 @@ from rlrun.core.records import Arrays, ArraySpec
 from rlrun.envs.masks import MASK, mask_in
 from rlrun.envs.spaces import ObservationCodec
 
-_AGENT_ID, _STATE, _ALL = "team/agent_id", "team/state", "team/all/"
+AGENT_ID, _STATE, _ALL = "team/agent_id", "team/state", "team/all/"
 
 
 class TeamObservations:
@@ -28,10 +28,10 @@ class TeamObservations:
     ) -> None:
         self._spaces = [env.observation_space(name) for name in env.possible_agents]
         self._codecs = [
-            ObservationCodec(_without_mask(space), False, uint8_images_only) for space in self._spaces
+            ObservationCodec(without_mask(space), False, uint8_images_only) for space in self._spaces
         ]
         count, own = len(self._codecs), _holding_all([codec.specs for codec in self._codecs])
-        self.specs = own | ({_AGENT_ID: ArraySpec((count,), binary=True)} if agent_id else {})
+        self.specs = own | ({AGENT_ID: ArraySpec((count,), binary=True)} if agent_id else {})
         self._state = state
         self._joined_keys = list(own) if global_state and not self._state else []
         self._state_keys = {key: f"{_STATE}/{key}" for key in self._state.specs} if self._state else {}
@@ -53,7 +53,7 @@ class TeamObservations:
             for agent, codec in enumerate(self._codecs)
         ]
         if agent_id:
-            self._arrays[_AGENT_ID][:] = np.eye(count)
+            self._arrays[AGENT_ID][:] = np.eye(count)
 
     @property
     def reads_state(self) -> bool:
@@ -78,7 +78,7 @@ class TeamObservations:
         return self._arrays
 
 
-def _without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
+def without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
     if isinstance(space, spaces.Dict) and len(space.spaces) > 1:
         return spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
     return space

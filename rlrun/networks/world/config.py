@@ -21,7 +21,7 @@ class ModelConfig(Options):
     batch_size: Count = 32
     lr: Positive = 1e-2
     weight_decay: Fraction = 0.0
-    focus: Fraction = 0.0  # moves are drawn by their last loss to this power
+    focus: Fraction = 0.0  # transitions are drawn by their last loss to this power
     unroll: Count = 4  # the mean number of steps for which it is fed its own predictions
 
     def estimate_bytes(self, spec: EnvSpec) -> int:

@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlrun.core.records import ArraySpec
-from rlrun.networks.encoders import initialized, zeroed
+from rlrun.networks.layers import initialized, zeroed
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.networks.world.config import ModelConfig
 
 _CELL = 4
 _FIRST_GATE_LOGIT = 2.0  # it starts by keeping most of the last frame
 _SUMMARY_CHANNELS = 8
-_MIN_DEVIATION = 16.0  # grey levels
+_MIN_STD = 16.0  # grey levels
 _NEGLIGIBLE_ERROR = 0.01  # in deviations
 
 
@@ -118,7 +118,7 @@ class FramePredictor(nn.Module):
         return self.moments.mean.round()
 
     def _deviation(self) -> Tensor:
-        return self.moments.variance.mean().sqrt().clamp(min=_MIN_DEVIATION)
+        return self.moments.variance.mean().sqrt().clamp(min=_MIN_STD)
 
     def _as_cells(self, images: Tensor) -> Tensor:
         """[R, height, width, channels] to [R, height / 4, width / 4, 16 × channels]."""

@@ -1,14 +1,14 @@
-"""Predicts a vector's next value, and an amount such as the reward. R is the number of rows."""
+"""Predicts a vector's next value, and a value such as the reward. R is the number of rows."""
 
 import torch
 from torch import Tensor, nn
 
-from rlrun.core.losses import ILLEGAL_LOGIT
 from rlrun.core.records import ArraySpec
-from rlrun.networks.encoders import zeroed
+from rlrun.networks.distributions import ILLEGAL_LOGIT
+from rlrun.networks.layers import zeroed
 from rlrun.networks.normalizers import VECTOR_CLIP, RunningMoments
 
-_MIN_DEVIATION = 1e-4
+_MIN_STD = 1e-4
 _UNSEEN_LOG_CHANCE = -20.0  # of a level that only held-out episodes need: a large loss, but a finite one
 _SMALL_ERROR = 0.1  # in deviations of a step's change; beyond it the loss grows in a line
 
@@ -43,11 +43,11 @@ class VectorPredictor(nn.Module):
         self.seen.update(torch.cat([before, after]))
 
     def encode(self, vectors: Tensor) -> Tensor:
-        return ((vectors - self.moments.mean) / _deviation(self.moments)).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
+        return ((vectors - self.moments.mean) / _std(self.moments)).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
 
     def decode(self, core: Tensor, vectors: Tensor) -> Tensor:
         change = self.exit(torch.cat([core, self.encode(vectors)], 1))
-        return vectors + self.changes.mean + change * _deviation(self.changes)
+        return vectors + self.changes.mean + change * _std(self.changes)
 
     def bounded(self, vectors: Tensor) -> Tensor:
         """Near the range of all that was seen, so that a long rollout cannot blow up."""
@@ -56,12 +56,12 @@ class VectorPredictor(nn.Module):
 
     def loss(self, predicted: Tensor, real: Tensor) -> Tensor:
         """[R]"""
-        errors = (predicted - real) / _deviation(self.changes)
+        errors = (predicted - real) / _std(self.changes)
         return (errors.square().mean(1) + _SMALL_ERROR**2).sqrt() - _SMALL_ERROR
 
 
-class AmountHead(nn.Module):
-    """Probabilities over 0 and the powers of two, whose mean is the amount.
+class ScalarHead(nn.Module):
+    """Probabilities over 0 and the powers of two, whose mean is the value.
 
     A rare reward is learned far sooner as a class than by a squared error, and no scale has to be known.
     """
@@ -78,35 +78,35 @@ class AmountHead(nn.Module):
 
     @property
     def has_seen_any(self) -> bool:
-        """An amount other than 0."""
+        """A value other than 0."""
         return bool(self.seen.low < 0 or self.seen.high > 0)
 
-    def fit_scale(self, amounts: Tensor) -> None:
-        self.seen.update(amounts)
-        self.get_buffer("used").logical_or_(self._shares(amounts).any(0))
+    def fit_scale(self, values: Tensor) -> None:
+        self.seen.update(values)
+        self.get_buffer("used").logical_or_(self._shares(values).any(0))
 
     def forward(self, core: Tensor) -> Tensor:
-        """[R, levels] logits. A level that no real amount has needed gets no weight."""
+        """[R, levels] logits. A level that no real value has needed gets no weight."""
         return torch.where(self.get_buffer("used"), self.linear(core), ILLEGAL_LOGIT)
 
     def mean(self, logits: Tensor) -> Tensor:
         return (logits.softmax(1) @ self.levels).clamp(self.seen.low, self.seen.high)
 
-    def loss(self, logits: Tensor, amounts: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, values: Tensor) -> Tensor:
         """[R]"""
         log_chances = logits.log_softmax(1).where(self.get_buffer("used"), _UNSEEN_LOG_CHANCE)
-        return -(self._shares(amounts) * log_chances).sum(1)
+        return -(self._shares(values) * log_chances).sum(1)
 
-    def _shares(self, amounts: Tensor) -> Tensor:
-        """[R, levels]: each amount, split between the two levels around it so that their mean is exact."""
-        amounts = amounts.clamp(self.levels[0], self.levels[-1])
-        above = torch.bucketize(amounts, self.levels).clamp_(min=1)
+    def _shares(self, values: Tensor) -> Tensor:
+        """[R, levels]: each value, split between the two levels around it so that their mean is exact."""
+        values = values.clamp(self.levels[0], self.levels[-1])
+        above = torch.bucketize(values, self.levels).clamp_(min=1)
         low, high = self.levels[above - 1], self.levels[above]
-        share, places = (amounts - low) / (high - low), torch.stack([above - 1, above], 1)
-        return amounts.new_zeros(len(amounts), len(self.levels)).scatter_(
+        share, places = (values - low) / (high - low), torch.stack([above - 1, above], 1)
+        return values.new_zeros(len(values), len(self.levels)).scatter_(
             1, places, torch.stack([1 - share, share], 1)
         )
 
 
-def _deviation(moments: RunningMoments) -> Tensor:
-    return moments.variance.sqrt().clamp_(min=_MIN_DEVIATION)
+def _std(moments: RunningMoments) -> Tensor:
+    return moments.variance.sqrt().clamp_(min=_MIN_STD)

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlrun.core.records import ArraySpec, EnvSpec, State
-from rlrun.networks.encoders import initialized, zeroed
+from rlrun.networks.layers import initialized, zeroed
 from rlrun.networks.world.config import ModelConfig
 from rlrun.networks.world.frames import FramePredictor
-from rlrun.networks.world.heads import AmountHead, VectorPredictor
+from rlrun.networks.world.heads import ScalarHead, VectorPredictor
 from rlrun.networks.world.sprites import SpritePredictor
 
 _CORE_BLOCKS = 2
@@ -19,13 +19,13 @@ _FIRST_END_LOGIT = -4.0
 
 
 class Outcome(NamedTuple):
-    """What follows a move. A prediction holds logits for all but the parts."""
+    """What follows a transition. A prediction holds logits for all but the parts."""
 
     parts: list[Tensor]  # each [R, ...]: a vector, or an image's newest frame
     reward: Tensor  # [R]
     env_bonus: Tensor  # [R]
-    over: Tensor  # [R]: the game terminated, or a life was lost
-    legal: Tensor  # [R, A]
+    terminal: Tensor  # [R]: the game terminated, or a life was lost
+    action_mask: Tensor  # [R, A]
 
 
 class WorldModel(nn.Module):
@@ -44,7 +44,7 @@ class WorldModel(nn.Module):
         self.core = nn.ModuleList(
             initialized(nn.Linear(hidden, hidden), generator) for _ in range(_CORE_BLOCKS)
         )
-        self.reward, self.env_bonus = AmountHead(hidden), AmountHead(hidden)
+        self.reward, self.env_bonus = ScalarHead(hidden), ScalarHead(hidden)
         self.flags = zeroed(nn.Linear(hidden, 1 + spec.num_actions))
         self.flags.bias.detach().copy_(torch.tensor([1.0] + [-1.0] * spec.num_actions) * _FIRST_END_LOGIT)
         wanted = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
@@ -52,7 +52,7 @@ class WorldModel(nn.Module):
         self.to(device)
 
     def forward(self, parts: list[Tensor], actions: Tensor) -> Outcome:
-        """`actions` is [R, past_actions + 1, A], one-hot or amounts, with the new one last."""
+        """`actions` is [R, past_actions + 1, A], as `ActionSpec.features`, with the new one last."""
         actions = actions.flatten(1)
         inputs = [actions]
         encoded: list[Any] = []
@@ -80,10 +80,10 @@ class WorldModel(nn.Module):
 
     @torch.no_grad()
     def expected(self, predicted: Outcome) -> Outcome:
-        """Parts as an env would show them, mean amounts, and probabilities."""
+        """Parts as an env would show them, mean rewards, and probabilities."""
         parts = [each.bounded(part) for each, part in zip(self._parts, predicted.parts, strict=True)]
-        amounts = self.reward.mean(predicted.reward), self.env_bonus.mean(predicted.env_bonus)
-        return Outcome(parts, *amounts, predicted.over.sigmoid(), predicted.legal.sigmoid())
+        means = self.reward.mean(predicted.reward), self.env_bonus.mean(predicted.env_bonus)
+        return Outcome(parts, *means, predicted.terminal.sigmoid(), predicted.action_mask.sigmoid())
 
     def losses(self, predicted: Outcome, real: Outcome) -> dict[str, Tensor]:
         """Each is [R]."""
@@ -92,8 +92,8 @@ class WorldModel(nn.Module):
             "observation": torch.stack([each.loss(ours, theirs) for each, ours, theirs in pairs]).sum(0),
             "reward": self.reward.loss(predicted.reward, real.reward),
             "env_bonus": self.env_bonus.loss(predicted.env_bonus, real.env_bonus),
-            "end": _flag_losses(predicted.over, real.over),
-            "mask": _flag_losses(predicted.legal, real.legal).mean(1),
+            "end": _flag_losses(predicted.terminal, real.terminal),
+            "mask": _flag_losses(predicted.action_mask, real.action_mask).mean(1),
         }
 
     @torch.no_grad()
@@ -115,7 +115,7 @@ class WorldModel(nn.Module):
 
     @torch.no_grad()
     def fit_scales(self, parts: list[Tensor], real: Outcome) -> None:
-        """Call with all new training moves, a piece at a time."""
+        """Call with all new training transitions, a piece at a time."""
         for predictor, before, after in zip(self._parts, parts, real.parts, strict=True):
             predictor.fit_scale(before, after)
         self.reward.fit_scale(real.reward)

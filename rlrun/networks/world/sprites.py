@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlrun.core.records import ArraySpec
-from rlrun.networks.encoders import initialized, zeroed
+from rlrun.networks.layers import initialized, zeroed
 from rlrun.networks.world.config import ModelConfig
 from rlrun.networks.world.scenery import WINDOW_PIXELS, Scenery, Sprites, gathered
 

@@ -1,22 +1,20 @@
-"""One round: keep the real moves, fit the model to all of them, and train the policy inside it."""
+"""One round: keep the real transitions, fit the model to all of them, and train the policy inside it."""
 
 import logging
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from rlrun.agents.random import RandomAgent
 from rlrun.core.collector import Collector
-from rlrun.core.moves import Moves, moves_of
-from rlrun.core.protocols import Agent, Progress, Runner, Wrapper
-from rlrun.core.records import Array, Decision, Metrics, Observation, Rollout, State
+from rlrun.core.protocols import Agent, Runner, Wrapper
+from rlrun.core.records import Array, Figures, Metrics, Rollout, State
 from rlrun.core.seeding import derive_seed
 from rlrun.core.statistics import column_means
+from rlrun.core.transitions import Transitions, transitions_of
 from rlrun.networks.policy import Policy
 from rlrun.networks.world.model import WorldModel
-from rlrun.runners.world.config import WorldModelConfig
+from rlrun.runners.config import RunnerParts
+from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.fitting import Fitting
 from rlrun.runners.world.simulated import SimulatedEnvs
@@ -27,18 +25,18 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class _OnlyScoring:
-    """A wrapper that does not learn from imagined moves. What is new is then what real play has not seen."""
+    """A wrapper that does not learn in the model. What is new is then what real play has not seen."""
 
     task_weight: float
     bonus_weight: float
     gamma: float
     wrapper: Wrapper
 
-    def score_then_learn(self, moves: Moves) -> tuple[Array, Metrics]:
-        return self.score(moves), {}
+    def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        return self.score(transitions), {}
 
-    def score(self, moves: Moves) -> Array:
-        return self.wrapper.score(moves)
+    def score(self, transitions: Transitions) -> Array:
+        return self.wrapper.score(transitions)
 
     def state_dict(self) -> State:
         return {}
@@ -50,40 +48,27 @@ class _OnlyScoring:
 class WorldModelRunner:
     """Without a policy it learns the model alone, from random play."""
 
-    def __init__(
-        self,
-        config: WorldModelConfig,
-        model: WorldModel,
-        policy: Policy | None,
-        wrapper: Wrapper | None,
-        num_envs: int,
-        seed: int,
-        display: Progress,
-    ) -> None:
-        self._config, self._model, self._policy, self._wrapper = config, model, policy, wrapper
-        self._seed, self._display = seed, display
-        self._experience = Experience(model.spec, num_envs, config.hold_out_every)
+    def __init__(self, config: WorldModelConfig, parts: RunnerParts) -> None:
+        self._config, self._policy, self._wrapper = config, parts.policy, parts.wrapper
+        self._model: WorldModel = parts.models[WORLD_MODEL]
+        self._seed, self._display = parts.seed, parts.display
+        self._experience = Experience(self._model.spec, parts.num_envs, config.hold_out_every)
         self.rings = self._experience.rings
-        self._fitting = Fitting(model, self._experience, seed)
-        self._learner = self._new_learner(policy) if policy else None
+        self._fitting = Fitting(self._model, self._experience, parts.seed)
+        self._learner = self._new_learner(parts.policy) if parts.policy else None
         self._rounds, self._imagined_steps, self._progress = 0, 0, 0.0
-        self.memory_size = policy.memory_size if policy else 0
-        self.agent: Agent = self if policy else RandomAgent(model.spec.actions)
-
-    def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
-        assert self._learner is not None
-        return self._learner.agent.act(observation, memory, rngs)
+        self.agent: Agent = self._learner.agent if self._learner else RandomAgent(self._model.spec.actions)
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
         experience, options = self._experience, self._config.model
         self._rounds += 1
-        first_new_move = experience.steps * experience.stride
+        first_new_transition = experience.steps * experience.stride
         experience.add(rollout)
-        metrics = self._wrapper.score_then_learn(moves_of(rollout))[1] if self._wrapper else {}
+        metrics = self._wrapper.score_then_learn(transitions_of(rollout))[1] if self._wrapper else {}
 
-        updates = options.updates if first_new_move else options.first_updates or 2 * options.updates
+        updates = options.updates if first_new_transition else options.first_updates or 2 * options.updates
         self._display.begin(f"Round {self._rounds}: training the model", updates)
-        metrics |= self._fitting.fit(updates, first_new_move, self._display.advance)
+        metrics |= self._fitting.fit(updates, first_new_transition, self._display.advance)
         if self._policy and self._config.imagined_steps:
             if not (self._wrapper or self._model.reward.has_seen_any):
                 logger.warning(
@@ -100,13 +85,14 @@ class WorldModelRunner:
         # A new learner has an empty replay, if it has one: what an older model imagined is out of date.
         state, self._learner = self._learner.state_dict(), self._new_learner(policy)
         self._learner.load_state_dict(state)
+        self.agent = self._learner.agent
         starts = RealStarts(config, self._experience)
         envs = SimulatedEnvs(self._model, config.imagined_envs, starts, config.rollout_length)
         collector = Collector(envs, self._learner.agent, derive_seed(self._seed, "imagination", self._rounds))
         rollouts = math.ceil(config.imagined_steps / envs.num_envs / config.policy.rollout_steps)
         total = rollouts * envs.num_envs * config.policy.rollout_steps
         self._display.begin(f"Round {self._rounds}: training the policy in the model", total)
-        rows: list[Metrics] = []
+        rows: list[Figures] = []
         while collector.steps < total:
             rollout = collector.collect(config.policy.rollout_steps)
             schedule = self._progress + (progress - self._progress) * collector.steps / total

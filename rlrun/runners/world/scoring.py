@@ -1,4 +1,4 @@
-"""Feeds a model held-out first frames and the real actions. R counts stretches, L their steps."""
+"""Feeds a model held-out first frames and the real actions. R counts segments, L their steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 from rlrun.core.records import Array
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.experience import Experience
+from rlrun.runners.world.model_states import ModelStates
 from rlrun.runners.world.predicting import forecast
-from rlrun.runners.world.situations import Situations
 
 FIGURES = "reward_accuracy", "frame_error", "changed_frame_error"
 _ROWS_AT_ONCE = 64
@@ -17,33 +17,35 @@ _ROWS_AT_ONCE = 64
 
 @dataclass(frozen=True)
 class Moment:
-    """The same step of R stretches, simulated and real."""
+    """The same step of R segments, simulated and real."""
 
-    simulated: Situations
-    real: Situations
+    simulated: ModelStates
+    real: ModelStates
     simulated_reward: Array  # [R]
     real_reward: Array  # [R]
 
 
-def retrace(model: WorldModel, experience: Experience, first_moves: Array, length: int) -> Iterator[Moment]:
+def retrace(
+    model: WorldModel, experience: Experience, first_transitions: Array, length: int
+) -> Iterator[Moment]:
     """The start, and the moment after each of L steps. The model goes on where it foresees an end."""
-    simulated = real = experience.situations(first_moves, model.config.past_actions)
+    simulated = real = experience.states(first_transitions, model.config.past_actions)
     yield Moment(simulated, real, np.zeros(len(real)), np.zeros(len(real)))
     for time in range(length):
-        moves = first_moves + time * experience.stride
-        action, outcome = experience.actions(moves), experience.outcomes(moves)
+        transitions = first_transitions + time * experience.stride
+        action, outcome = experience.actions(transitions), experience.outcomes(transitions)
         ahead = forecast(model, simulated, action)
-        simulated, real = ahead.situations, real.following(model.spec, action, outcome.parts, outcome.legal)
+        simulated, real = ahead.states, real.following(model.spec, action, outcome.parts, outcome.action_mask)
         yield Moment(simulated, real, ahead.reward, outcome.reward)
 
 
-def score_stretches(
-    model: WorldModel, experience: Experience, first_moves: Array, length: int, tolerance: float
+def score_segments(
+    model: WorldModel, experience: Experience, first_transitions: Array, length: int, tolerance: float
 ) -> dict[str, float | None]:
     """`FIGURES` after L steps, and under baseline/ those of a model that foresees no change and no reward."""
     frames, totals = [], []
-    for start in range(0, len(first_moves), _ROWS_AT_ONCE):
-        moments = retrace(model, experience, first_moves[start : start + _ROWS_AT_ONCE], length)
+    for start in range(0, len(first_transitions), _ROWS_AT_ONCE):
+        moments = retrace(model, experience, first_transitions[start : start + _ROWS_AT_ONCE], length)
         first = last = next(moments)
         sums = np.zeros((3, len(first.real)))
         for last in moments:
@@ -67,9 +69,9 @@ def score_stretches(
     return figures
 
 
-def _newest(model: WorldModel, situations: Situations) -> Array:
+def _newest(model: WorldModel, states: ModelStates) -> Array:
     """Float [R, numbers]: the newest frame of every image, or the vectors if there is no image."""
     parts = model.spec.observation
     keys = model.spec.image_keys or list(parts)
-    newest = (situations.arrays[key][..., -parts[key].frame_channels :] for key in keys)
+    newest = (states.arrays[key][..., -parts[key].frame_channels :] for key in keys)
     return np.concatenate([each.reshape(len(each), -1) for each in newest], 1, dtype=np.float32)

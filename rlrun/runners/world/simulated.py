@@ -9,9 +9,9 @@ from rlrun.core.planning import Position
 from rlrun.core.records import Array, Episode, EpisodeStart, Observation, Step, observation_digest
 from rlrun.core.seeding import derive_seed
 from rlrun.networks.world.model import WorldModel
+from rlrun.runners.world.model_states import ModelStates, blank_states
 from rlrun.runners.world.pictures import picture_of
 from rlrun.runners.world.predicting import forecast
-from rlrun.runners.world.situations import Situations, blank_situations
 
 
 class SimulatedEnvs:
@@ -25,7 +25,7 @@ class SimulatedEnvs:
         self,
         model: WorldModel,
         num_envs: int,
-        starts: Callable[[Mapping[int, EpisodeStart]], Situations],
+        starts: Callable[[Mapping[int, EpisodeStart]], ModelStates],
         length: int,
         label: str = "the world model",
     ) -> None:
@@ -33,16 +33,16 @@ class SimulatedEnvs:
         self.num_envs = num_envs
         self.label = label
         self._model, self._starts, self._length = model, starts, length
-        self._situations = blank_situations(model.spec, num_envs, model.config.past_actions)
+        self._states = blank_states(model.spec, num_envs, model.config.past_actions)
         self._begun: list[EpisodeStart | None] = [None] * num_envs  # None between episodes
         self._actions = np.zeros((num_envs, length, 1, *self.spec.actions.shape), self.spec.actions.dtype)
         self._steps = np.zeros(num_envs, np.int64)
         self._returns, self._survival, self._fate = np.zeros((3, num_envs))
-        self.observation: Observation = self._situations.observation
+        self.observation: Observation = self._states.observation
 
     def start(self, starts: Mapping[int, EpisodeStart]) -> None:
         indices = list(starts)
-        self._show(self._situations.replaced(indices, self._starts(starts)))
+        self._show(self._states.replaced(indices, self._starts(starts)))
         self._steps[indices], self._returns[indices], self._survival[indices] = 0, 0, 1
         for index, start in starts.items():
             self._begun[index], self._fate[index] = start, derive_seed(start.seed, "fate") / 2**31
@@ -50,11 +50,9 @@ class SimulatedEnvs:
     def step(self, action: Array) -> Step:
         playing = np.array([start is not None for start in self._begun])
         # Idle envs go through the network too, because its rounding depends on the batch's shape.
-        ahead = forecast(self._model, self._situations, action[:, 0])
-        following = ahead.situations
-        self._show(
-            following if playing.all() else self._situations.replaced(playing, following.select(playing))
-        )
+        ahead = forecast(self._model, self._states, action[:, 0])
+        following = ahead.states
+        self._show(following if playing.all() else self._states.replaced(playing, following.select(playing)))
         reward = ahead.reward.astype(np.float64) * playing
         self._actions[playing, self._steps[playing]] = action[playing]
         self._steps += playing
@@ -68,7 +66,7 @@ class SimulatedEnvs:
         return Step(reward, bonus, terminated, truncated, life_lost, ended, list(map(self._finish, ended)))
 
     def render(self, index: int) -> Array:
-        return picture_of(self._model, self._situations, index)
+        return picture_of(self._model, self._states, index)
 
     def return_so_far(self, index: int) -> float:
         return float(self._returns[index])
@@ -78,8 +76,8 @@ class SimulatedEnvs:
             return None
         return Position(start, self._actions[index, : self._steps[index]], self.observation.select([index]))
 
-    def _show(self, situations: Situations) -> None:
-        self._situations, self.observation = situations, situations.observation
+    def _show(self, states: ModelStates) -> None:
+        self._states, self.observation = states, states.observation
 
     def _finish(self, index: int) -> Episode:
         start, self._begun[index] = self._begun[index], None

@@ -1,0 +1,26 @@
+all:
+  eval:
+    temps: [0.001, 0.0, 0.01]  # they divide Q-values, which lie far closer together than logits
+vectors: &vectors
+  runner:
+    optimizer: muon
+    lr: 1.5e-3
+    lr_final_fraction: 0.02
+    batch_size: 256
+    n_step: 10
+    target_every: 250
+    epsilon_final: 0.01
+teams: *vectors
+doom: &images
+  runner:
+    optimizer: muon
+    lr: 1.5e-3
+    gamma: 0.98
+    rollout_steps: 8
+    updates_per_log: 16
+    replay_ratio: 2.0
+    n_step: 5
+    learning_starts: 2000
+atari: *images
+pixels: *images
+grids: *images

@@ -1,0 +1,4 @@
+# Over those of ppo.yaml.
+all:
+  network:
+    memory: lstm

@@ -1,0 +1,67 @@
+vectors:
+  runner:
+    optimizer: muon
+    lr: 3.0e-3
+    rollout_steps: 64
+    epochs: 4
+    batch_size: 128
+    entropy_coef: 0.003
+grids:
+  num_envs: 16
+  runner:
+    optimizer: muon
+    lr: 3.0e-3
+    rollout_steps: 64
+    epochs: 4
+    batch_size: 256
+    entropy_coef: 0.01
+atari: &atari
+  runner:
+    optimizer: muon
+    lr: 2.5e-3
+    gamma: 0.98
+    gae_lambda: 0.85
+    rollout_steps: 128
+    epochs: 3
+    entropy_coef: 0.01
+    value_coef: 1.0
+pixels: *atari
+doom:
+  runner:
+    optimizer: muon
+    lr: 5.0e-3
+    gamma: 0.98
+    gae_lambda: 0.9
+    rollout_steps: 128
+    epochs: 3
+    entropy_coef: 0.001
+    value_coef: 0.25
+teams:
+  steps: 307_200
+  num_envs: 32
+  network:
+    memory_size: 32
+  runner:
+    optimizer: muon
+    lr: 3.0e-3
+    gae_lambda: 0.8  # team-mates' actions make long traces noisy
+    rollout_steps: 32
+    sequence_length: 16
+    epochs: 4
+    batch_size: 768
+    entropy_coef: 0.003
+
+env CartPole-v1:
+  steps: 49_152
+env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
+  steps: 512_000
+  num_envs: 128
+  runner:
+    lr: 5.0e-3
+    gamma: 0.9
+    gae_lambda: 0.3
+    rollout_steps: 25
+    sequence_length: 5
+    epochs: 3
+    batch_size: 1600
+    entropy_coef: 0.01

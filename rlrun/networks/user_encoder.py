@@ -1,0 +1,84 @@
+"""`network.encoder`: a user's module, in the place of the convolutions. R is the number of rows."""
+
+import contextlib
+import traceback
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from rlrun.core.errors import RlrunError, UsageError
+from rlrun.core.literals import as_argument
+from rlrun.core.records import ArraySpec
+from rlrun.networks.config import NetworkConfig
+
+
+class UserEncoder(nn.Module):
+    """The module is in training mode only while gradients are on.
+
+    It may draw from torch's global generator, as layers and dropout do. That is seeded here and put back
+    afterwards, so a run still repeats and resumes exactly.
+    """
+
+    def __init__(
+        self, config: NetworkConfig, parts: dict[str, ArraySpec], generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        self._keys, named = list(parts), f"network.encoder={config.encoder}"
+        self._seed = int(torch.randint(2**40, (), generator=generator))
+        boxes = {key: _box_of(part) for key, part in parts.items()}
+        space = boxes["obs"] if self._keys == ["obs"] else spaces.Dict(list(boxes.items()))
+        kind = config.encoder_class()
+        try:
+            with self._seeded(torch.device("cpu")), torch.no_grad():
+                self.module = kind(space, **as_argument(config.encoder_kwargs))
+                if not isinstance(self.module, nn.Module):
+                    raise UsageError(f"{named} must make a torch.nn.Module, and makes {self.module!r}.")
+                features = self([torch.zeros(2, *part.shape) for part in parts.values()])
+        except RlrunError:
+            raise
+        except Exception as error:
+            where = traceback.extract_tb(error.__traceback__)
+            line = next((each for each in where[::-1] if "torch" not in each.filename), where[-1])
+            raise UsageError(
+                f"{named} fails on {space}: {type(error).__name__}: {error}"
+                + f"\nIn {line.filename}, line {line.lineno}." * (line.filename != __file__)
+            ) from error
+        if not (isinstance(features, Tensor) and features.ndim == 2 and len(features) == 2):
+            found = list(features.shape) if isinstance(features, Tensor) else f"a {type(features).__name__}"
+            raise UsageError(f"{named} must give a [rows, features] tensor, and for 2 rows gives {found}.")
+        self.size = features.shape[1]
+
+    def forward(self, parts: list[Tensor]) -> Tensor:
+        parts = [part.permute(0, 3, 1, 2).contiguous() if part.ndim > 2 else part for part in parts]
+        inputs = parts[0] if self._keys == ["obs"] else dict(zip(self._keys, parts, strict=True))
+        learning = torch.is_grad_enabled() and not torch.compiler.is_compiling()
+        if self.module.training != learning:
+            self.module.train(learning)
+        with self._seeded(parts[0].device) if learning else contextlib.nullcontext():
+            return self.module(inputs)
+
+    @contextlib.contextmanager
+    def _seeded(self, device: torch.device) -> Iterator[None]:
+        on_cuda = device.type == "cuda"
+        generator = torch.cuda.default_generators[device.index] if on_cuda else torch.default_generator
+        before = generator.get_state()
+        self._seed += 1
+        generator.manual_seed(self._seed)
+        try:
+            yield
+        finally:
+            generator.set_state(before)
+
+    def get_extra_state(self) -> int:
+        return self._seed
+
+    def set_extra_state(self, state: int) -> None:
+        self._seed = state
+
+
+def _box_of(part: ArraySpec) -> spaces.Box:
+    """Normalised, and so without bounds. An image has its channels first."""
+    return spaces.Box(-np.inf, np.inf, (part.shape[-1], *part.shape[:-1]), np.float32)

@@ -1,0 +1,1 @@
+"""Past transitions: how they are stored, drawn, and joined into n-step returns."""

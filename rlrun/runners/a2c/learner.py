@@ -1,0 +1,36 @@
+"""Advantage actor-critic: the synchronous form of Mnih et al. (2016), one gradient step a rollout."""
+
+import numpy as np
+import torch
+
+from rlrun.core.protocols import Wrapper
+from rlrun.core.records import Array, State
+from rlrun.networks.actor_critic import ActorCriticPolicy
+from rlrun.networks.normalizers import RunningMoments
+from rlrun.runners.actor_critic import ActorCritic
+from rlrun.runners.config import ActorCriticConfig
+
+_SCALE_WINDOW = 100  # updates
+
+
+class A2C(ActorCritic):
+    # A short rollout's mean error is mostly noise. And under a cost for each step, values that fall only
+    # where the agent has been are what draws it elsewhere.
+    MEAN_ERROR_SHARE = 0.02
+
+    def __init__(self, config: ActorCriticConfig, policy: ActorCriticPolicy, wrapper: Wrapper | None) -> None:
+        super().__init__(config, policy, wrapper)
+        self._advantage_moments = RunningMoments((), _SCALE_WINDOW)
+
+    def scaled(self, advantage: Array) -> Array:
+        """Standardised by itself, a short rollout in which nothing happens would be all noise."""
+        moments = self._advantage_moments
+        moments.update(torch.from_numpy(advantage))
+        return (advantage - moments.mean.item()) / (np.sqrt(moments.variance.item()) + 1e-8)
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self._advantage_moments.load_state_dict(state["advantage_moments"])

@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, for one agent or a team."""

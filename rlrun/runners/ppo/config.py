@@ -1,0 +1,37 @@
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+from rlrun.core.options import Count, Fraction, Positive
+from rlrun.core.protocols import Runner, Wrapper
+from rlrun.core.records import Metrics
+from rlrun.core.schedules import annealed
+from rlrun.runners.config import ActorCriticConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig(ActorCriticConfig):
+    epochs: Count = 4
+    batch_size: Count = 256
+    clip: Positive = 0.2
+    clip_final_fraction: Fraction = 1.0
+    sequence_length: Count = 32  # with memory, how far back gradients reach
+
+    def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
+        return resolve_name("rlrun.runners.ppo.learner:PPO")(self, policy, wrapper, seed)
+
+    def rows_per_batch(self, lanes: int) -> int:
+        return min(self.batch_size, super().rows_per_batch(lanes))
+
+    def scheduled(self, progress: float) -> Metrics:
+        values = super().scheduled(progress)
+        if self.clip_final_fraction < 1:
+            values["clip"] = annealed(self.clip, self.clip_final_fraction, progress)
+        return values
+
+
+@dataclass(frozen=True, kw_only=True)
+class MAPPOConfig(PPOConfig):
+    """PPO whose critic also reads a team's global state (Yu et al., 2022)."""
+
+    READS_GLOBAL_STATE: ClassVar[bool] = True

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import torch
+
+from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
+from rlrun.networks import layers
+from rlrun.networks.actor import Actor
+from rlrun.networks.actor_critic import ActorCriticPolicy
+from rlrun.networks.config import NetworkConfig
+from rlrun.networks.numpy_actor import in_numpy
+from rlrun.runners.dqn.network import QNetwork
+
+PARTS = {"a": ArraySpec((3,)), "b": ArraySpec((2,))}
+
+
+@pytest.mark.parametrize("kind", ["discrete", "continuous", "global_state", "q"])
+@pytest.mark.parametrize(
+    "network",
+    [
+        NetworkConfig(),
+        NetworkConfig(hidden=[8, 6], activation="tanh", shared=False),
+        NetworkConfig(hidden=[8], layer_norm=True),
+    ],
+)
+def test_numpy_acts_as_torch_does(network, kind):
+    parts = PARTS | ({"state": ArraySpec((4,), critic_only=True)} if kind == "global_state" else {})
+    spec = EnvSpec(observation=parts, actions=ActionSpec(("x", "y", "z"), continuous=kind == "continuous"))
+    policy = QNetwork(network, spec, 0) if kind == "q" else ActorCriticPolicy(network, spec, 2, 0)
+    rng = np.random.default_rng(0)
+    arrays = {key: np.float32(rng.normal(3, 5, (7, 2, part.size))) for key, part in parts.items()}
+    with torch.no_grad():
+        for parameter in policy.parameters():
+            parameter.copy_(torch.from_numpy(rng.normal(size=parameter.shape)))
+        policy.update_normalizers(policy.rows(arrays, leading_axes=2))
+        policy.value_head.moments.update(torch.arange(8.0)[:, None])
+        arrays["a"][0] = 1e4  # far enough to be clipped
+        before, actor = arrays["a"].copy(), Actor(policy)
+        ours = in_numpy(actor)(arrays)
+        scores, values, _ = actor(policy.rows(arrays, leading_axes=2), None)
+    assert (arrays["a"] == before).all()
+    np.testing.assert_allclose(ours[0], scores, atol=1e-4)
+    np.testing.assert_allclose(ours[1], values, atol=1e-4)
+
+
+def test_tanh_through_numpy_has_torchs_values_and_gradient(monkeypatch):
+    monkeypatch.setattr(layers, "_ON_INTEL", False)
+    inputs = (3 * torch.randn(256, 64, generator=torch.Generator().manual_seed(0))).requires_grad_()
+    ours, theirs = layers.Tanh()(inputs), inputs.tanh()
+    assert type(ours.grad_fn) is not type(theirs.grad_fn)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, inputs, inputs.detach()) for each in (ours, theirs))
+    )
