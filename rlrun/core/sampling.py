@@ -53,7 +53,7 @@ def tempered_probabilities(logits: Array, action_mask: Array, temp: float) -> Ar
         return (np.arange(logits.shape[-1]) == logits.argmax(-1)[..., None]).astype(np.float64)
     logits -= logits.max(-1, keepdims=True)
     if temp != 1:
-        with np.errstate(terminal="ignore"):
+        with np.errstate(over="ignore"):
             logits /= temp
     weights = np.exp(logits)
     return weights / weights.sum(-1, keepdims=True)

@@ -66,18 +66,20 @@ class Encoder(nn.Module):
         self, config: NetworkConfig, parts: dict[str, ArraySpec], generator: torch.Generator
     ) -> None:
         super().__init__()
-        self.own = UserEncoder(config, parts, generator) if config.encoder else None
-        images = [part for part in parts.values() if part.is_image and not self.own]
-        self.stacks = nn.ModuleList(stacks := [ConvStack(config, image, generator) for image in images])
-        vectors = sum(part.size for part in parts.values() if not part.is_image)
-        inputs = self.own.size if self.own else vectors + sum(stack.size for stack in stacks)
+        # The user's module gets what the env shows. A team's agent id and global state go round it.
+        own = {key: part for key, part in parts.items() if config.encoder and not key.startswith("team/")}
+        self.own, self._own_parts = UserEncoder(config, own, generator) if own else None, len(own)
+        others = list(parts.values())[len(own) :]
+        stacks = [ConvStack(config, part, generator) for part in others if part.is_image]
+        self.stacks = nn.ModuleList(stacks)
+        inputs = sum(each.size for each in (self.own, *stacks) if each)
+        inputs += sum(part.size for part in others if not part.is_image)
         self.dense = sequential(dense_layers(config, inputs, generator))
         self.size = config.hidden[-1] if config.hidden else inputs
 
     def forward(self, parts: list[Tensor]) -> Tensor:
         """From float [R, ...] parts to [R, size]."""
-        if self.own:
-            return self.dense(self.own(parts))
-        stacks = iter(self.stacks)
-        pieces = [next(stacks)(part) if part.ndim > 2 else part for part in parts]
+        stacks, edge = iter(self.stacks), self._own_parts
+        pieces = [self.own(parts[:edge])] if self.own else []
+        pieces += [next(stacks)(part) if part.ndim > 2 else part for part in parts[edge:]]
         return self.dense(pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1))

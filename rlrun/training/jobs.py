@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlrun.agents.random import RandomAgent
+from rlrun.config.building import build_policy
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.composing import Composition, compose, compose_changes
@@ -145,6 +146,8 @@ def ready_to_train(config: Config, this_machine: bool = True) -> Config:
         check_memory(config, training=True)
         check_device(config.device)
         check_wandb(config.wandb.project)
+    if config.network.encoder:
+        build_policy(config, "cpu")  # its faults are named before there is a folder
     check_imagined_video(config)
     if (
         config.plans

@@ -91,7 +91,9 @@ def test_a_mixed_distributions_samples_and_mode():
     assert drawn.mean(0).tolist() == pytest.approx([0.75, 3.1, 0.5], abs=0.02)
     assert (drawn[:, 0].max(), drawn[:, 2].std()) == pytest.approx((1, 0.1), abs=0.005)
     assert distribution.mode()[0].tolist() == pytest.approx([1, 3, 0.5])
-    assert -distribution.log_prob(drawn).mean() == pytest.approx(distribution.entropy()[0], abs=0.05)
+    assert -distribution.log_prob(drawn).mean().item() == pytest.approx(
+        distribution.entropy()[0].item(), abs=0.05
+    )
 
 
 @pytest.mark.parametrize("temp", [0, 0.5, 2])

@@ -27,7 +27,7 @@ def trained_with_lively_weights(cli, words):
         (["env=take_cover", "env.time_feature=true", "runner=dqn"], "image time", "action"),
         (["env=MiniGrid-DoorKey-5x5-v0"], "direction image", "action"),
         ([*odd("FloatLamp", high=4), "network.encoder=tests.own_networks:Noisy"], "obs", "action"),
-        (odd("ObservedMask"), "action_mask observation", "action"),
+        (odd("ObservedMask"), "action_mask best", "action"),
         (tiny("Mimic", actions="multi_discrete", masked=True), "obs action_mask", "action"),
         (odd("Pilot", masked=True), "obs action_mask", None),
         (["env=simple_spread", "runner=mappo"], "obs agent memory", "action next_memory"),
@@ -65,7 +65,7 @@ def test_a_file_that_acts_otherwise_is_not_written(cli, monkeypatch):
         (["env=cartpole", "agent=random"], [], "has none"),
         (["env=cartpole"], ["--out", "missing/policy.onnx"], "a folder that exists"),
         (["env=cartpole"], ["eval.temps=1"], "no bearing"),
-        (team("Uneven", actions="discrete"), [], "differ in their spaces"),
+        (team("Uneven", actions="choices"), [], "differ in their spaces"),
     ],
 )
 def test_refusals(cli, trained, words, said):

@@ -5,12 +5,15 @@ import torch
 from torch import nn
 
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
+from rlrun.networks.actor import Actor
+from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.heads import ValueHead
 from rlrun.networks.memory import LSTM
 from rlrun.networks.muon import orthogonalized
 from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import MuonAdam, gradient_step
+from rlrun.runners.dqn.network import QNetwork
 
 
 @pytest.fixture(autouse=True)

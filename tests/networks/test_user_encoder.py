@@ -27,7 +27,10 @@ PLAIN = "network.encoder=tests.own_networks:Plain"
 def test_it_trains_and_resumes_exactly_with_every_runner(cli, runner):
     env = "env=simple_spread" if runner == "mappo" else "env=cartpole"
     words = "train", env, *in_short_rollouts(runner, 8, 4), "steps=64", "num_envs=2", "workers=0", *NO_EXTRAS
-    words += ("network.encoder=tests.own_networks:Noisy", *["runner.learning_starts=8"] * (runner == "dqn"))
+    words += (
+        "network.encoder=tests.own_networks:Noisy",
+        *["runner.learning_starts=8", "runner.batch_size=16"] * (runner == "dqn"),
+    )
     cli(*words, "run_dir=whole")
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     first = last_state("cut")["policy"]
