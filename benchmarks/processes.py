@@ -84,5 +84,22 @@ def rlrun_train(*words: str) -> contextlib.AbstractContextManager[Run]:
     return _running(rlrun_command("train", *words), "run_dir")
 
 
+def in_torch_alone(*words: str) -> contextlib.AbstractContextManager[Run]:
+    program = "import rlrun.agents.policy as p, rlrun.cli.main as m; p.in_numpy = lambda _: None; m.main()"
+    return _running([sys.executable, "-c", program, "train", *words], "run_dir")
+
+
+@contextlib.contextmanager
+def checked_out(commit: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield folder
+
+
+def released_train(folder: str, *words: str) -> contextlib.AbstractContextManager[Run]:
+    return _running(["env", f"PYTHONPATH={folder}", *rlrun_command("train", *words)], "run_dir")
+
+
 def peer_train(*words: str) -> contextlib.AbstractContextManager[Run]:
     return _running([sys.executable, str(PEER), *words], "--folder")

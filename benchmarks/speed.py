@@ -10,7 +10,15 @@ from typing import Any
 
 import psutil
 
-from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_train
+from benchmarks.processes import (
+    NO_EXTRAS,
+    Run,
+    checked_out,
+    in_torch_alone,
+    peer_train,
+    released_train,
+    rlrun_train,
+)
 
 Contestant = Callable[[], contextlib.AbstractContextManager[Run]]
 
@@ -96,6 +104,32 @@ def speed_cartpole() -> dict[str, Any]:
     return _against_the_peer("cartpole", 81_920, {"equal_work": equal_work}, repeats=5)
 
 
+def speed_numpy_actor() -> dict[str, Any]:
+    """Steps per second on CartPole, with the dense actor played in NumPy and in torch."""
+    words = "env=cartpole", "steps=81920"
+    speeds = race({"numpy": ours(*words), "torch": functools.partial(in_torch_alone, *words, *NO_EXTRAS)}, 5)
+    ratio = median(speeds["numpy"]) / median(speeds["torch"])
+    return {"numpy_over_torch": round(ratio, 2), "steps_per_second": speeds}
+
+
+def speed_against_release() -> dict[str, Any]:
+    """Steps per second beside those of the commit that RELEASE names, with the same settings."""
+    commit = os.environ.get("RELEASE", "e53acb6")
+    tasks = {
+        "take_cover_rnd": ("experiment=take_cover_rnd", "steps=16384"),
+        "pong": ("experiment=pong", "steps=12288"),
+        "cartpole": ("experiment=cartpole", "steps=81920"),
+    }
+    results: dict[str, Any] = {"release": commit}
+    with checked_out(commit) as folder:
+        for task, words in tasks.items():
+            released = functools.partial(released_train, folder, *words, *NO_EXTRAS)
+            speeds = race({"release": released, "now": ours(*words)}, repeats=5)
+            ratio = median(speeds["now"]) / median(speeds["release"])
+            results[task] = {"now_over_release": round(ratio, 2), "steps_per_second": speeds}
+    return results
+
+
 def footprint() -> dict[str, Any]:
     """On take_cover: peak memory, start-up time, and the gain from a second core (Linux)."""
     # The peer's other vector env imports torch in every worker, which costs memory and start-up time.
@@ -146,4 +180,5 @@ def _peak_bytes(run: Run) -> int:
     return peak
 
 
-ROWS = {row.__name__: row for row in (speed_take_cover, speed_icm, speed_pong, speed_cartpole, footprint)}
+_SPEEDS = speed_take_cover, speed_icm, speed_pong, speed_cartpole, speed_numpy_actor, speed_against_release
+ROWS = {row.__name__: row for row in (*_SPEEDS, footprint)}

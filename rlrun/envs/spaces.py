@@ -130,7 +130,8 @@ class _Grid(_Part):
 
     def recipe(self) -> Recipe:
         source = np.arange(spaces.flatdim(self.space)).reshape(self.space.shape)[..., self._channels]
-        return Recipe(self.space, *map(self._layout.of, np.broadcast_arrays(source, self._codes)))
+        source, codes = map(self._layout.of, np.broadcast_arrays(source, self._codes))
+        return Recipe(self.space, source, codes)
 
 
 class ObservationCodec:

@@ -34,7 +34,8 @@ class GreedyPolicy(nn.Module):
             key: (each.space.shape or (), _type_of(each.space)) for key, each in self._recipes.items()
         }
         self.outputs = [key_of(("action", *path)) for path, _, _ in self._actions]
-        options, others = policy.spec.actions.num_options, {}
+        options = policy.spec.actions.num_options
+        others: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {}
         if AGENT_ID in policy.spec.observation:
             others[AGENT] = (), np.dtype(np.int64)
         # An observed mask is one input, which the network reads and the choice obeys.

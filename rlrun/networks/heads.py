@@ -36,7 +36,7 @@ class ValueHead(nn.Module):
 
         Gradient steps are sized to the returns' spread, and would crawl to a mean that is far beyond it.
         """
-        weight, bias = self.on_reward_scale()
+        before = self.on_reward_scale()
         self.moments.update(returns)
-        self.linear.weight.copy_(weight / self.std()[:, None])
-        self.linear.bias.copy_(self.to_unit_scale(bias + share * (returns - predicted).mean(0)))
+        self.linear.weight.copy_(before.weight / self.std()[:, None])
+        self.linear.bias.copy_(self.to_unit_scale(before.bias + share * (returns - predicted).mean(0)))

@@ -4,7 +4,8 @@ import itertools
 import math
 from collections import OrderedDict
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -41,7 +42,8 @@ def sequential(layers: Iterable[nn.Module]) -> nn.Sequential:
     return nn.Sequential(named)
 
 
-class Affine(NamedTuple):
+@dataclass(slots=True)
+class Affine:
     """A linear layer whose weights are worked out from others, and not learned."""
 
     weight: Tensor

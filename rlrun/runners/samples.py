@@ -28,8 +28,15 @@ class Batch(NamedTuple):
     advantage: Tensor  # [R]
     target: Tensor  # [R, H], on the value head's unit scale
 
-    # The released names of two fields.
-    legal, fresh = property(lambda self: self.action_mask), property(lambda self: self.episode_starts)
+    @property
+    def legal(self) -> Tensor:
+        """The released name of `action_mask`."""
+        return self.action_mask
+
+    @property
+    def fresh(self) -> Tensor | None:
+        """The released name of `episode_starts`."""
+        return self.episode_starts
 
     def without_the_absent(self) -> "Batch":
         """For losses and statistics. Its rows are no longer sequences."""
