@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiled first, because many tests start a new process.
+PYTEST := $(BIN)/python -m compileall -q rlrun && $(BIN)/pytest -n 2 --dist worksteal -q
 
-.PHONY: run test lint bench
+.PHONY: run test check lint bench
 
 run: .venv/.has-dev
 	$(BIN)/rlrun train env=take_cover wrapper=rnd
 
 test: .venv/.has-dev
-	$(BIN)/pytest -n 2 -q
+	$(PYTEST)
+
+# Lint, types, and the tests that take a moment each.
+check: lint
+	$(PYTEST) -m quick
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -1,9 +1,22 @@
+import gc
+import os
 import sys
 
 import pytest
 
 from rlrun.cli.main import run_command
 from tests.helpers import Result
+
+
+def pytest_configure(config):
+    """Each process of a parallel run keeps to its own cores, or their simulators would wait for each other."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        cores, count = sorted(os.sched_getaffinity(0)), config.workerinput["workercount"]
+        os.sched_setaffinity(0, cores[int(config.workerinput["workerid"][2:]) :: count] or cores)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each full collection would search all of torch
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -286,9 +287,11 @@ def run_command(words: list[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(10_000)  # at the default, importing torch sets off many full collections
     status = run_command(sys.argv[1:])
     # The answer is complete. What an env prints at exit must not follow it.
     with contextlib.suppress(OSError):
         sys.stdout.flush()
         os.dup2(2, 1)
+    gc.freeze()  # the interpreter would search all of torch for garbage on its way out
     sys.exit(status)

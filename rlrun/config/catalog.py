@@ -1,6 +1,7 @@
 """The YAML configs on offer, built in and the user's, and Hydra's composition of them."""
 
 import contextlib
+import copy
 import re
 import tempfile
 import warnings
@@ -58,6 +59,10 @@ def hydra_at(folder: Path) -> Iterator[None]:
         GlobalHydra.instance().hydra = theirs
 
 
+# Hydra is slow, and a sweep composes the same options for many jobs.
+_BUILT_IN_TREES: dict[tuple[tuple[str, str], ...], Tree] = {}
+
+
 class Catalog:
     def __init__(self, user_folder: Path | None = None) -> None:
         self._user_files = _user_files(user_folder) if user_folder else {}
@@ -104,6 +109,13 @@ class Catalog:
 
     def compose(self, choices: dict[str, str]) -> Tree:
         """The YAML files' values for these options. Interpolations are left for later."""
+        if self._user_files:
+            return self._composed(choices)
+        if (key := tuple(choices.items())) not in _BUILT_IN_TREES:
+            _BUILT_IN_TREES[key] = self._composed(choices)
+        return copy.deepcopy(_BUILT_IN_TREES[key])
+
+    def _composed(self, choices: dict[str, str]) -> Tree:
         store = ConfigStore.instance()
         if "env" not in store.repo:
             for name, node in _GENERATED_ENVS.items():
@@ -135,9 +147,9 @@ class Catalog:
             return
         with tempfile.TemporaryDirectory(prefix="rlrun-configs-") as folder:
             for (group, name), source in self._user_files.items():
-                copy = Path(folder, group, f"{name}.yaml")
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_text(_clean_copy(source), encoding="utf-8")
+                clean = Path(folder, group, f"{name}.yaml")
+                clean.parent.mkdir(parents=True, exist_ok=True)
+                clean.write_text(_clean_copy(source), encoding="utf-8")
             yield [f"hydra.searchpath=['file://{folder}']"]
 
 

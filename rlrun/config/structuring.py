@@ -1,6 +1,7 @@
 """Between configs as plain nested dicts ("trees") and as typed dataclasses."""
 
 import copy
+import functools
 import itertools
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -143,12 +144,15 @@ def _part_key(parent: type[Options], name: str) -> str | None:
     return LEARNER if issubclass(parent, WorldModelConfig) and name == "policy" else None
 
 
+_types_of = functools.cache(get_type_hints)
+
+
 def _section_class(parent: type[Options], name: str, content: Any) -> Any:
     """The dataclass of a nested section, or None for a plain value."""
     if part := _part_key(parent, name):
         target = content.get(TARGET) if isinstance(content, dict) else None
         return part_class(part, target or (DEFAULT_LEARNER if part == LEARNER else None))
-    kind = get_type_hints(parent)[name]
+    kind = _types_of(parent)[name]
     return kind if is_dataclass(kind) else None
 
 

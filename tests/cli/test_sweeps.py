@@ -220,7 +220,7 @@ def trials(cli, monkeypatch):
 
 @pytest.mark.parametrize("axis", ["interval(1,3)", "int(interval(1,3))", "tag(log,interval(1,3))"])
 def test_an_interval_on_a_whole_key_gives_whole_numbers(trials, axis):
-    proposed = trials(f"runner.epochs={axis}", "hydra/sweeper/sampler=random", "hydra.sweeper.n_trials=10")
+    proposed = trials(f"runner.epochs={axis}", "hydra/sweeper/sampler=random", "hydra.sweeper.n_trials=16")
     assert set(proposed) == {f"runner.epochs={each}" for each in (1, 2, 3)}
 
 

@@ -113,11 +113,11 @@ def test_rescaling_the_value_head_only_takes_off_its_mean_error():
     head = ValueHead(4, 2)
     head.rescale(torch.randn(50, 2), torch.zeros(50, 2))
     nn.init.normal_(head.linear.weight)
-    before = [each.clone() for each in head.on_reward_scale()]
+    features = torch.randn(9, 4)
+    before = head.on_reward_scale()(features)
     returns = 300 + 40 * torch.randn(50, 2)
     head.rescale(returns, predicted=returns - 7)
-    before[1] += 7
-    torch.testing.assert_close(list(head.on_reward_scale()), before, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(head.on_reward_scale()(features), before + 7, atol=1e-4, rtol=1e-4)
     assert head.moments.mean.min() > 100
 
 

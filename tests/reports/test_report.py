@@ -14,6 +14,7 @@ from rlrun.config.dicts import with_values
 from rlrun.core.yaml_files import to_yaml
 from rlrun.reports.series import Curves, band_of
 from rlrun.reports.study import study_of
+from rlrun.runs.files import FORMAT
 from rlrun.runs.folder import RunFolder
 from tests.helpers import ROOT
 
@@ -37,7 +38,9 @@ def add(original):
         for seed, score in enumerate(scores):
             run = RunFolder(shutil.copytree(original, Path("runs", f"{len(list(Path().glob('runs/*'))):02}")))
             run.config_path.write_text(
-                to_yaml(with_values(run.read_config(), {"seed": seed, "env.id": env, **(values or {})}))
+                to_yaml(
+                    with_values(run.read_config().unchecked, {"seed": seed, "env.id": env, **(values or {})})
+                )
             )
             evaluation = run.evaluations.of_training(2048) | {"env": env, "random_score": {"mean": random}}
             evaluation["score"] |= {"mean": score, "goal": goal}
@@ -156,8 +159,10 @@ def test_runs_that_are_not_whole_are_shown_and_never_averaged(cli, add):
 
 
 def test_runs_of_every_format_are_reported():
-    study = study_of([ROOT / "tests/runs/stored"])
-    assert (len(study.as_document()["groups"]), study.left_out) == (3, [])
+    runs = [path.parent for path in ROOT.glob("tests/runs/stored/*/run.json")]
+    study = study_of(runs)
+    assert (len(study.as_document()["groups"]), study.left_out) == (len(runs), [])
+    assert len(runs) > FORMAT
 
 
 def test_a_band_spans_only_what_all_runs_cover():

@@ -51,7 +51,7 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
     assert {f"wrapper/{name}" for name in LOGGED[wrapper]} <= set(last)
     assert family != "vectors" or Path("run/curves.png").stat().st_size
     state = last_state("run")["runner"]
-    assert state.get("learner", state)["optimizer"]["steps"] >= 3
+    assert state.get("learner", state)["optimizer"]["param_groups"][0]["steps"] >= 3
 
 
 @pytest.mark.parametrize("runner", BUILT_IN["runner"])
@@ -60,7 +60,7 @@ def test_memory_goes_on_any_network(cli, runner, network):
     words = "train", *tiny("Lamp"), *learning_at_once(runner), *SMALL
     words += f"network={network}", "network.memory=lstm"
     if runner == "dqn":
-        assert "trains on single moves" in cli(*words, status=2).err
+        assert "trains on single transitions" in cli(*words, status=2).err
     else:
         cli(*words, "run_dir=run")
         assert last_state("run")["collector"]["memory"].any()

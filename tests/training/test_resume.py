@@ -241,7 +241,7 @@ def test_one_writer_at_a_time_and_no_overwriting(cli):
         wait_for_step(Path("run"), 1)
         assert "in use" in cli("resume", "run", status=2).err
         assert "in use" in cli(*words, "--resume", status=2).err
-    assert "never overwrites" in cli(*words, status=2).err
+    assert "does not overwrite" in cli(*words, status=2).err
 
 
 @pytest.mark.parametrize("workers", [0, 1])

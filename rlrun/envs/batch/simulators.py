@@ -33,8 +33,8 @@ from rlrun.envs.rendering import choose_mujoco_back_end
 logger = logging.getLogger(__name__)
 
 MAX_RESTARTS_IN_A_ROW = 3
-# Faults count as "in a row" until the batch has made this many moves without one.
-_MOVES_TO_FORGIVE = 20
+# Faults count as "in a row" until the batch has made this many steps without one.
+_STEPS_TO_FORGIVE = 20
 
 
 def default_workers(config: EnvConfig) -> int:
@@ -69,7 +69,7 @@ class SimulatorBatch:
         self._fault_level = logging.DEBUG if render else logging.WARNING
         if render and self.spec.renders_with_mujoco:
             choose_mujoco_back_end()
-        self._faults_in_a_row = self._moves_since_fault = 0
+        self._faults_in_a_row = self._steps_since_fault = 0
         self._lost: set[int] = set()  # envs whose episode could not be replayed after a fault
         self.observation = self._read_observation()
 
@@ -116,7 +116,7 @@ class SimulatorBatch:
             raise self._not_finite("reward", reward)
         self.observation = self._read_observation()
         history.append(action, reward, moving)
-        self._moves_since_fault += 1
+        self._steps_since_fault += 1
 
         episodes = [self._finish(index, info, capped=False) for index, info in finished.items()]
         if self._max_steps:
@@ -125,7 +125,7 @@ class SimulatorBatch:
                 episodes.append(self._finish(index, self._ask_one("counters", index), capped=True))
         ended = [episode.env_index for episode in episodes]
         if self._lost:
-            # Their move never happened. Cut them off where they stood, and count no episode.
+            # Their step never happened. Cut them off where they stood, and count no episode.
             lost, self._lost = sorted(self._lost - set(ended)), set()
             flags[1, lost] = True
             ended += lost
@@ -213,10 +213,10 @@ class SimulatorBatch:
                 crash = error
 
     def _count_fault(self, link: Link, crash: SimulatorCrash) -> None:
-        if self._moves_since_fault >= _MOVES_TO_FORGIVE:
+        if self._steps_since_fault >= _STEPS_TO_FORGIVE:
             self._faults_in_a_row = 0
         self._faults_in_a_row += 1
-        self._moves_since_fault = 0
+        self._steps_since_fault = 0
         # One blow, such as a signal to a whole job, may strike every worker at once.
         if self._faults_in_a_row > MAX_RESTARTS_IN_A_ROW * len(self._links):
             raise EnvError(f"The env {self.label} failed {self._faults_in_a_row} times in a row: {crash}.")
