@@ -9,7 +9,7 @@ from tests.helpers import Result
 
 
 def pytest_configure(config):
-    """Each process of a parallel run keeps to its own cores, or their simulators would wait for each other."""
+    """Parallel test processes keep to their own cores, or their simulators wait for each other."""
     if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
         cores, count = sorted(os.sched_getaffinity(0)), config.workerinput["workercount"]
         os.sched_setaffinity(0, cores[int(config.workerinput["workerid"][2:]) :: count] or cores)

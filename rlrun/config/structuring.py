@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -144,7 +145,7 @@ def _part_key(parent: type[Options], name: str) -> str | None:
     return LEARNER if issubclass(parent, WorldModelConfig) and name == "policy" else None
 
 
-_types_of = functools.cache(get_type_hints)
+_types_of: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
 
 
 def _section_class(parent: type[Options], name: str, content: Any) -> Any:

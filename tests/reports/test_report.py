@@ -44,7 +44,7 @@ def add(original):
             )
             evaluation = run.evaluations.of_training(2048) | {"env": env, "random_score": {"mean": random}}
             evaluation["score"] |= {"mean": score, "goal": goal}
-            run.evaluations.save(evaluation, by_training=True)
+            run.evaluations.save_of_training(evaluation)
             runs.append(run)
         return runs
 
@@ -130,7 +130,7 @@ def test_a_planners_foresight_costs_the_policy_no_normalised_score(add):
     for env in ("CartPole-v1", "Acrobot-v1"):
         add([4], env=env)
         (run,) = add([8], {"agent": {"_target_": "planner"}}, env=env)
-        run.evaluations.save(run.evaluations.of_training(2048) | {"foresight": True}, by_training=True)
+        run.evaluations.save_of_training(run.evaluations.of_training(2048) | {"foresight": True})
     assert [each["name"] for each in document()["normalised"]] == ["agent=policy"]
     assert "agent=planner plays with foresight" in document()["notes"][0]
 
