@@ -41,3 +41,40 @@ class Watching(nn.Module):
 class Unflattened(nn.Identity):
     def forward(self, rows):
         return rows[:, None]
+
+
+class Tripling(Plain):
+    def forward(self, rows):
+        return super().forward(rows * 3)
+
+
+class TriplingInPlace(Plain):
+    def forward(self, rows):
+        rows *= 3
+        return super().forward(rows)
+
+
+class Pretrained(nn.Sequential):
+    def __init__(self, observation_space):
+        size = spaces.flatdim(observation_space)
+        super().__init__(nn.BatchNorm1d(size).eval(), nn.BatchNorm1d(size))
+
+
+class Double(Plain):
+    def forward(self, rows):
+        return super().forward(rows).double()
+
+
+class Counting(Plain):
+    def forward(self, rows):
+        return super().forward(rows.view(len(rows), -1))
+
+
+class Centring(Plain):
+    def forward(self, rows):
+        return super().forward(rows - rows.mean(0))
+
+
+class Branching(Plain):
+    def forward(self, rows):
+        return super().forward(rows if rows.sum() > 0 else -rows)

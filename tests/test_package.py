@@ -130,13 +130,14 @@ def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
         cli(*words, *FEW_STEPS, *NO_EXTRAS, "workers=0")
     cli(*own_env, "steps=1", *NO_EXTRAS, "run_dir=env")
     assert rlrun.load("env", trust=True).make_env().unwrapped.gravity == 30
-    cli(*own_wrapper, "steps=2k", *NO_EXTRAS, "run_dir=wrapper")
+    assert "has not asked" not in cli(*own_wrapper, "steps=2k", *NO_EXTRAS, "run_dir=wrapper").err
     assert 0 < rows(Path("wrapper/metrics.jsonl"))[-1]["wrapper/raw_bonus"] < 0.07
     words = *own_runner, "steps=20k", "record.episodes=0", "eval.temps=0", "eval.episodes=4"
     assert cli(*words, "run_dir=whole", "--json").json["runs"][0]["score"] > 100
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut", "--trust")
     assert differences(Path("whole"), Path("cut")) == []
+    assert "has not asked the wrapper" in cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
 
 
 def test_a_released_subclass_of_the_actor_critic_learns(cli):

@@ -55,6 +55,8 @@ def _plain(key: str, value: Any, overrides: Overrides) -> Any:
             for each in (value if isinstance(value, list | tuple) else [value])
         ]
     elif key == "network.encoder" and callable(value):
+        if hasattr(value, "state_dict") and not isinstance(value, type):
+            raise UsageError(f"network.encoder takes the class {type(value).__name__}, and not an instance.")
         value = _reference_to(value, overrides, "network")
     elif isinstance(value, tuple | range) and not is_free_form(key):
         value = list(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import io
 import logging
 import warnings
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from rlrun.core.errors import RlrunError, UsageError, in_one_line
+from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.records import Arrays
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import MASK, mask_in
@@ -53,9 +54,12 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
     module = GreedyPolicy(agent.policy, codec, action_space, any(each.mask is not None for each in moments))
     model = _as_onnx(module)
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    if (wrong := _disagreements(session, module, codec, action_space, moments)) > len(moments) * _NEAR_TIES:
+    wrong = _disagreements(session, module, codec, action_space, moments)
+    if wrong > len(moments) * _NEAR_TIES:
         raise RlrunError(
             f"The ONNX model acts otherwise in {wrong} of {len(moments)} steps, and was not written."
+            + " Does network.encoder draw random numbers when it acts, or mix its rows?"
+            * bool(config.network.encoder)
         )
     write_whole(out, model)
     inputs, outputs = (
@@ -99,21 +103,28 @@ def _as_onnx(module: GreedyPolicy) -> bytes:
     examples = tuple(
         torch.from_numpy(np.zeros((2, *shape), dtype)) for shape, dtype in module.inputs.values()
     )
-    rows = torch.export.Dim("rows")
+    shapes = (({0: torch.export.Dim("rows")},) * len(examples),)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it remarks on packages that are not needed
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        # When tracing fails, torch prints its graph so far.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stderr(io.StringIO()),
+            torch.no_grad(),
+        ):
+            # Apart, because torch.onnx would go on in silence with a fixed number of rows.
+            traced = torch.export.export(module.eval(), examples, dynamic_shapes=shapes)
             program = torch.onnx.export(
-                module.eval(),
-                examples,
+                traced,
                 input_names=list(module.inputs),
                 output_names=module.outputs,
-                dynamic_shapes=(tuple({0: rows} for _ in examples),),
+                dynamic_shapes=shapes,
                 verbose=False,
             )
-    except torch.onnx.OnnxExporterError as error:
+    except RuntimeError as error:
         raise RlrunError(
-            f"torch cannot export this network: {in_one_line(str(error.__cause__ or error))}"
+            "torch cannot export this network. It must not branch on a tensor's values, and must count its "
+            f"rows with x.size(0), not len(x). {str(error.__cause__ or error).strip().splitlines()[0]}"
         ) from error
     assert program is not None
     model = program.model_proto
@@ -125,23 +136,28 @@ def _as_onnx(module: GreedyPolicy) -> bytes:
 def _disagreements(
     session: Any, module: GreedyPolicy, codec: ObservationCodec, action_space: Any, moments: list[_Moment]
 ) -> int:
-    actions, wrong = action_codec(action_space), 0
+    """Memory is carried from step to step. The actions are then asked for in one batch."""
+    actions, feeds = action_codec(action_space), list[Arrays]()
     given: dict[str, Any] = {AGENT: 0, MEMORY: np.zeros(module.actor.policy.memory_size)}
     for moment in moments:
         mask = np.ones(len(actions.spec.names)) if moment.mask is None else actions.read_mask(moment.mask)
         given[MASK] = mask[: actions.spec.num_options]
         given |= {key: part_at(moment.observation, path) for key, (path, _) in codec.recipes().items()}
-        feed: Arrays = {
+        feed = {
             name: np.asarray(given[name], dtype).reshape(1, *shape)
             for name, (shape, dtype) in module.inputs.items()
         }
-        outputs = dict(zip(module.outputs, session.run(None, feed), strict=True))
-        if NEXT_MEMORY in outputs:
-            given[MEMORY] = outputs[NEXT_MEMORY]
-        wrong += not all(
+        feeds.append(feed)
+        if NEXT_MEMORY in module.outputs:
+            (given[MEMORY],) = session.run([NEXT_MEMORY], feed)
+    batch = {name: np.concatenate([feed[name] for feed in feeds]) for name in module.inputs}
+    outputs = dict(zip(module.outputs, session.run(None, batch), strict=True))
+    return sum(
+        not all(
             np.allclose(
-                outputs[key_of(("action", *path))][0], part_at(moment.action, path), rtol=1e-3, atol=1e-3
+                outputs[key_of(("action", *path))][row], part_at(moment.action, path), rtol=1e-3, atol=1e-3
             )
             for path, _ in leaves(action_space)
         )
-    return wrong
+        for row, moment in enumerate(moments)
+    )

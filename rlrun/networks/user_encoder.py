@@ -3,6 +3,7 @@
 import contextlib
 import traceback
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from rlrun.networks.config import NetworkConfig
 
 
 class UserEncoder(nn.Module):
-    """The module is in training mode only while gradients are on.
+    """The module is in training mode only while gradients are on, and what it made in eval mode never is.
 
     It may draw from torch's global generator, as layers and dropout do. That is seeded here and put back
     afterwards, so a run still repeats and resumes exactly.
@@ -36,6 +37,7 @@ class UserEncoder(nn.Module):
                 self.module = kind(space, **as_argument(config.encoder_kwargs))
                 if not isinstance(self.module, nn.Module):
                     raise UsageError(f"{named} must make a torch.nn.Module, and makes {self.module!r}.")
+                self._trained = [each for each in self.module.modules() if each.training]
                 features = self([torch.zeros(2, *part.shape) for part in parts.values()])
         except RlrunError:
             raise
@@ -49,16 +51,26 @@ class UserEncoder(nn.Module):
         if not (isinstance(features, Tensor) and features.ndim == 2 and len(features) == 2):
             found = list(features.shape) if isinstance(features, Tensor) else f"a {type(features).__name__}"
             raise UsageError(f"{named} must give a [rows, features] tensor, and for 2 rows gives {found}.")
+        if features.dtype != torch.float32:
+            raise UsageError(f"{named} must give float32 features, and gives {features.dtype}.")
         self.size = features.shape[1]
 
     def forward(self, parts: list[Tensor]) -> Tensor:
-        parts = [part.permute(0, 3, 1, 2).contiguous() if part.ndim > 2 else part for part in parts]
+        parts = [part.permute(0, 3, 1, 2) if part.ndim > 2 else part for part in parts]
+        # Copies, because the module may change its input in place.
+        parts = [part.clone(memory_format=torch.contiguous_format) for part in parts]
         inputs = parts[0] if self._keys == ["obs"] else dict(zip(self._keys, parts, strict=True))
         learning = torch.is_grad_enabled() and not torch.compiler.is_compiling()
-        if self.module.training != learning:
-            self.module.train(learning)
+        if self.training != learning:
+            self.train(learning)
         with self._seeded(parts[0].device) if learning else contextlib.nullcontext():
             return self.module(inputs)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for each in set(self.module.modules()).difference(self._trained):
+            each.training = False
+        return self
 
     @contextlib.contextmanager
     def _seeded(self, device: torch.device) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Everything that changes during training, built from a config, and one turn of the loop."""
 
+import logging
 from collections import defaultdict
 from typing import Any
 
@@ -14,6 +15,9 @@ from rlrun.core.statistics import column_means
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
 from rlrun.training.warm_start import start_from_source
+from rlrun.wrappers.bonus import Bonus
+
+logger = logging.getLogger(__name__)
 
 
 class Learning:
@@ -82,6 +86,8 @@ class Learning:
             episodes += [
                 (start + (time + 1) * config.num_envs, episode) for time, episode in rollout.episodes
             ]
+        if first_step == 0 and isinstance(self._wrapper, Bonus) and not self._wrapper.was_asked:
+            logger.warning("The runner has not asked the wrapper for its bonus, so it learns without it.")
         total = sum(seconds.values())
         return {
             "steps_per_second": (self.step - first_step) / total,

@@ -188,6 +188,8 @@ class Training:
                 return
         if self._recent.reach_the_target:
             logger.info(f"The last {config.score.window} episodes reach score.target, with {self._recent}.")
+            if is_first and outcome.step < config.final_step:
+                logger.warning("The run is at its target. To train on, resume with score.target=null.")
 
     def _is_finished(self) -> bool:
         return self._outcome.step >= self._config.final_step or self._recent.reach_the_target

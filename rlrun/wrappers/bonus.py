@@ -18,6 +18,7 @@ class Bonus(ABC):
     """Divides a raw bonus by the running std of its discounted return."""
 
     name = "wrapper's"
+    was_asked = False
 
     def __init__(self, config: BonusConfig, spec: EnvSpec, num_envs: int) -> None:
         self.task_weight, self.bonus_weight = (1.0, config.coef) if config.mode == "add" else (0.0, 1.0)
@@ -49,6 +50,7 @@ class Bonus(ABC):
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics
 
     def _checked(self, raw: Array) -> Array:
+        self.was_asked = True
         if not np.isfinite(raw).all():
             raise NumericError(f"NaN or infinity in the {self.name} bonus.")
         return raw

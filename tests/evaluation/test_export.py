@@ -46,6 +46,7 @@ def test_any_number_of_rows(cli):
     trained_with_lively_weights(cli, ["env=pendulum"])
     assert "policy_a.onnx" in cli("export", "run", "--out", "policy_a.onnx").out
     session, agent = onnxruntime.InferenceSession("policy_a.onnx"), rlrun.load("run")
+    assert session.get_inputs()[0].shape == ["rows", 3]
     observations = np.random.default_rng(0).normal(size=(37, 3)).astype(np.float32)
     (actions,) = session.run(["action"], {"obs": observations})
     np.testing.assert_allclose(actions, [agent.act(each, temp=0) for each in observations], atol=1e-4)
@@ -57,6 +58,16 @@ def test_a_file_that_acts_otherwise_is_not_written(cli, monkeypatch):
     monkeypatch.setattr("rlrun.envs.actions._Box.offset_and_factor", lambda _: (0, -2))
     assert "was not written" in cli("export", "run", status=1).err
     assert not Path("run/policy.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("Centring", "mix its rows"), ("Branching", "must not branch"), ("Counting", "not len(x)")],
+)
+def test_an_encoder_that_cannot_be_exported_gets_the_reason(cli, name, said):
+    trained_with_lively_weights(cli, ["env=pendulum", f"network.encoder=tests.own_networks:{name}"])
+    error = cli("export", "run", status=1).err
+    assert said in error and "Traceback" not in error and "def forward" not in error
 
 
 @pytest.mark.parametrize(

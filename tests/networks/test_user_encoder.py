@@ -54,6 +54,21 @@ def test_it_learns_with_its_arguments(cli):
     assert last_state("run")["policy"]["action_head.weight"].shape[1] == 7
 
 
+def test_it_may_change_its_input_in_place(cli):
+    for name in ("Tripling", "TriplingInPlace"):
+        words = f"network.encoder=tests.own_networks:{name}", f"run_dir={name}"
+        cli("train", "env=cartpole", *words, *FEW_STEPS, *NO_EXTRAS)
+    torch.testing.assert_close(last_state("Tripling")["policy"], last_state("TriplingInPlace")["policy"])
+
+
+def test_a_part_that_is_made_in_eval_mode_stays_in_it(cli):
+    words = "env=cartpole", "network.encoder=tests.own_networks:Pretrained", "run_dir=run"
+    cli("train", *words, *FEW_STEPS, *NO_EXTRAS)
+    state = last_state("run")["policy"]
+    frozen, learning = (state[f"encoder.own.module.{place}.num_batches_tracked"] for place in (0, 1))
+    assert frozen == 0 < learning
+
+
 def test_a_dict_comes_normalised_and_with_channels_first(cli):
     words = (
         "env=take_cover",
@@ -72,6 +87,7 @@ def test_a_dict_comes_normalised_and_with_channels_first(cli):
         ("network.encoder=tests.own_networks:Plane", "Did you mean Plain?"),
         (f"{PLAIN} network.encoder_kwargs.depth=3", "unexpected keyword argument 'depth'"),
         ("network.encoder=tests.own_networks:Unflattened", "for 2 rows gives [2, 1, 4]"),
+        ("network.encoder=tests.own_networks:Double", "must give float32"),
         ("network.encoder=builtins:str", "must make a torch.nn.Module"),
         ("network.encoder_kwargs.width=3", "Name it in network.encoder"),
     ],
@@ -100,3 +116,5 @@ def test_a_class_from_a_notebook_is_stored_with_the_run():
 
     run = rlrun.train("env=cartpole", *FEW_STEPS, *NO_EXTRAS, network={"encoder": Local, "hidden": []})
     assert rlrun.load(run).policy.encoder.size == 5
+    with pytest.raises(rlrun.RlrunError, match="the class Linear, and not an instance"):
+        rlrun.train("env=cartpole", network={"encoder": nn.Linear(4, 5)})

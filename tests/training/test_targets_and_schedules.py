@@ -35,7 +35,8 @@ def test_a_resume_ends_where_the_unbroken_run_does_and_a_higher_target_goes_on(c
     for _ in range(2):
         cli("resume", "cut")
         assert differences(Path("whole"), Path("cut")) == []
-    assert cli("resume", "cut", "score.target=6", "--json").json["runs"][0]["step"] == 96
+    assert "score.target=null" in cli("resume", "cut", "steps=200").err
+    assert cli("resume", "cut", "score.target=6", "--json").json["runs"][0]["step"] == 208
 
 
 @pytest.mark.parametrize(
