@@ -24,7 +24,7 @@ from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.adopted import adopted
 from rlrun.envs.mujoco_log import log_mujoco_warnings
 from rlrun.envs.preprocessing import draw_noops
-from rlrun.envs.rendering import made_to_render
+from rlrun.envs.rendering import follow_the_body, made_to_render
 from rlrun.envs.user_envs import defaults_of, only_env_in
 
 _NO_LIMIT = -1  # as `gymnasium.make` spells it
@@ -77,6 +77,8 @@ class GymConfig(EnvConfig):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(is out of date|render_modes)")
             env = adopted(made_to_render(make, kwargs) if render else make(**kwargs))
+        if render:
+            follow_the_body(env.unwrapped, kwargs)
         if self.noop_action is None:
             return env
         env = _NoopStarts(env, self.noop_action)

@@ -34,6 +34,16 @@ def made_to_render(make: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
     return env
 
 
+def follow_the_body(env: Any, kwargs: dict[str, Any]) -> None:
+    """Gymnasium 1.4 leaves the camera of its MuJoCo envs standing, and a body that runs is soon gone."""
+    # With a render_mode of the user's, the frames may be observations.
+    is_chosen = any("camera" in name or name == "render_mode" for name in kwargs)
+    if type(env).__module__.startswith("gymnasium.envs.mujoco") and not is_chosen:
+        cameras = [env.model.camera(each).name for each in range(env.model.ncam)]
+        if "track" in cameras:
+            env.mujoco_renderer.camera_id = cameras.index("track")
+
+
 def renders_with_mujoco(env: object) -> bool:
     return any(type(each).__module__.startswith("mujoco.") for each in getattr(env, "__dict__", {}).values())
 

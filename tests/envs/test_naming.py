@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rlrun
+from rlrun.envs.gym import GymConfig
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, tiny, write
 
 OWN_ENV = """
@@ -60,6 +61,15 @@ def test_each_extra_trains_evaluates_and_records_without_a_display(cli, monkeypa
     stranger()
     cli("eval", "run", "workers=0")  # these packages need no trust
     assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "camera"),
+    [("Hopper-v5", {}, 0), ("Hopper-v5", {"camera_id": -1}, -1), ("Reacher-v5", {}, -1)],
+)
+def test_the_camera_follows_a_body_that_runs_unless_the_user_chose_one(name, kwargs, camera):
+    with GymConfig(id=name, kwargs=kwargs).make(render=True) as env:
+        assert env.unwrapped.mujoco_renderer.camera_id == camera
 
 
 @pytest.mark.parametrize(
