@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from tests.helpers import Result
 
 def pytest_configure(config):
     """Parallel test processes keep to their own cores, or their simulators wait for each other."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts deaf to it
     if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
         cores, count = sorted(os.sched_getaffinity(0)), config.workerinput["workercount"]
         os.sched_setaffinity(0, cores[int(config.workerinput["workerid"][2:]) :: count] or cores)

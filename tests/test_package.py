@@ -137,7 +137,8 @@ def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut", "--trust")
     assert differences(Path("whole"), Path("cut")) == []
-    assert "has not asked the wrapper" in cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
+    said = cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
+    assert ("has not asked the wrapper" in said) == (folder == "docs")  # the released example uses its bonus
 
 
 def test_a_released_subclass_of_the_actor_critic_learns(cli):
