@@ -105,7 +105,7 @@ def speed_cartpole() -> dict[str, Any]:
 
 
 def speed_numpy_actor() -> dict[str, Any]:
-    """Steps per second on CartPole, with the dense actor played in NumPy and in torch."""
+    """Steps per second on CartPole, with the actor played in NumPy and in torch."""
     words = "env=cartpole", "steps=81920"
     speeds = race({"numpy": ours(*words), "torch": functools.partial(in_torch_alone, *words, *NO_EXTRAS)}, 5)
     ratio = median(speeds["numpy"]) / median(speeds["torch"])

@@ -62,8 +62,10 @@ class Normalizer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """[R, ...] to the same in float32."""
-        rows = rows.to(torch.float32, copy=True).sub_(self.moments.mean).mul_(self.scale())
-        return rows if self._is_image else rows.clamp_(-VECTOR_CLIP, VECTOR_CLIP)
+        rows, scale = rows.to(torch.float32, copy=True), self.scale()
+        if self._is_image:  # in one pass, because a batch of images outgrows the cache
+            return torch.addcmul(-scale * self.moments.mean, rows, scale, out=rows)
+        return rows.sub_(self.moments.mean).mul_(scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
 
     def scale(self) -> Tensor:
         if self._is_image:

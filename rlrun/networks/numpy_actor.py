@@ -1,4 +1,4 @@
-"""Translates a dense actor into NumPy. For a few rows, a torch call costs several times its arithmetic.
+"""Translates an actor into NumPy. For a few rows, a torch call costs several times its arithmetic.
 
 The benchmark row `speed_numpy_actor` shows what that is worth. R is the number of rows.
 """
@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from rlrun.core.records import Array, Arrays
 from rlrun.networks.actor import Actor
+from rlrun.networks.encoders import Encoder
 from rlrun.networks.layers import Affine
 from rlrun.networks.normalizers import VECTOR_CLIP
 
@@ -18,30 +20,52 @@ NumpyActor = Callable[[Arrays], tuple[Array, Array]]
 
 
 def in_numpy(actor: Actor) -> NumpyActor | None:
-    """From [B, N, ...] parts to scores and values. None unless it is all dense layers on the CPU."""
+    """From [B, N, ...] parts to scores and values. None off the CPU, with memory, or a user's module."""
     policy, (score, value) = actor.policy, actor.heads
-    parts, encoder, critic_encoder = policy.spec.observation, policy.encoder, policy.critic_encoder
-    is_dense = not (policy.memory_size or encoder.own or any(part.is_image for part in parts.values()))
-    if not (
-        is_dense and policy.device.type == "cpu" and all(isinstance(each, Affine) for each in actor.heads)
-    ):
+    is_plain = not (policy.memory_size or policy.encoder.own or policy.device.type != "cpu")
+    if not (is_plain and all(isinstance(each, Affine) for each in actor.heads)):
         return None
-    normalizers: list[Any] = list(policy.normalizers)
-    mean = np.concatenate([each.moments.mean.numpy() for each in normalizers])
-    scale = np.concatenate([each.scale().numpy() for each in normalizers])
-    own = sum(parts[key].size for key in policy.spec.own_keys)
-    encode, scores_of = _chain(encoder.dense), _layer(score)
-    values_of = _chain([*critic_encoder.dense, value] if critic_encoder else [value])
+    readers = dict(zip(policy.spec.observation, map(_normalizer, policy.normalizers), strict=True))
+    own, encode = len(policy.spec.own_keys), _encoder(policy.encoder)
+    encode_for_critic = _encoder(policy.critic_encoder) if policy.critic_encoder else None
+    scores_of, values_of = _layer(score), _layer(value)
 
     def outputs_of(arrays: Arrays) -> tuple[Array, Array]:
-        inputs = np.concatenate([arrays[key] for key in parts], -1).reshape(-1, len(mean))
-        inputs -= mean
-        inputs *= scale
-        np.maximum(np.minimum(inputs, VECTOR_CLIP, out=inputs), -VECTOR_CLIP, out=inputs)
-        features = encode(inputs[:, :own])
-        return scores_of(features), values_of(inputs if critic_encoder else features)
+        inputs = [read(arrays[key]) for key, read in readers.items()]
+        features = encode(inputs[:own])
+        return scores_of(features), values_of(encode_for_critic(inputs) if encode_for_critic else features)
 
     return outputs_of
+
+
+def _normalizer(normalizer: Any) -> Callable[[Array], Array]:
+    mean, scale = normalizer.moments.mean.numpy(), normalizer.scale().numpy()
+
+    def normalized(part: Array) -> Array:
+        rows = part.reshape(-1, *mean.shape).astype(np.float32)
+        rows -= mean
+        rows *= scale
+        if mean.ndim == 1:
+            np.maximum(np.minimum(rows, VECTOR_CLIP, out=rows), -VECTOR_CLIP, out=rows)
+        return rows
+
+    return normalized
+
+
+def _encoder(encoder: Encoder) -> Callable[[list[Array]], Array]:
+    stacks, dense = [_convolutions(each) for each in encoder.stacks], _chain(encoder.dense)
+
+    def features_of(parts: list[Array]) -> Array:
+        left = iter(stacks)
+        pieces = [next(left)(part) if part.ndim > 2 else part for part in parts]
+        return dense(pieces[0] if len(pieces) == 1 else np.concatenate(pieces, 1))
+
+    return features_of
+
+
+def _convolutions(stack: nn.Module) -> Callable[[Array], Array]:
+    """These stay in torch."""
+    return torch.inference_mode()(lambda images: stack(torch.from_numpy(images)).numpy())
 
 
 def _chain(layers: Iterable[Any]) -> Callable[[Array], Array]:

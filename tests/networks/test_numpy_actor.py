@@ -42,6 +42,26 @@ def test_numpy_acts_as_torch_does(network, kind):
     np.testing.assert_allclose(ours[1], values, atol=1e-4)
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_numpy_acts_as_torch_does_on_images(shared):
+    image = ArraySpec((16, 16, 2), np.dtype(np.uint8))
+    spec = EnvSpec(observation={"a": PARTS["a"], "image": image}, actions=ActionSpec(("x", "y")))
+    network = NetworkConfig(channels=[3], kernels=[4], strides=[4], hidden=[8], shared=shared)
+    policy, rng = ActorCriticPolicy(network, spec, 1, 0), np.random.default_rng(0)
+    arrays = {
+        "a": rng.random((7, 1, 3), np.float32),
+        "image": rng.integers(0, 256, (7, 1, 16, 16, 2), np.uint8),
+    }
+    with torch.no_grad():
+        for parameter in policy.parameters():
+            parameter.copy_(torch.from_numpy(rng.normal(0, 0.3, parameter.shape)))
+        policy.update_normalizers(rows := policy.rows(arrays, leading_axes=2))
+        actor = Actor(policy)
+        assert len(policy.encoder.stacks) == 1
+        for ours, theirs in zip(in_numpy(actor)(arrays), actor(rows, None), strict=False):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 def test_tanh_through_numpy_has_torchs_values_and_gradient(monkeypatch):
     monkeypatch.setattr(layers, "_ON_INTEL", False)
     inputs = (3 * torch.randn(256, 64, generator=torch.Generator().manual_seed(0))).requires_grad_()
