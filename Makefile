@@ -13,7 +13,7 @@ test: .venv/.has-dev
 
 # Lint, types, and the tests that take a moment each.
 check: lint
-	$(PYTEST) tests/core tests/networks tests/wrappers tests/agents tests/runners tests/test_package.py
+	$(PYTEST) tests/core tests/networks tests/wrappers tests/agents tests/test_package.py
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
