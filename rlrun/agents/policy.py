@@ -9,6 +9,7 @@ from rlrun.core.sampling import draw_actions, even_probabilities, tempered_distr
 from rlrun.networks.actor import Actor
 from rlrun.networks.numpy_actor import in_numpy
 from rlrun.networks.policy import Policy
+from rlrun.networks.transfer import to_device, to_host
 
 
 class PolicyAgent:
@@ -50,12 +51,13 @@ class PolicyAgent:
         return scores, self.policy.state_value(scores, values.reshape(shape), mask), memory
 
     def _through_torch(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
-        policy = self.policy
-        carried = torch.from_numpy(memory).flatten(0, 1).to(policy.device) if self.memory_size else None
+        arrays = [*(observation.arrays[key] for key in self.policy.spec.observation), memory]
         with torch.inference_mode():
-            scores, values, carried = self._actor(policy.rows(observation.arrays, leading_axes=2), carried)
-        if carried is not None:
-            memory = carried.cpu().numpy().reshape(memory.shape)
+            *parts, carried = (each.flatten(0, 1) for each in to_device(arrays, self.policy.device))
+            outputs = self._actor(parts, carried if self.memory_size else None)
+            scores, values, *after = to_host([each for each in outputs if each is not None])
+        if after:
+            memory = after[0].reshape(memory.shape)
             if observation.present is not None:
                 memory = memory * observation.present[..., None]  # whoever joins starts from zeros
-        return scores.cpu().numpy(), values.cpu().numpy(), memory
+        return scores, values, memory

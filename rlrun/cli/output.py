@@ -9,17 +9,18 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from rich.console import Console
 
 import rlrun
 from rlrun.cli.display import Display
-from rlrun.config.trust import Trust
-from rlrun.context import Context
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.stopping import StopSignals
 from rlrun.core.torch_setup import prepare_process
+
+if TYPE_CHECKING:
+    from rlrun.context import Context
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Answer:
 
 
 def answer(body: Callable[[Context], Answer], as_json: bool, debug: bool, trust: bool) -> int:
+    # These bring in all configs, which --help does without.
+    from rlrun.config.trust import Trust
+    from rlrun.context import Context
+
     prepare_process()
     with _output_to_stderr() as out:
         try:

@@ -5,6 +5,8 @@ import re
 from dataclasses import replace
 
 from rlrun.agents.config import PlanningConfig
+from rlrun.config.devices import check_device_name
+from rlrun.config.parts import target_of
 from rlrun.config.schema import Config
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
@@ -25,9 +27,7 @@ _MAX_DEFAULT_THREADS = 8
 def completed(config: Config, cores: int | None = None) -> Config:
     """Check the keys against one another and against the env, and fill in those that follow others."""
     spec = config.env.spec
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
-        hint = nearest_match(config.device.replace("gpu", "cuda"), ["auto", "cpu", "cuda"])
-        raise UsageError(f"device={config.device} is not allowed.{hint}\nAllowed: auto, cpu, cuda, cuda:N.")
+    check_device_name(config.device)
     for name in ("temps", "noops"):
         if not getattr(config.eval, name):
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
@@ -40,10 +40,13 @@ def completed(config: Config, cores: int | None = None) -> Config:
     if config.agent.uses_policy:
         config.runner.learner.check(spec, config.network)
 
-    score = config.score
-    threads = min(cores or usable_cores(), _MAX_DEFAULT_THREADS) if spec.image_keys else 1
+    score, cores = config.score, cores or usable_cores()
+    overlap = _overlaps(config, cores)
+    # With overlap, the simulators need the other half.
+    threads = min(cores // (1 + overlap) or 1, _MAX_DEFAULT_THREADS) if spec.image_keys else 1
     return replace(
         config,
+        overlap=overlap,
         threads=config.threads or threads,
         score=replace(
             score,
@@ -51,6 +54,18 @@ def completed(config: Config, cores: int | None = None) -> Config:
             noops=config.eval.noops[0] if score.noops is None else score.noops,
         ),
     )
+
+
+def _overlaps(config: Config, cores: int) -> bool:
+    if config.overlap is None:
+        pays = cores > 1 and not config.env.spec.cheap
+        return pays and config.runner.CAN_OVERLAP and config.agent.uses_policy
+    if config.overlap and not config.runner.CAN_OVERLAP:
+        raise UsageError(
+            f"overlap=true lets older weights play during an update, and runner="
+            f"{target_of('runner', config.runner)} needs the newest. Leave overlap out."
+        )
+    return config.overlap
 
 
 def _check_score_metric(config: Config) -> None:

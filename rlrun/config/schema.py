@@ -89,6 +89,7 @@ class Config(Options):
     schedule_steps: Count | None = None  # None is `steps`; an extended run keeps its first `steps` here
     seed: CountOrZero = 0
     num_envs: Count = 8
+    overlap: bool | None = None  # learn from one rollout while the next is played
     device: Annotated[str, Role.INCIDENTAL] = "auto"
     threads: Annotated[Annotated[int, Bounds(1, 512)] | None, Role.INCIDENTAL] = None
     workers: Annotated[CountOrZero | None, Role.INCIDENTAL] = None
@@ -123,7 +124,8 @@ class Config(Options):
 
     @property
     def eval_envs(self) -> int:
-        return min(1 if self.plans else self.eval.num_envs, self.eval.episodes)
+        """At most, in all: two cells may be played at once."""
+        return min(1 if self.plans else self.eval.num_envs, 2 * self.eval.episodes)
 
     @property
     def plans_in_learned_model(self) -> bool:

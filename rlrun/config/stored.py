@@ -56,8 +56,9 @@ def listed(keys: tuple[str, ...]) -> str:
 
 def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, trust: Trust) -> Config:
     """The checkpoint's config with the changes that evaluating and recording allow."""
-    # Where the run was trained says nothing about this machine.
-    stored: Tree = trust.open(checkpoint.config) | {"device": "auto", "workers": None}
+    # This machine may lack the run's GPU, and have other cores.
+    stored: Tree = trust.open(checkpoint.config)
+    stored = stored | {"device": "cpu" if stored.get("device") == "cpu" else "auto", "workers": None}
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}

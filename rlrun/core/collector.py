@@ -29,6 +29,7 @@ class Collector:
             self.agent.refresh()
         if not self._episodes_started[0]:
             self._start_episodes(list(range(self.envs.num_envs)))
+            self.stopwatch.restart()  # the simulators' start-up is no part of a step
         observations, memories, decisions, steps = [self.envs.observation], [self._memory], [], []
         episodes: list[tuple[int, Episode]] = []
         end_times: list[int] = []
@@ -36,7 +37,6 @@ class Collector:
         # The empty first entries give the arrays their shapes when no episode ends.
         end_observations, end_memories = [observations[0].select([])], [self._memory[:0]]
 
-        self.stopwatch.restart()
         for time in range(length):
             decision = self.agent.act(observations[-1], self._memory, self._rngs)
             self._memory = decision.memory
@@ -118,6 +118,6 @@ def _joined(observations: list[Observation], stacked: bool) -> Observation:
 
     arrays = {key: join([each.arrays[key] for each in observations]) for key in observations[0].arrays}
     present = [each.present for each in observations if each.present is not None]
-    return Observation(
-        arrays, join([each.action_mask for each in observations]), join(present) if present else None
-    )
+    hidden = [each.hidden for each in observations if each.hidden is not None]
+    masks = join([each.action_mask for each in observations])
+    return Observation(arrays, masks, join(present) if present else None, join(hidden) if hidden else None)

@@ -144,6 +144,7 @@ class EnvSpec:
     actions: ActionSpec
     team: tuple[str, ...] = ()  # the agents' names, if the env is a parallel PettingZoo env
     team_reward: bool = False  # each agent learns from the mean of all rewards
+    hidden_size: int = 0  # K, of `Observation.hidden`
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
@@ -151,9 +152,11 @@ class EnvSpec:
     uint8_images_only: bool = False  # float images and grids of categories are read as flat vectors
     mask_in_observation: bool = False  # its part `action_mask` says which actions are legal
     protocol: str | None = None
+    deterministic: bool = False  # an episode's seed decides nothing but its number of no-ops
     can_render: bool = True
     renders_with_mujoco: bool = False
     steps_per_second: float = 30.0  # the game's real speed
+    vectorized: bool = False  # it trains in its own vectorised form
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
     warnings: tuple[str, ...] = ()  # about how its spaces are read
@@ -182,12 +185,14 @@ class Observation:
     arrays: Arrays  # each [B, N, ...]
     action_mask: Array  # [B, N, A] bool, true for a legal option, and for a dimension that the agent has
     present: Array | None = None  # [B, N] bool: who is to act. None if agents never come or go.
+    hidden: Array | None = None  # [B, N, K] from 0 to 1: what the env tells a critic, and no policy
 
     def select(self, rows: Any) -> Observation:
         return Observation(
             {key: array[rows] for key, array in self.arrays.items()},
             self.action_mask[rows],
             None if self.present is None else self.present[rows],
+            None if self.hidden is None else self.hidden[rows],
         )
 
 
@@ -266,6 +271,7 @@ class Rollout:
     memory: Array  # [T + 1, B, N, M], going into each step
     endings: Endings
     episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last step
+    lag: int = 0  # updates that the learner has made since the weights that played it
 
     @property
     def acted(self) -> Array | None:

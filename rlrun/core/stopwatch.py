@@ -6,18 +6,14 @@ class Stopwatch:
     """Splits elapsed time between named activities."""
 
     def __init__(self) -> None:
-        self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._last = perf_counter()
+        self.restart()
 
     def restart(self) -> None:
-        self._seconds.clear()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
         self._last = perf_counter()
 
     def lap(self, activity: str) -> None:
         """Charge the time since the last lap to `activity`."""
         now = perf_counter()
-        self._seconds[activity] += now - self._last
+        self.seconds[activity] += now - self._last
         self._last = now
-
-    def seconds(self) -> dict[str, float]:
-        return dict(self._seconds)

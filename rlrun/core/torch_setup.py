@@ -2,13 +2,12 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from threadpoolctl import threadpool_limits
-
-from rlrun.core.errors import UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -42,21 +41,7 @@ def borrowed_process() -> Iterator[None]:
         torch.backends.cudnn.deterministic = deterministic
 
 
-def check_device(name: str) -> None:
-    if name.startswith("cuda"):
-        import torch
-
-        if int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
-            raise UsageError(
-                f"device={name} needs a GPU, and torch {torch.__version__} sees {torch.cuda.device_count()}. "
-                "Use device=cpu or device=auto."
-            )
-
-
-def set_up_torch(device: str, threads: int) -> str:
-    """Returns the device that `device` stands for."""
-    import torch
-
-    torch.set_num_threads(threads)
-    torch.backends.cudnn.deterministic = True
-    return device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+def same_torch_threads() -> Callable[[], None] | None:
+    """An initializer that lets a new thread compute, and so round, as this one does."""
+    torch = sys.modules.get("torch")
+    return functools.partial(torch.set_num_threads, torch.get_num_threads()) if torch else None

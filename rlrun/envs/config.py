@@ -65,6 +65,10 @@ class EnvConfig(Options, ABC):
             env.close()
             raise
 
+    def make_vector(self, num_envs: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
+        """Its own vectorised form, in which it trains if its spec says `vectorized`."""
+        raise NotImplementedError
+
     def named_wrappers(self) -> list[NamedWrapper]:
         return [NamedWrapper.read(entry, self.pickled) for entry in self.wrappers]
 
@@ -128,6 +132,10 @@ class EnvConfig(Options, ABC):
     def with_global_state(self) -> EnvConfig:
         """A team's env then adds it to each observation. A lone agent's observation is all there is."""
         return self
+
+    def without_frames(self, metric: str) -> EnvConfig | None:
+        """A quicker form for an agent that does not look, in which an episode has the same `score.metric`."""
+        return None
 
     def warnings(self) -> list[str]:
         return []

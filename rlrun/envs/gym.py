@@ -54,6 +54,7 @@ class GymConfig(EnvConfig):
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_steps: Count | None = None
     noop_action: int | None = None
+    vectorized: bool = False  # train in the env's own `vector_entry_point`
 
     def __post_init__(self) -> None:
         if not self.id:
@@ -93,8 +94,34 @@ class GymConfig(EnvConfig):
             actions = env.unwrapped.action_space if self.noop_action is not None else None
             if actions is not None and not actions.contains(self.noop_action):
                 raise UsageError(f"env.noop_action={self.noop_action} is not in {actions}.")
-            cheap = type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)
-            return replace(self._spec_of(env), has_noop=self.noop_action is not None, cheap=cheap)
+            if self.vectorized:
+                self._check_vector_form(env)
+            cheap = self.vectorized or type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)
+            has_noop = self.noop_action is not None
+            return replace(self._spec_of(env), has_noop=has_noop, cheap=cheap, vectorized=self.vectorized)
+
+    def make_vector(self, num_envs: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
+        limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}
+        kwargs = {**as_argument(self.kwargs), **limit}
+        return gymnasium.make_vec(self._registration(), num_envs, "vector_entry_point", **kwargs)
+
+    def _check_vector_form(self, single: AnyEnv) -> None:
+        """Evaluation plays the single env, so both must be the same game."""
+        if not self._registration().vector_entry_point:
+            raise UsageError(
+                f"env.vectorized=true needs a vector_entry_point, and {self.label} registers none."
+            )
+        if self.wrappers or self.sum_info or single.has_wrapper_attr("action_masks"):
+            raise UsageError(
+                "env.vectorized=true cannot apply env.wrappers, env.sum_info or an action_masks() method."
+            )
+        with closing(self.make_vector(2)) as envs:
+            theirs = envs.single_observation_space, envs.single_action_space
+        if theirs != (ours := (single.observation_space, single.action_space)):
+            raise UsageError(
+                f"env.vectorized=true needs the same spaces in both forms. {self.label} has {ours[0]} and "
+                f"{ours[1]}, and its vectorised form {theirs[0]} and {theirs[1]}."
+            )
 
     def pinned_values(self) -> dict[str, Any]:
         source, _ = split_reference(with_absolute_path(self.id))

@@ -16,6 +16,7 @@ from rlrun.config.building import build_models, build_policy
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
 from rlrun.config.composing import compose, compose_changes
+from rlrun.config.devices import set_up_torch
 from rlrun.config.overrides import Overrides
 from rlrun.config.parts import target_of
 from rlrun.config.provenance import changes_since, code_of
@@ -27,7 +28,6 @@ from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs
-from rlrun.core.torch_setup import set_up_torch
 from rlrun.core.values import read_value
 from rlrun.evaluation.planning import model_for
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
@@ -93,13 +93,13 @@ class AgentSource:
             self.config, self.world_model if self.config.plans_in_learned_model else None, pictures
         )
 
-    def simulated_envs(self, count: int, max_steps: int) -> AbstractContextManager[PlayedEnvs]:
+    def simulated_envs(self, count: int, max_steps: int) -> PlayedEnvs:
         from rlrun.runners.world.simulated import SimulatedEnvs
         from rlrun.runners.world.starts import RealStarts
 
         world, label = self.world_config, f"{self.config.env.label} (simulated)"
         starts, length = RealStarts(world, self.experience), min(world.rollout_length, max_steps)
-        return contextlib.nullcontext(SimulatedEnvs(self.world_model, count, starts, length, label))
+        return SimulatedEnvs(self.world_model, count, starts, length, label)
 
     def warn_of_changed_code(self) -> list[str]:
         """Returns the warning, if there is one, for the result's notes."""
@@ -126,7 +126,7 @@ class AgentSource:
 
     @cached_property
     def _device(self) -> str:
-        return set_up_torch(self.config.device, self.config.threads or 1)
+        return set_up_torch(self.config)
 
 
 def sources_named(

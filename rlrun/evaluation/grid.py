@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from rlrun.agents.random import RandomAgent
 from rlrun.config.parts import target_of
 from rlrun.config.schema import Config
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
 from rlrun.core.statistics import column_means, mean_interval95
-from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
-from rlrun.evaluation.playing import Player, play_episodes
+from rlrun.evaluation.playing import Player
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
@@ -27,27 +26,9 @@ logger = logging.getLogger(__name__)
 Evaluation = dict[str, Any]  # as docs/runs.md describes it
 
 
-class _Game(NamedTuple):
-    """Cells that agree in these play the same episodes."""
-
-    temp: float | None
-    max_noops: int | None
-    planned: bool
-
-
-def evaluation_envs(config: Config) -> SimulatorBatch:
-    return SimulatorBatch(
-        config.played_env,
-        config.eval_envs,
-        workers=config.workers,
-        timeout=config.env_timeout,
-        max_steps=config.eval.max_steps,
-    )
-
-
 def evaluate(
     config: Config,
-    envs: PlayedEnvs,
+    batches: Sequence[PlayedEnvs],
     model: Model | None,
     policy: Policy | None,
     step: int | None,
@@ -58,34 +39,30 @@ def evaluate(
     with_random: bool = False,
 ) -> Evaluation:
     """`need_score` adds the score's cell if the grid lacks it; `with_random` plays a random agent there."""
-    spec, count = envs.spec, config.eval.episodes
+    spec, label = batches[0].spec, batches[0].label
     limits: list[int | None] = [*config.eval.noops] if spec.has_noop else [None]
     score_cell = config.score.temp or 0.0, config.score.noops if spec.has_noop else None
     grid = list(dict.fromkeys([*itertools.product(config.eval.temps, limits), *[score_cell] * need_score]))
 
-    def game(temp: float, limit: int | None) -> _Game:
+    def game(temp: float, limit: int | None) -> Game:
         """An agent without a policy plays the same at every temperature, so it plays once."""
-        return _Game(temp if config.agent.uses_policy else None, limit, planned=config.plans)
+        return Game(temp if config.agent.uses_policy else None, limit)
 
-    players = {
-        game(temp, limit): player_for(config, envs, config.agent.build(spec, policy, temp), model, limit)
-        for temp, limit in grid
-    }
-    baseline = _Game(None, score_cell[1], planned=False)
-    if with_random:
-        players.setdefault(baseline, player_for(config, envs, RandomAgent(spec.actions), None, score_cell[1]))
-    progress.begin("Evaluating", len(players) * count)
-    played: dict[_Game, list[Episode]] = {}
-    for key, player in players.items():
-        played[key] = play_episodes(
-            player,
-            envs.num_envs,
-            count,
-            lambda done, note: progress.advance(len(played) * count + done, note),
-        )
+    players: list[Player] = []
+
+    def player_of(game: Game, envs: PlayedEnvs) -> Player:
+        agent = config.agent.build(spec, policy, game.temp or 0.0)
+        players.append(player := player_for(config, envs, agent, model, game.max_noops))
+        return player
+
+    is_random = not (config.agent.uses_policy or config.plans)
+    baseline = game(*score_cell) if is_random else Game(None, score_cell[1], is_baseline=True)
+    first = [game(*score_cell), *[baseline] * with_random] * (score_cell in grid)
+    order = list(dict.fromkeys([*first, *itertools.starmap(game, grid)]))
+    played = _play(config, batches, order, player_of, progress, announce=bool(first))
 
     cells = [_cell(temp, limit, played[game(temp, limit)]) for temp, limit in grid]
-    notes = [] if spec.has_noop else [f"{envs.label} has no no-op action, so eval.noops does not apply."]
+    notes = [] if spec.has_noop else [f"{label} has no no-op action, so eval.noops does not apply."]
     if model and model.foresight:
         notes.append(foresight_note(config))
     if config.env.simulated:
@@ -102,15 +79,17 @@ def evaluate(
         notes.append(f"The run's score is taken at {_cell_name(*score_cell)}, which is not in this grid.")
     if score and with_random:
         random_score = _score(config, played[baseline], None, score_cell[1])
+    if score and random_score and not is_random:
+        notes += _against_random(score, random_score["mean"])
     return {
         "step": step,
-        "env": envs.label,
+        "env": label,
         "protocol": spec.protocol,
         "agent": target_of("agent", config.agent),
         "simulated": config.env.simulated,
         "model": getattr(config.agent, "model", None) if config.plans else None,
         "foresight": model and model.foresight,
-        "planning": _planning_speed(players.values()),
+        "planning": _planning_speed(players),
         "overrides": overrides,
         "score": score,
         "random_score": random_score,
@@ -118,6 +97,42 @@ def evaluate(
         "metrics": {name: value for cell in cells for name, value in _metrics(cell).items()},
         "notes": notes + _notes(cells, config.eval.max_steps),
     }
+
+
+def _play(
+    config: Config,
+    batches: Sequence[PlayedEnvs],
+    order: list[Game],
+    player_of: Callable[[Game, PlayedEnvs], Player],
+    progress: Progress,
+    announce: bool,
+) -> dict[Game, list[Episode]]:
+    """With `announce`, the first game is the score's, which is shown while the others are still played."""
+    games = Games(config, order, player_of)
+    announce = announce and len([each for each in order if not each.is_baseline]) > 1
+
+    def report(status: str) -> None:
+        nonlocal announce
+        if announce and (episodes := games.episodes(order[0])):
+            announce = False
+            values = [config.score.of_episode(each.total_return, each.info) for each in episodes]
+            if None not in values:
+                score = fmean(value or 0 for value in values)
+                logger.info(f"Score: {config.score.label} {score:,.2f}. The rest of the grid follows.")
+        progress.advance(games.done, status)
+
+    progress.begin("Evaluating", games.total)
+    games.play(batches, report)
+    return {game: games.episodes(game) or [] for game in order}
+
+
+def _against_random(score: dict[str, Any], random: float) -> list[str]:
+    sign = 1 if score["goal"] == "max" else -1
+    if sign * score["mean"] <= sign * random:
+        return ["Warning: the score is no better than a random agent's."]
+    if score["ci95"] and score["ci95"][0] <= random <= score["ci95"][1]:
+        return ["The score is not clearly better than a random agent's, which lies within its interval."]
+    return []
 
 
 def _planning_speed(players: Iterable[Player]) -> dict[str, float] | None:

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.checks import check_memory, warn_about_env
+from rlrun.config.devices import check_device
 from rlrun.config.overrides import Overrides
 from rlrun.config.schema import Config
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.protocols import PlayedEnvs
-from rlrun.core.torch_setup import check_device
 from rlrun.evaluation.agent_source import AgentSource, sources_named
-from rlrun.evaluation.grid import Evaluation, evaluate, evaluation_envs
+from rlrun.evaluation.games import evaluation_envs
+from rlrun.evaluation.grid import Evaluation, evaluate
 from rlrun.evaluation.planning import foresight_note
 from rlrun.evaluation.recording import check_recordable, record, recording_env, shows_imagination
 from rlrun.runs.finding import runs_with_checkpoints
@@ -51,12 +52,12 @@ def _evaluate_sources(
                     raise UsageError("eval.episodes=0 leaves nothing to evaluate. Give 1 or more.")
                 _ready_to_play(config)
             changes = source.warn_of_changed_code()
-            with source.planners_model() as model, _envs_of(source, recording=False) as envs:
+            with source.planners_model() as model, _evaluation_envs(source) as batches:
                 if not evaluations:
                     folder = stack.enter_context(source.results_folder(context, "eval"))
                 evaluation = evaluate(
                     config,
-                    envs,
+                    batches,
                     model,
                     source.policy,
                     source.step,
@@ -83,7 +84,7 @@ def record_run(
             source.warn_of_changed_code()
             with (
                 source.planners_model(shows_imagination(config)) as model,
-                _envs_of(source, recording=True) as envs,
+                _recording_env(source) as envs,
             ):
                 if not videos:
                     if model and model.foresight:
@@ -103,13 +104,19 @@ def record_run(
     return videos
 
 
-def _envs_of(source: AgentSource, recording: bool) -> AbstractContextManager[PlayedEnvs]:
+def _evaluation_envs(source: AgentSource) -> AbstractContextManager[list[PlayedEnvs]]:
     config = source.config
     if not config.env.simulated:
-        return recording_env(config) if recording else evaluation_envs(config)
-    if recording:
-        return source.simulated_envs(1, config.record.max_steps)
-    return source.simulated_envs(config.eval_envs, config.eval.max_steps)
+        return evaluation_envs(config)
+    count = min(config.eval_envs, config.eval.episodes)
+    return contextlib.nullcontext([source.simulated_envs(count, config.eval.max_steps)])
+
+
+def _recording_env(source: AgentSource) -> AbstractContextManager[PlayedEnvs]:
+    config = source.config
+    if not config.env.simulated:
+        return recording_env(config)
+    return contextlib.nullcontext(source.simulated_envs(1, config.record.max_steps))
 
 
 def _open_numbered_video(

@@ -1,24 +1,32 @@
 """Plays numbered episodes. Episode k is the same game in an evaluation and in a recording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from rlrun.core.errors import EnvError
 from rlrun.core.protocols import Agent, PlayedEnvs
-from rlrun.core.records import Decision, Episode, EpisodeStart, Step
+from rlrun.core.records import Decision, EnvSpec, Episode, EpisodeStart, Step
 from rlrun.core.seeding import derive_rng, derive_seed
 
-# A network's rounding depends on the batch's shape and may depend on the row. So the agent always sees
-# this many rows, with episode k in row k mod LANES, however many envs are playing.
-LANES = 16
 _MAX_LOST_EPISODES = 5
+
+
+def lanes_of(spec: EnvSpec) -> int:
+    """A network's rounding depends on the batch's shape and may depend on the row. So the agent always sees
+    this many rows, with episode k in row k mod that, however many envs are playing.
+    """
+    return 8 if spec.image_keys else 16
+
+
+def episode_seed(seed: int, number: int) -> int:
+    return derive_seed(seed, "evaluation", number)
 
 
 class Player:
     def __init__(self, envs: PlayedEnvs, agent: Agent, seed: int, max_noops: int | None) -> None:
         self.numbers: dict[int, int] = {}  # the episode that each busy env is playing
-        self._envs = envs
+        self._envs, self.num_envs, self._lanes = envs, envs.num_envs, lanes_of(envs.spec)
         self._agent = agent
         self._seed = seed
         self._max_noops = max_noops
@@ -30,7 +38,7 @@ class Player:
     def start(self, numbers: dict[int, int]) -> None:
         starts = {}
         for index, number in numbers.items():
-            starts[index] = EpisodeStart(derive_seed(self._seed, "evaluation", number), self._max_noops)
+            starts[index] = EpisodeStart(episode_seed(self._seed, number), self._max_noops)
             self._rngs[index] = derive_rng(self._seed, "evaluation actions", number)
             self._memory[index] = 0
         self.numbers |= numbers
@@ -44,13 +52,14 @@ class Player:
         """A decision with a row for every env. Those of idle envs are zeros."""
         batches: dict[int, dict[int, int]] = {}
         for index, number in self.numbers.items():
-            batches.setdefault(number // LANES, {})[number % LANES] = index
+            batches.setdefault(number // self._lanes, {})[number % self._lanes] = index
         whole = None
         for envs_by_lane in batches.values():
             lanes, indices = list(envs_by_lane), list(envs_by_lane.values())
-            rows = [envs_by_lane.get(lane, indices[0]) for lane in range(LANES)]
+            rows = [envs_by_lane.get(lane, indices[0]) for lane in range(self._lanes)]
             rngs = [
-                self._rngs[rows[lane]] if lane in envs_by_lane else self._spare_rng for lane in range(LANES)
+                self._rngs[rows[lane]] if lane in envs_by_lane else self._spare_rng
+                for lane in range(self._lanes)
             ]
             part = self._agent.act(self._envs.observation.select(rows), self._memory[rows], rngs)
             arrays = part.action, part.distribution, part.value, part.memory
@@ -75,17 +84,16 @@ class Player:
 
 
 def play_episodes(
-    player: Player, num_envs: int, count: int, report: Callable[[int, str], None]
-) -> list[Episode]:
-    """Exactly episodes 0 to `count` − 1, in that order. `report` hears after each move how many are done."""
-    finished: dict[int, Episode] = {}
-    started = 0
-    while len(finished) < count:
-        idle = [index for index in range(num_envs) if index not in player.numbers]
-        if starts := dict(zip(idle, range(started, count), strict=False)):
+    player: Player, numbers: Sequence[int], finished: dict[int, Episode], report: Callable[[str], None]
+) -> None:
+    """Put exactly the numbered episodes into `finished`. `report` hears a status after each step."""
+    waiting = iter(numbers)
+    while True:
+        idle = [index for index in range(player.num_envs) if index not in player.numbers]
+        if starts := dict(zip(idle, waiting, strict=False)):
             player.start(starts)
-            started += len(starts)
+        if not player.numbers:
+            return
         for episode in player.step(player.decide()).episodes:
             finished[player.numbers.pop(episode.env_index)] = episode
-        report(len(finished), player.status())
-    return [finished[number] for number in range(count)]
+        report(player.status())

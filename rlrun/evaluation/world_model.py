@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.devices import check_device
 from rlrun.config.parts import target_of
 from rlrun.config.stored import check_spaces
 from rlrun.context import Context
@@ -12,7 +13,6 @@ from rlrun.core.errors import UsageError
 from rlrun.core.protocols import Progress
 from rlrun.core.records import Array
 from rlrun.core.seeding import derive_rng
-from rlrun.core.torch_setup import check_device
 from rlrun.evaluation.agent_source import AgentSource
 from rlrun.runners.world.config import WORLD_MODEL
 from rlrun.runners.world.pictures import picture_of

@@ -42,7 +42,7 @@ def _normalizer(normalizer: Any) -> Callable[[Array], Array]:
     mean, scale = normalizer.moments.mean.numpy(), normalizer.scale().numpy()
 
     def normalized(part: Array) -> Array:
-        rows = part.reshape(-1, *mean.shape).astype(np.float32)
+        rows = part.reshape(-1, *mean.shape).astype(np.float32, order="C")
         rows -= mean
         rows *= scale
         if mean.ndim == 1:
@@ -63,9 +63,30 @@ def _encoder(encoder: Encoder) -> Callable[[list[Array]], Array]:
     return features_of
 
 
-def _convolutions(stack: nn.Module) -> Callable[[Array], Array]:
-    """These stay in torch."""
-    return torch.inference_mode()(lambda images: stack(torch.from_numpy(images)).numpy())
+def _convolutions(stack: Any) -> Callable[[Array], Array]:
+    """Only a plain stack is translated. IMPALA's is too large to gain by it."""
+    if not all(
+        isinstance(each, nn.ReLU) or getattr(each, "padding", None) == (0, 0) for each in stack.layers
+    ):
+        return torch.inference_mode()(lambda images: stack(torch.from_numpy(images)).numpy())
+    layers = _chain(stack.layers)
+    return lambda images: layers(images).reshape(len(images), -1)
+
+
+def _convolution(layer: Any) -> Callable[[Array], Array]:
+    """Of contiguous [R, height, width, channels] images: their patches, times the weights as a matrix."""
+    (kernel, _), (stride, _) = layer.kernel_size, layer.stride
+    weight = np.ascontiguousarray(layer.weight.detach().permute(2, 3, 1, 0).flatten(0, 2).numpy())
+    bias = layer.bias.detach().numpy()
+
+    def convolved(images: Array) -> Array:
+        (count, height, width, channels), (image, row, pixel, number) = images.shape, images.strides
+        places = count, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        strides = image, stride * row, stride * pixel, row, number
+        patches = np.ndarray((*places, kernel, kernel * channels), images.dtype, images, 0, strides)
+        return (patches.reshape(-1, len(weight)).dot(weight) + bias).reshape(*places, -1)
+
+    return convolved
 
 
 def _chain(layers: Iterable[Any]) -> Callable[[Array], Array]:
@@ -84,6 +105,8 @@ def _layer(layer: Any) -> Callable[[Array], Array]:
         return np.tanh
     if isinstance(layer, nn.ReLU):
         return lambda rows: np.maximum(rows, 0)
+    if isinstance(layer, nn.Conv2d):
+        return _convolution(layer)
     weight, bias = layer.weight.detach().numpy().T, layer.bias.detach().numpy()
     if not isinstance(layer, nn.LayerNorm):
         return lambda rows: rows.dot(weight) + bias

@@ -35,7 +35,7 @@ class Storage:
             **{name: kind(steps, (lanes,), np.float32) for name in ("reward", "env_bonus")},
             **{name: kind(steps, (lanes,), bool) for name in ("over", "ended", "follows")},
         }
-        if spec.team:
+        if spec.team or spec.vectorized:
             self.rings["acted"] = kind(steps, (lanes,), bool)
         for key, part in spec.observation.items():
             self.rings[f"frames/{key}"] = self._stores[key].ring

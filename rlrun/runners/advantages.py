@@ -13,6 +13,8 @@ from rlrun.core.records import Array, Metrics, Observation, Rollout
 from rlrun.core.returns import generalized_advantages
 from rlrun.core.transitions import by_step, transitions_of
 from rlrun.networks.policy import Policy
+from rlrun.runners.hidden_critic import HiddenCritic
+from rlrun.runners.lag import without_lag
 
 TASK, BONUS = 0, 1
 
@@ -23,17 +25,27 @@ class Estimate:
     advantage: Array  # [T, B, N]: what the policy follows
     returns: Array  # [T, B, N, H]: each value head's target
     metrics: Metrics
+    importance: Array | float = 1.0  # [T, B, N]: each advantage's weight, if older weights played
 
 
 def estimate_advantages(
-    rollout: Rollout, policy: Policy, wrapper: Wrapper | None, gamma: float, gae_lambda: float
+    rollout: Rollout,
+    policy: Policy,
+    wrapper: Wrapper | None,
+    gamma: float,
+    gae_lambda: float,
+    hidden_critic: HiddenCritic | None = None,
 ) -> Estimate:
     """A wrapper learns from the rollout here, once it has scored it."""
     critic, rows = PolicyAgent(policy), rollout.of_transitions
+    if rollout.lag:
+        rollout, importance = without_lag(rollout, critic)
+        estimate = estimate_advantages(rollout, policy, wrapper, gamma, gae_lambda, hidden_critic)
+        return replace(estimate, importance=importance)
     next_value = following_values(rollout, lambda *state: critic.evaluate(*state)[1])
     if policy.spec.team_reward:
         rollout, next_value = with_leavers_credited(rollout, next_value)
-    task = task_advantages(rollout, next_value, gamma, gae_lambda)
+    task = task_advantages(rollout, next_value, gamma, gae_lambda, hidden_critic)
     variance, missed = rows(task + rollout.value[..., TASK]).var(), rows(task).var()
     metrics = {"loss/explained_variance": float(1 - missed / variance) if variance else 0.0}
     if wrapper is None:
@@ -44,8 +56,9 @@ def estimate_advantages(
     novelty = bonus_advantages(rollout, bonus, next_value, wrapper.gamma, gae_lambda)
     from_task, from_bonus = wrapper.task_weight * task, wrapper.bonus_weight * novelty
     spread = rows(from_task).std() + (bonus_spread := rows(from_bonus).std())
-    metrics |= wrapper_metrics | {"wrapper/advantage_share": float(bonus_spread / spread) if spread else 0.0}
-    return Estimate(rollout, from_task + from_bonus, np.stack([task, novelty], -1) + rollout.value, metrics)
+    metrics["wrapper/advantage_share"] = float(bonus_spread / spread) if spread else 0.0
+    returns = np.stack([task, novelty], -1) + rollout.value
+    return Estimate(rollout, from_task + from_bonus, returns, metrics | wrapper_metrics)
 
 
 def critic_loss(value: Tensor, target: Tensor, wrapper: Wrapper | None) -> Tensor:
@@ -88,16 +101,20 @@ def with_leavers_credited(rollout: Rollout, next_value: Array) -> tuple[Rollout,
     return replace(rollout, terminated=terminated, truncated=truncated), next_value
 
 
-def task_advantages(rollout: Rollout, next_value: Array, gamma: float, gae_lambda: float) -> Array:
+def task_advantages(
+    rollout: Rollout,
+    next_value: Array,
+    gamma: float,
+    gae_lambda: float,
+    hidden_critic: HiddenCritic | None = None,
+) -> Array:
     """[T, B, N]. A termination or a lost life is worth nothing more; a time-out bootstraps."""
     terminal = rollout.terminated | rollout.life_lost
-    return generalized_advantages(
-        rollout.reward,
-        rollout.value[..., TASK],
-        next_value[..., TASK],
-        discount=gamma * ~terminal,
-        trace=gae_lambda * ~(terminal | rollout.truncated),
+    discount, trace = gamma * ~terminal, gae_lambda * ~(terminal | rollout.truncated)
+    advantage = generalized_advantages(
+        rollout.reward, rollout.value[..., TASK], next_value[..., TASK], discount, trace
     )
+    return hidden_critic.corrected(advantage, rollout, discount, trace) if hidden_critic else advantage
 
 
 def bonus_advantages(

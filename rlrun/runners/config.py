@@ -69,6 +69,8 @@ class AnyRunnerConfig(Options, ABC):
     READS_GLOBAL_STATE: ClassVar[bool] = False
     # Its updates are few and long: each shows its own progress, and ends with a checkpoint and an evaluation.
     IN_ROUNDS: ClassVar[bool] = False
+    # Its agent is a `PolicyAgent`, and it can learn from rollouts that lag: see the key `overlap`.
+    CAN_OVERLAP: ClassVar[bool] = False
     UINT8_IMAGES_ONLY: ClassVar[bool] = False  # the default of `env.uint8_images_only`
 
     @property

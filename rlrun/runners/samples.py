@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     parts: list[Tensor]  # the observation, each [R, ...]
     memory: Tensor | None  # [S, M], going into each of S sequences
     episode_starts: Tensor | None  # [L, S]: the steps that start from an empty memory
-    acted: Tensor | None  # [R] bool, if some agents were absent
+    acted: Tensor | None  # [R] bool, if some agents were absent. On the CPU, so that no GPU is asked for it.
     action_mask: Tensor  # [R, A]
     columns: Tensor  # [R, G or A]: the action
     old_log_probability: Tensor  # [R]
@@ -70,7 +70,7 @@ def training_samples(
     )
     policy.value_head.rescale(returns, predicted, mean_error_share)
     advantage = by_step(scaled(rows(estimate.advantage)), rollout.acted, rollout.reward.shape[1:])
-    samples = whole_rollout(rollout, advantage, estimate.returns, policy)
+    samples = whole_rollout(rollout, estimate.importance * advantage, estimate.returns, policy)
     seen, fitted = samples.without_the_absent().parts, policy.normalizers_fitted
     if not fitted:
         policy.update_normalizers(seen)
@@ -105,7 +105,7 @@ def whole_rollout(rollout: Rollout, advantage: Array, returns: Array, policy: Ac
         parts=policy.rows(rollout.observation.select(slice(-1)).arrays, leading_axes=3),
         memory=memory,
         episode_starts=episode_starts,
-        acted=None if acted is None else as_rows(acted, policy, torch.bool),
+        acted=None if acted is None else torch.from_numpy(acted).flatten(),
         action_mask=action_mask,
         columns=columns,
         old_log_probability=recorded_distribution(actions, distribution, action_mask).log_prob(columns),
@@ -125,11 +125,14 @@ def cut_into_sequences(steps: int, lanes: int, longest: int) -> Tensor:
 
 def minibatch(whole: Batch, memories: Tensor, sequences: Tensor) -> Batch:
     """The rows in [L, S] `sequences`. `memories` [R, M] is what went into each row when it was played."""
-    rows = sequences.flatten()
+    rows = sequences.flatten().to(memories.device)
     parts, memory, episode_starts, acted, *fields = whole
     if episode_starts is not None:
-        memory, episode_starts = memories[sequences[0]], episode_starts.flatten()[sequences]
+        memory, episode_starts = (
+            memories[rows[: sequences.shape[1]]],
+            episode_starts.flatten()[rows].view(sequences.shape),
+        )
     if acted is not None:
-        acted = acted[rows]
+        acted = acted[sequences.flatten()]
     chosen = (field.index_select(0, rows) for field in fields)
     return Batch([part.index_select(0, rows) for part in parts], memory, episode_starts, acted, *chosen)

@@ -41,6 +41,7 @@ class StoredConfig:
 
 def migrated(tree: dict[str, Any]) -> dict[str, Any]:
     """A whole config names every key of its day, so a missing one shows its age."""
+    tree = tree | {"overlap": tree.get("overlap", False)}
     env = tree.get("env")
     if not isinstance(env, dict) or "sum_info" in env:
         return tree

@@ -15,6 +15,7 @@ from rlrun.core.machine import CORES_VARIABLE
 from rlrun.core.stopping import STOP_REQUEST
 from rlrun.runs.files import writing
 from rlrun.runs.folder import RunFolder
+from rlrun.sweeps.gpus import VISIBLE
 
 LOG = "log.txt"
 _PR_SET_PDEATHSIG = 1
@@ -22,7 +23,8 @@ _STOPPED = 128  # exit statuses above it stand for a signal that rlrun handled
 
 
 class JobProcess:
-    def __init__(self, run: Path, words: list[str], cores: int) -> None:
+    def __init__(self, run: Path, words: list[str], cores: int, gpu: str | None = None) -> None:
+        self.gpu = gpu
         self._run = RunFolder(run)
         self._created = self._run.read_record().get("created")
         self._asked_to_stop = False
@@ -35,7 +37,7 @@ class JobProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=self._answer,
                 stderr=log,
-                env={**os.environ, CORES_VARIABLE: str(cores)},
+                env={**os.environ, CORES_VARIABLE: str(cores), **({VISIBLE: gpu} if gpu else {})},
                 start_new_session=True,
                 # On Linux, a job whose sweep is killed saves a checkpoint and ends.
                 preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, STOP_REQUEST)),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rlrun.core.stopping import StopSignals
+from rlrun.sweeps.gpus import takes_any_gpu, visible_gpus
 from rlrun.sweeps.job_process import JobProcess
 
 _POLL_SECONDS = 0.1
@@ -15,11 +16,15 @@ def run_locally(
 ) -> None:
     """`jobs` gives each run folder the words to resume it with. After a signal, no more are started."""
     waiting, running = list(jobs)[::-1], list[JobProcess]()
+    gpus = visible_gpus()
     try:
         while (waiting or running) and signals.number is None:
             while waiting and len(running) < at_once:
                 run = waiting.pop()
-                running.append(JobProcess(run, jobs[run], cores))
+                gpu = None
+                if len(gpus) > 1 and takes_any_gpu(run, jobs[run]):
+                    gpu = min(gpus, key=[job.gpu for job in running].count)
+                running.append(JobProcess(run, jobs[run], cores, gpu))
             time.sleep(_POLL_SECONDS)
             for job in [job for job in running if job.has_ended()]:
                 running.remove(job)

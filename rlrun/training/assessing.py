@@ -14,7 +14,8 @@ from rlrun.config.schema import Config
 from rlrun.context import Context
 from rlrun.core.errors import in_one_line
 from rlrun.core.stopping import StoppableProgress
-from rlrun.evaluation.grid import Evaluation, evaluate, evaluation_envs
+from rlrun.evaluation.games import evaluation_envs
+from rlrun.evaluation.grid import Evaluation, evaluate
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_can_record, record, recording_env, shows_imagination
 from rlrun.runners.world.config import WORLD_MODEL
@@ -69,9 +70,9 @@ class Assessor:
         if evaluation := self._run.evaluations.of_training(step):
             return evaluation
         policy, world_model = self._learning.policy, self._learning.models.get(WORLD_MODEL)
-        with evaluation_envs(config) as envs, model_for(config, world_model) as model:
+        with evaluation_envs(config) as batches, model_for(config, world_model) as model:
             evaluation = evaluate(
-                config, envs, model, policy, step, [], self._progress, need_score=True, with_random=final
+                config, batches, model, policy, step, [], self._progress, need_score=True, with_random=final
             )
         # New workers have imported the env's files anew.
         if changes := changes_since(self._code, code_of(config)):

@@ -12,6 +12,7 @@ from rlrun.config.building import build_policy
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.composing import Composition, compose, compose_changes
+from rlrun.config.devices import check_device
 from rlrun.config.overrides import Overrides
 from rlrun.config.parts import target_of
 from rlrun.config.schema import Config
@@ -21,7 +22,6 @@ from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
 from rlrun.core.collector import Collector
 from rlrun.core.errors import UsageError
-from rlrun.core.torch_setup import check_device
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_imagined_video
@@ -63,7 +63,9 @@ def train(config: Config, context: Context, resume: bool, overwrite: bool = Fals
         with run.locked():
             context.trust.accept_typed(to_tree(ready))
             stored = read_config(context.trust.open(run.read_config()))
-            wanted = replace(ready, threads=config.threads or stored.threads)
+            # These follow the machine unless they are typed, and a run keeps its own.
+            overlap = stored.overlap if config.overlap is None else config.overlap
+            wanted = replace(ready, threads=config.threads or stored.threads, overlap=overlap)
             if wanted.schedule_steps is None:
                 wanted = replace(wanted, schedule_steps=stored.schedule_steps)
             problem = f"{run.path} holds a different run"

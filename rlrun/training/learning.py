@@ -1,7 +1,6 @@
 """Everything that changes during training, built from a config, and one turn of the loop."""
 
 import logging
-from collections import defaultdict
 from typing import Any
 
 import torch
@@ -14,6 +13,7 @@ from rlrun.core.records import Episode, Figures, Metrics, State
 from rlrun.core.statistics import column_means
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
+from rlrun.training.acting import InTurns, Overlapped
 from rlrun.training.warm_start import start_from_source
 from rlrun.wrappers.bonus import Bonus
 
@@ -39,13 +39,24 @@ class Learning:
             self._runner = config.runner.build_runner(given)
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
-        self._collector = Collector(envs, self._runner.agent, config.seed, display)
+        self._collector = collector = Collector(envs, self._runner.agent, config.seed, display)
+        self._acting = (
+            Overlapped(collector, self._runner, config.rollout_steps)
+            if config.overlap and policy
+            else InTurns(
+                collector,
+                self._runner,
+                config.rollout_steps,
+                display.advance if config.runner.IN_ROUNDS else None,
+            )
+        )
+        self.step = 0  # those learned from
         parts: dict[str, Any] = {
             "policy": policy,
             **self.models,
             "wrapper": wrapper,
             "runner": self._runner,
-            "collector": self._collector,
+            "collector": self._acting,
         }
         self._parts: dict[str, Stateful] = {name: part for name, part in parts.items() if part is not None}
         self.rings = {
@@ -56,8 +67,11 @@ class Learning:
         }
 
     @property
-    def step(self) -> int:
+    def steps_played(self) -> int:
         return self._collector.steps
+
+    def close(self) -> None:
+        self._acting.close()
 
     def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
         """Collect and learn until a log row is due. Returns figures, and each episode with its last step."""
@@ -65,33 +79,31 @@ class Learning:
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
         updates: list[Figures] = []
         episodes: list[tuple[int, Episode]] = []
-        seconds: defaultdict[str, float] = defaultdict(float)
+        stopwatch = self._collector.stopwatch
+        stopwatch.restart()
         while (start := self.step) < due:
             if config.runner.IN_ROUNDS:
                 self._display.begin(
                     f"Round {start // config.steps_per_log + 1}: real play", config.final_step, start
                 )
-            self._collector.agent = self._runner.agent
-            rollout = self._collector.collect(
-                config.rollout_steps, self._display.advance if config.runner.IN_ROUNDS else None
-            )
+            rollout = self._acting.next_rollout()
+            self.step += config.steps_per_update
             progress = min(self.step / (config.schedule_steps or config.steps), 1.0)
             if self._wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
                 self._wrapper.bonus_weight = coef
                 updates.append({"wrapper/coef": coef})
-            updates.append(self._runner.update(rollout, progress))
-            self._collector.stopwatch.lap("learning")
-            for activity, spent in self._collector.stopwatch.seconds().items():
-                seconds[activity] += spent
+            may_save, is_last = self.step >= due, self.step >= config.final_step
+            updates.append(self._acting.update(rollout, progress, may_save=may_save, is_last=is_last))
+            stopwatch.lap("learning")
             episodes += [
                 (start + (time + 1) * config.num_envs, episode) for time, episode in rollout.episodes
             ]
         if first_step == 0 and isinstance(self._wrapper, Bonus) and not self._wrapper.was_asked:
             logger.warning("The runner has not asked the wrapper for its bonus, so it learns without it.")
-        total = sum(seconds.values())
+        total = sum(stopwatch.seconds.values())
         return {
             "steps_per_second": (self.step - first_step) / total,
-            **{f"time/{activity}": spent / total for activity, spent in seconds.items()},
+            **{f"time/{activity}": spent / total for activity, spent in stopwatch.seconds.items()},
             **column_means(_figures_of(episode) for _, episode in episodes),
             **column_means(updates),
         }, episodes
@@ -111,6 +123,7 @@ class Learning:
         for name, part in self._parts.items():
             if name != "policy" and name not in self.models:
                 part.load_state_dict(state[name])
+        self.step = self.steps_played
 
 
 def _figures_of(episode: Episode) -> Metrics:

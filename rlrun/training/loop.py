@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rlrun.config.devices import set_up_torch
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
 from rlrun.config.settings import settings_of
@@ -25,8 +26,8 @@ from rlrun.core.errors import (
 )
 from rlrun.core.records import Episode, Metrics
 from rlrun.core.stopping import StoppableProgress
-from rlrun.core.torch_setup import set_up_torch
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.envs.batch.vector import VectorBatch
 from rlrun.evaluation.grid import Evaluation
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.claims import FolderLost
@@ -61,6 +62,15 @@ class Outcome:
         return self.evaluation["score"]["mean"] if self.evaluation and self.evaluation["score"] else None
 
 
+def _training_envs(config: Config) -> SimulatorBatch | VectorBatch:
+    if config.env.spec.vectorized:
+        return VectorBatch(config.env, config.num_envs)
+    workers, timeout, overlap = config.workers, config.env_timeout, bool(config.overlap)
+    return SimulatorBatch(
+        config.played_env, config.num_envs, workers=workers, timeout=timeout, shares_cores=overlap
+    )
+
+
 class Training:
     """Takes a locked run folder from its newest good checkpoint, or from the start, to its end or a stop."""
 
@@ -82,9 +92,7 @@ class Training:
                 WandbMirror(self._run, to_tree(config)) as self._mirror,
                 contextlib.ExitStack() as self._stack,
             ):
-                with SimulatorBatch(
-                    config.played_env, config.num_envs, workers=config.workers, timeout=config.env_timeout
-                ) as envs:
+                with _training_envs(config) as envs:
                     self._train(envs)
                 if outcome.status == "running":
                     outcome.evaluation, outcome.videos = self._assessor.at_the_end(outcome.step)
@@ -105,16 +113,17 @@ class Training:
         self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
         return outcome
 
-    def _train(self, envs: SimulatorBatch) -> None:
+    def _train(self, envs: SimulatorBatch | VectorBatch) -> None:
         # Imported only now, so that the simulators start while torch loads.
         from rlrun.training.learning import Learning
 
         config = self._config
-        self._device = set_up_torch(config.device, config.threads or 1)
+        self._device = set_up_torch(config)
         checkpoint = checkpoint_to_resume(config, self._run, self._context.trust)
         # A signal gives up a world model's round: the one before it has a checkpoint.
         phases = StoppableProgress(self._progress, self._signals)
         self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
+        self._stack.callback(self._learning.close)
         own = is_own(self._run.read_config())
         self._run.prepare_to_train(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
         self._has_begun = True
@@ -134,7 +143,9 @@ class Training:
         except FolderLost:
             raise
         except (EnvError, NumericError, StorageError) as error:
-            raise type(error)(f"At step {self._learning.step:,}: {error}\n{self._what_is_kept()}") from error
+            raise type(error)(
+                f"At step {self._learning.steps_played:,}: {error}\n{self._what_is_kept()}"
+            ) from error
 
     def _note_the_code(self, checkpoint: Checkpoint | None) -> None:
         self._code = code_of(self._config)
@@ -158,7 +169,7 @@ class Training:
         else:
             self._learning.load_networks(checkpoint.state)
 
-    def _loop(self, envs: SimulatorBatch) -> None:
+    def _loop(self, envs: SimulatorBatch | VectorBatch) -> None:
         config, outcome, in_rounds = self._config, self._outcome, self._config.runner.IN_ROUNDS
         is_first = True
         while not self._is_finished():

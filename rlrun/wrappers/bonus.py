@@ -36,9 +36,11 @@ class Bonus(ABC):
         return self.raw_bonus(transitions), {}
 
     def score(self, transitions: Transitions) -> Array:
+        self.was_asked = True
         return self._scaled(self._checked(self.raw_bonus(transitions)))
 
     def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        self.was_asked = True
         raw, metrics = self.raw_bonus_then_learn(transitions)
         steps = by_step(self._checked(raw), transitions.acted, self._running_return.shape)
         returns = discounted_history(steps, self.gamma, self._running_return)
@@ -50,7 +52,6 @@ class Bonus(ABC):
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics
 
     def _checked(self, raw: Array) -> Array:
-        self.was_asked = True
         if not np.isfinite(raw).all():
             raise NumericError(f"NaN or infinity in the {self.name} bonus.")
         return raw

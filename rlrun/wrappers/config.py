@@ -133,6 +133,8 @@ class SMiRLConfig(BonusConfig):
 
     def check(self, spec: EnvSpec) -> None:
         super().check(spec)
+        if spec.vectorized:
+            raise UsageError("wrapper=smirl sits on each single env. Leave env.vectorized out.")
         if spec.team:
             raise UsageError(
                 "wrapper=smirl fits a density to one agent's episode, and this env has a team. "

@@ -78,6 +78,9 @@ class AtariConfig(EnvConfig):
     def make(self, render: bool = False) -> Any:
         return resolve_name("rlrun.envs.atari.env:AtariEnv")(self, "rgb_array" if render else None)
 
+    def without_frames(self, metric: str) -> EnvConfig | None:
+        return None if self.wrappers else replace(self, obs_type="ram", frame_stack=1, max_pool=False)
+
     def modules(self) -> list[str]:
         return ["ale_py"]
 
@@ -92,6 +95,7 @@ class AtariConfig(EnvConfig):
             counters=None if self.wrappers else ("lives",),
             protocol=self._protocol_with_changes(),
             memory_bytes=2_000_000,
+            deterministic=not (self.sticky_actions or self.wrappers),
         )
 
     def _protocol_with_changes(self) -> str:

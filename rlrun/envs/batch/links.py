@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import select
 import signal
 import socket
@@ -123,7 +124,9 @@ class WorkerLink:
     def _post(self, message: Any) -> None:
         # A dead worker is noticed when its answer is due.
         with contextlib.suppress(ConnectionError):
-            self._connection.send(message)
+            self._connection.send_bytes(
+                pickle.dumps(message)
+            )  # `send` sets up a pickler of its own each time
 
     def send(self, method: str, argument: Any) -> None:
         self._awaiting_answer = True

@@ -46,6 +46,7 @@ class SimulatorBatch:
 
     `workers=0` keeps the envs in this process. `max_steps` caps each episode.
     With `render` they always run in a worker, because a renderer may abort its process.
+    With `shares_cores`, other work runs while they step, so the workers stay free to move out of its way.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class SimulatorBatch:
         timeout: float = 30.0,
         max_steps: int | None = None,
         render: bool = False,
+        shares_cores: bool = False,
     ) -> None:
         self.spec = config.spec
         self.num_envs = num_envs
@@ -75,7 +77,7 @@ class SimulatorBatch:
 
         workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
         self._links: list[Link] = [] if workers else [LocalLink(config, render, buffers, range(num_envs))]
-        for worker, core in enumerate(_cores_to_pin(workers)):
+        for worker, core in enumerate([None] * workers if shares_cores else _cores_to_pin(workers)):
             indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)
             self._links.append(WorkerLink(config, render, buffers, indices, timeout, core))
 
@@ -290,7 +292,8 @@ class SimulatorBatch:
             if not np.isfinite(arrays[key]).all():
                 raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", arrays[key])
         present = self._buffers.present.copy() if self.spec.team else None
-        return Observation(arrays, self._buffers.action_mask.copy(), present)
+        hidden = self._buffers.hidden.copy() if self.spec.hidden_size else None
+        return Observation(arrays, self._buffers.action_mask.copy(), present, hidden)
 
     def _not_finite(self, source: str, array: Array) -> NumericError:
         index = int(np.nonzero(~np.isfinite(array))[0][0])

@@ -72,6 +72,8 @@ class GymSlot(Slot):
         self._codec = codec_for(self.env, config.spec.uint8_images_only)
         self._actions = action_codec(self.env.action_space)
         self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
+        self._hidden = buffers.hidden[index, 0]
+        self._read_hidden = self.env.get_wrapper_attr("hidden_state") if self._hidden.size else None
         self._env_bonus = buffers.env_bonus[index]
         self._action_mask = buffers.action_mask[index, 0]
         self._action_mask[:] = True
@@ -135,6 +137,8 @@ class GymSlot(Slot):
 
     def _publish(self, observation: Any, ended: bool) -> None:
         self._codec.write(observation, self._observation)
+        if self._read_hidden:
+            self._hidden[:] = self._read_hidden()
         if (mask := self._info.get(MASK)) is None and not self._masked:
             return
         self._masked = mask is not None

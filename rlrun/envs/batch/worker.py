@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import sys
 from multiprocessing.connection import Connection
@@ -36,7 +37,7 @@ def _serve(connection: Connection, folder: Path) -> None:
         while True:
             request = connection.recv()
             try:
-                connection.send(failure or host.serve(*request))
+                connection.send_bytes(pickle.dumps(failure or host.serve(*request)))
             except RlrunError as error:
                 connection.send(error)
     finally:

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import vizdoom
@@ -69,6 +69,8 @@ _SCENARIO_COUNTERS = {
 @dataclass(frozen=True, kw_only=True)
 class DoomConfig(EnvConfig):
     """An option left at None follows the scenario."""
+
+    DRAWS: ClassVar[bool] = True
 
     scenario: str | None = None
     config_path: Path | None = None  # replaces the shipped file; `scenario` still picks the rules
@@ -175,11 +177,17 @@ class DoomConfig(EnvConfig):
         return replace(
             spec,
             has_noop=True,
+            hidden_size=3,
             counters=None if self.wrappers else self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
             memory_bytes=25_000_000,
             why_no_reseeding=WHY_NO_RESEEDING,
         )
+
+    def without_frames(self, metric: str) -> EnvConfig | None:
+        if self.wrappers or metric == "info/fireball" or type(self) is not DoomConfig:
+            return None
+        return _Undrawn(**{each.name: getattr(self, each.name) for each in fields(self)})
 
     def warnings(self) -> list[str]:
         return [*self._about_the_file(), *self._about_the_reward()]
@@ -221,3 +229,10 @@ class DoomConfig(EnvConfig):
         return (
             f"the game_args in {self.path}" if re.search(rb"(?i)game_?args", text) else super().foreign_code()
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Undrawn(DoomConfig):
+    """The same game with a black screen."""
+
+    DRAWS: ClassVar[bool] = False

@@ -38,6 +38,8 @@ class Engine:
         # The renderer carries the weapon's sway from one game into the next, so with bobbing on, an
         # episode's pixels would depend on the episode before it and could not be replayed.
         game.add_game_args("+movebob 0")
+        if not config.DRAWS:
+            game.add_game_args("-nodraw")
         # At the engine's own time-out there is no last frame to bootstrap from, so the env counts tics.
         game.set_episode_timeout(0)
         resolution, form = vizdoom.ScreenResolution, vizdoom.ScreenFormat

@@ -77,6 +77,12 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         with engine_faults():
             return self._camera.picture(self._engine.life, self._game.is_episode_finished())
 
+    def hidden_state(self) -> tuple[float, float, float]:
+        """For a critic: health, ammunition and the age of this life, each from 0 to about 1."""
+        ammunition = self._game.get_game_variable(GameVariable.SELECTED_WEAPON_AMMO)
+        age = self._life_steps * self._config.frame_skip / self._episode_tics
+        return self._health / 100, ammunition / 50, age**0.5  # finer early on, where most lives end
+
     def save_snapshot(self) -> Any:
         """It asks nothing of the engine."""
         return self._engine.life, self.np_random, {name: getattr(self, name) for name in _PYTHON_STATE}
@@ -128,7 +134,7 @@ class DoomEnv(gymnasium.Env[Any, Any]):
 
     def _observe(self, add: Callable[[FrameStack, Array], Array]) -> Any:
         # A finished game has no screen, so its last frames stand.
-        if (state := self._game.get_state()) is not None:
+        if self._config.DRAWS and (state := self._game.get_state()) is not None:
             for key in self._frames:
                 frame = state.screen_buffer if key == "image" else state.depth_buffer
                 assert frame is not None

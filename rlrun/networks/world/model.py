@@ -1,6 +1,7 @@
 """From an observation and the latest actions to what follows. R is the number of rows."""
 
 import contextlib
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -146,8 +147,8 @@ class WorldModel(nn.Module):
             if weight.ndim > 1 and not set(name.split(".")) & set(others)
         ]
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._halved)
+    def _autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, torch.bfloat16) if self._halved else nullcontext()
 
 
 def _predictor(

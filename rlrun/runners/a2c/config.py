@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 from rlrun.core.options import Count, Fraction, Positive
 from rlrun.core.protocols import Runner, Wrapper
@@ -9,6 +9,8 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class A2CConfig(ActorCriticConfig):
+    CAN_OVERLAP: ClassVar[bool] = True
+
     lr: Positive = 7e-4
     rollout_steps: Count = 5
     updates_per_log: Count = 25

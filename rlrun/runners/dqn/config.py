@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from rlrun.core.errors import UsageError
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, Positive
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DQNConfig(OptimizingConfig):
+    CAN_OVERLAP: ClassVar[bool] = True
+
     rollout_steps: Count = 4
     updates_per_log: Count = 32
     max_grad_norm: Positive | None = 10.0

@@ -11,11 +11,14 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(ActorCriticConfig):
+    CAN_OVERLAP: ClassVar[bool] = True
+
     epochs: Count = 4
     batch_size: Count = 256
     clip: Positive = 0.2
     clip_final_fraction: Fraction = 1.0
     sequence_length: Count = 32  # with memory, how far back gradients reach
+    hidden_critic: bool = False  # the critic also reads the env's hidden state, where it has one
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
         return resolve_name("rlrun.runners.ppo.learner:PPO")(self, policy, wrapper, seed)

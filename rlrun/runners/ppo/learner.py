@@ -14,6 +14,7 @@ from rlrun.core.seeding import derive_rng
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.optimizer import gradient_step, mean_figures
 from rlrun.runners.advantages import critic_loss, estimate_advantages
+from rlrun.runners.hidden_critic import HiddenCritic
 from rlrun.runners.ppo.config import PPOConfig
 from rlrun.runners.samples import (
     Batch,
@@ -32,13 +33,17 @@ class PPO:
         self._config, self._policy, self._wrapper = config, policy, wrapper
         self._optimizer = config.build_optimizer(policy)
         self._rng = derive_rng(seed, "minibatches")
+        size = policy.spec.hidden_size * config.hidden_critic
+        self._hidden_critic = HiddenCritic(size) if size else None
         self.agent: Agent = PolicyAgent(policy)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
         scheduled = self._config.scheduled(progress)
         config = replace(self._config, **scheduled)  # type: ignore[arg-type]
         policy = self._policy
-        estimate = estimate_advantages(rollout, policy, self._wrapper, config.gamma, config.gae_lambda)
+        estimate = estimate_advantages(
+            rollout, policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic
+        )
 
         steps, ratios = [], []
         with training_samples(estimate, policy, _standardized) as samples:
@@ -69,22 +74,25 @@ class PPO:
         """Each epoch shuffles single steps, or with memory short sequences of them."""
         config, policy = self._config, self._policy
         longest = config.sequence_length if policy.memory_size else 1
-        sequences = cut_into_sequences(len(rollout.reward), rollout.reward[0].size, longest).to(policy.device)
+        sequences = cut_into_sequences(len(rollout.reward), rollout.reward[0].size, longest)
         memories = as_rows(rollout.memory[:-1], policy)
         length, count = sequences.shape
         for _ in range(config.epochs):
-            order = torch.from_numpy(self._rng.permutation(count)).to(policy.device)
+            order = torch.from_numpy(self._rng.permutation(count))
             for chosen in order.tensor_split(math.ceil(count / max(config.batch_size // length, 1))):
                 batch = minibatch(samples, memories, sequences.index_select(1, chosen))
                 if batch.acted is None or batch.acted.any():
                     yield batch
 
     def state_dict(self) -> State:
-        return {"optimizer": self._optimizer.state_dict(), "rng": self._rng.bit_generator.state}
+        hidden = {"hidden_critic": self._hidden_critic.state_dict()} if self._hidden_critic else {}
+        return {"optimizer": self._optimizer.state_dict(), "rng": self._rng.bit_generator.state, **hidden}
 
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state["optimizer"])
         self._rng.bit_generator.state = state["rng"]
+        if self._hidden_critic:
+            self._hidden_critic.load_state_dict(state["hidden_critic"])
 
 
 def _standardized(advantage: Array) -> Array:

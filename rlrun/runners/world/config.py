@@ -54,6 +54,8 @@ class WorldModelConfig(AnyRunnerConfig):
         return resolve_name("rlrun.runners.world.runner:WorldModelRunner")(self, parts)
 
     def check_env(self, spec: EnvSpec, label: str) -> None:
+        if spec.vectorized:
+            raise UsageError("runner=world_model learns from whole episodes. Leave env.vectorized out.")
         if spec.team:
             raise UsageError(
                 f"runner=world_model predicts what one agent sees, and {label} has a team. Use runner=mappo."

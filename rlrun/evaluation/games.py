@@ -1,0 +1,133 @@
+"""Plays an evaluation's episodes, on all cores. Who plays an episode, and when, does not change it."""
+
+import contextlib
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import NamedTuple
+
+from gymnasium.utils.seeding import np_random
+
+from rlrun.agents.random import RandomAgent
+from rlrun.config.schema import Config
+from rlrun.core.protocols import PlayedEnvs
+from rlrun.core.records import Episode
+from rlrun.core.torch_setup import same_torch_threads
+from rlrun.envs.batch.simulators import SimulatorBatch, default_workers
+from rlrun.envs.config import EnvConfig
+from rlrun.envs.preprocessing import draw_noops
+from rlrun.evaluation.playing import Player, episode_seed, lanes_of, play_episodes
+
+_POLL_SECONDS = 0.1
+_UNDRAWN_ENVS = 2  # a random agent gains nothing from a larger batch, and engines are slow to start
+
+
+class Game(NamedTuple):
+    """Cells that agree in these play the same episodes."""
+
+    temp: float | None  # None for an agent without a policy
+    max_noops: int | None
+    is_baseline: bool = False  # a random agent's, of which only the score is kept
+
+
+@contextlib.contextmanager
+def evaluation_envs(config: Config) -> Iterator[list[PlayedEnvs]]:
+    """Two batches where there are workers for both, so that one steps while the other is being served."""
+    workers = default_workers(config.env) if config.workers is None else config.workers
+    count = 2 if workers > 1 and config.eval_envs > 1 else 1
+    size = min(config.eval_envs // count, config.eval.episodes)
+    with contextlib.ExitStack() as stack:
+        yield [
+            stack.enter_context(_batch(config, config.played_env, size, workers // count, count > 1))
+            for _ in range(count)
+        ]
+
+
+def _batch(config: Config, env: EnvConfig, size: int, workers: int, shares_cores: bool) -> SimulatorBatch:
+    timeout, max_steps = config.env_timeout, config.eval.max_steps
+    return SimulatorBatch(
+        env, size, workers=workers, timeout=timeout, max_steps=max_steps, shares_cores=shares_cores
+    )
+
+
+class Games:
+    """Each batch takes the next share of episodes whenever it is free, so the first game is done first."""
+
+    def __init__(
+        self, config: Config, games: Sequence[Game], player_of: Callable[[Game, PlayedEnvs], Player]
+    ) -> None:
+        self._config, self._player_of = config, player_of
+        self._originals = {game: self._originals_of(game) for game in games}
+        self._played: dict[Game, dict[int, Episode]] = {game: {} for game in games}
+        self._given_up = threading.Event()
+        self._counts = {game: len(set(each)) for game, each in self._originals.items()}
+        self.total = sum(self._counts.values())
+
+    @property
+    def done(self) -> int:
+        return sum(map(len, self._played.values()))
+
+    def episodes(self, game: Game) -> list[Episode] | None:
+        """In the order of their numbers, once all are played."""
+        played, originals = self._played[game], self._originals[game]
+        if len(played) < self._counts[game]:
+            return None
+        seed_of = functools.partial(episode_seed, self._config.eval.seed)
+        return [replace(played[original], seed=seed_of(number)) for number, original in enumerate(originals)]
+
+    def play(self, batches: Sequence[PlayedEnvs], report: Callable[[str], None]) -> None:
+        """`report` hears a player's status after each step. It is called in this thread, and may raise."""
+        shares = deque(share for game in self._played for share in self._shares(game, batches))
+        with ThreadPoolExecutor(len(batches), "evaluation", same_torch_threads()) as pool:
+            try:
+                others = [pool.submit(self._work, envs, shares, self._check) for envs in batches[1:]]
+                self._work(batches[0], shares, report)
+                while wait(others, _POLL_SECONDS).not_done:
+                    report("")
+            finally:
+                self._given_up.set()
+        for each in others:
+            each.result()
+
+    def _check(self, _status: str) -> None:
+        if self._given_up.is_set():
+            raise InterruptedError
+
+    def _work(
+        self, envs: PlayedEnvs, shares: deque[tuple[Game, list[int]]], report: Callable[[str], None]
+    ) -> None:
+        config = self._config
+        while True:
+            try:
+                game, numbers = shares.popleft()
+            except IndexError:
+                return
+            with contextlib.ExitStack() as stack:
+                if game.is_baseline:
+                    own = envs
+                    if undrawn := config.env.without_frames(config.score.metric):
+                        size, workers = min(_UNDRAWN_ENVS, len(numbers)), int(config.workers != 0)
+                        own = stack.enter_context(_batch(config, undrawn, size, workers, shares_cores=True))
+                    player = Player(own, RandomAgent(own.spec.actions), config.eval.seed, game.max_noops)
+                else:
+                    player = self._player_of(game, envs)
+                play_episodes(player, numbers, self._played[game], report)
+
+    def _shares(self, game: Game, batches: Sequence[PlayedEnvs]) -> list[tuple[Game, list[int]]]:
+        """Episodes that share a forward pass stay together."""
+        numbers, lanes = sorted(set(self._originals[game])), lanes_of(batches[0].spec)
+        edge = len(numbers) if game.is_baseline else -(-len(numbers) // (lanes * len(batches))) * lanes
+        return [(game, numbers[start : start + edge]) for start in range(0, len(numbers), edge)]
+
+    def _originals_of(self, game: Game) -> Sequence[int]:
+        """For each episode, the first that is bound to be the same game."""
+        config, numbers = self._config, range(self._config.eval.episodes)
+        if game.temp != 0 or not config.env.spec.deterministic or config.plans or config.env.simulated:
+            return numbers
+        first: dict[int, int] = {}
+        rngs = (np_random(episode_seed(config.eval.seed, number))[0] for number in numbers)
+        noops = (draw_noops(rng, None, game.max_noops or 0) for rng in rngs)
+        return [first.setdefault(count, number) for number, count in enumerate(noops)]

@@ -1,0 +1,39 @@
+"""Moves several arrays between the host and a GPU in one transfer, which costs no more than moving one."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlrun.core.records import Array
+
+_ALIGNMENT = 16  # bytes
+
+
+def to_device(arrays: Sequence[Array], device: torch.device) -> list[Tensor]:
+    tensors = [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
+    if device.type == "cpu":
+        return tensors
+    *starts, size = itertools.accumulate(
+        (-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in tensors), initial=0
+    )
+
+    def laid_out(block: Tensor) -> list[Tensor]:
+        pairs = zip(starts, tensors, strict=True)
+        return [block[start : start + each.nbytes].view(each.dtype).view(each.shape) for start, each in pairs]
+
+    # torch keeps pinned blocks for the next call, and reuses none before its copy is done.
+    pinned = device.type == "cuda"
+    staged = torch.empty(size, dtype=torch.uint8, pin_memory=pinned)
+    for place, each in zip(laid_out(staged), tensors, strict=True):
+        place.copy_(each)
+    return laid_out(staged.to(device, non_blocking=pinned))
+
+
+def to_host(tensors: Sequence[Tensor]) -> list[Array]:
+    """Of float32 [R, ·] tensors."""
+    if not tensors[0].is_cpu:
+        tensors = torch.cat(list(tensors), 1).cpu().split([each.shape[1] for each in tensors], 1)
+    return [each.numpy() for each in tensors]

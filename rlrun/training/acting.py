@@ -1,0 +1,92 @@
+"""How collecting and learning share the time: in turns, or at once."""
+
+import copy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from rlrun.agents.policy import PolicyAgent
+from rlrun.core.collector import Collector
+from rlrun.core.protocols import Runner
+from rlrun.core.records import Figures, Rollout, State
+from rlrun.core.torch_setup import same_torch_threads
+
+
+class InTurns:
+    """Each rollout is played with the newest weights, and the simulators wait during the update."""
+
+    def __init__(
+        self, collector: Collector, runner: Runner, length: int, report: Callable[[int], None] | None = None
+    ) -> None:
+        self._collector, self._runner, self._length, self._report = collector, runner, length, report
+
+    def next_rollout(self) -> Rollout:
+        self._collector.agent = self._runner.agent
+        return self._collector.collect(self._length, self._report)
+
+    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> Figures:
+        """`may_save` says that `state_dict` may be called before the next update."""
+        return self._runner.update(rollout, progress)
+
+    def close(self) -> None:
+        pass
+
+    def state_dict(self) -> State:
+        return self._collector.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self._collector.load_state_dict(state)
+
+
+class Overlapped(InTurns):
+    """A thread learns from one rollout while a copy of the weights plays the next.
+
+    Both finish before either goes on. So the copy lags by exactly one update, whatever the timing.
+    A checkpoint holds the copy and the envs as they were before the next rollout, which a resume plays again.
+    """
+
+    def __init__(self, collector: Collector, runner: Runner, length: int) -> None:
+        super().__init__(collector, runner, length)
+        assert isinstance(runner.agent, PolicyAgent)
+        self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy))
+        self._learner = ThreadPoolExecutor(1, "learner", same_torch_threads())
+        self._ahead: Rollout | None = None
+        self._before_it: State = {}
+        self._copy_the_agent()
+        collector.agent = self._actor
+
+    def next_rollout(self) -> Rollout:
+        rollout, self._ahead = self._ahead or self._collect(lag=int(self._collector.steps > 0)), None
+        return rollout
+
+    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> Figures:
+        self._copy_the_agent()
+        if may_save:
+            self._before_it = self._collector.state_dict()
+        figures = self._learner.submit(self._runner.update, rollout, progress)
+        if not is_last:
+            self._ahead = self._collect(lag=1)
+        return figures.result()
+
+    def _collect(self, lag: int) -> Rollout:
+        return replace(self._collector.collect(self._length), lag=lag)
+
+    def _copy_the_agent(self) -> None:
+        agent, actor = self._runner.agent, self._actor
+        assert isinstance(agent, PolicyAgent)
+        actor.policy.load_state_dict(agent.policy.state_dict())
+        actor.temp, actor.epsilon = agent.temp, agent.epsilon
+
+    def close(self) -> None:
+        self._learner.shutdown()
+
+    def state_dict(self) -> State:
+        actor = self._actor
+        return self._before_it | {
+            "actor": {"policy": actor.policy.state_dict(), "temp": actor.temp, "epsilon": actor.epsilon}
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self._actor.policy.load_state_dict(state["actor"]["policy"])
+        self._actor.temp, self._actor.epsilon = state["actor"]["temp"], state["actor"]["epsilon"]

@@ -1,0 +1,156 @@
+"""The path that a GPU takes, on a simulated one."""
+
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from rlrun.agents.policy import PolicyAgent
+from rlrun.config.catalog import Catalog
+from rlrun.config.composing import compose
+from rlrun.config.devices import set_up_torch
+from rlrun.config.overrides import parse_words
+from rlrun.core.stopping import StopSignals
+from rlrun.runners.actor_critic import ActorCritic
+from rlrun.runners.dqn.learner import DQN
+from rlrun.runners.ppo.learner import PPO
+from rlrun.sweeps.local import run_locally
+from tests.helpers import (
+    FEW_STEPS,
+    NO_EXTRAS,
+    ONE_EPISODE,
+    ROOT,
+    TINY_WORLD,
+    checkpoint_steps,
+    team,
+    tiny,
+    write,
+)
+from tests.simulated_gpu import DEVICE, SimulatedGpu
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*meta parameter")
+SHORT = "num_envs=2", "runner.rollout_steps=8", "runner.updates_per_log=1", "steps=32", "overlap=false"
+DQN_AT_ONCE = "runner=dqn", "runner.learning_starts=0", "runner.batch_size=16", "runner.replay_ratio=2"
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    for module in ("training.loop", "evaluation.agent_source"):
+        monkeypatch.setattr(f"rlrun.{module}.set_up_torch", lambda _: str(DEVICE))
+    with SimulatedGpu() as simulated:
+        yield simulated
+
+
+def count_within(monkeypatch, gpu, kind, method):
+    """A list that gets the transfers of each call."""
+    calls, original = [], getattr(kind, method)
+
+    def counted(*arguments):
+        before = gpu.counts.copy()
+        result = original(*arguments)
+        calls.append(gpu.counts - before)
+        return result
+
+    monkeypatch.setattr(kind, method, counted)
+    return calls
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        (*tiny("Lamp"), *SHORT, "runner.epochs=1", "network.memory=lstm", "wrapper=icm"),
+        (*tiny("Mimic", actions="box"), *SHORT, "runner=a2c", "wrapper=smirl"),
+        (*tiny("Lamp"), *SHORT, *DQN_AT_ONCE, "wrapper=rnd"),
+        ("env=simple_spread", "workers=0", "runner=mappo", *SHORT, "runner.epochs=1"),
+        (*tiny("Lamp"), *TINY_WORLD, "runner.rounds=2", "num_envs=2", "steps=64", "runner.policy.epochs=1"),
+    ],
+    ids=["ppo", "a2c", "dqn", "mappo", "world_model"],
+)
+def test_each_runner_trains_resumes_and_plays_on_a_device(cli, gpu, words):
+    words = *words, *NO_EXTRAS, "threads=1"
+    cli("train", *words, "run_dir=cut", "max_minutes=1e-9")
+    cli("resume", "cut")
+    cli("eval", "cut", *ONE_EPISODE, "workers=0")
+    assert gpu.counts["writes"] and gpu.counts["reads"]
+    assert checkpoint_steps(Path("cut"))[0] < checkpoint_steps(Path("cut"))[-1]
+
+
+@pytest.mark.parametrize("more", [("runner=a2c", "network.memory=lstm"), DQN_AT_ONCE])
+def test_acting_takes_one_transfer_each_way(cli, gpu, monkeypatch, more):
+    calls = count_within(monkeypatch, gpu, PolicyAgent, "act")
+    cli("train", *tiny("Lamp"), *SHORT, *more, *NO_EXTRAS)
+    assert calls == [{"writes": 1, "reads": 1}] * 16
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "most"),
+    [
+        # The values to bootstrap from: at the rollout's end, and at time-outs.
+        (PPO, (*tiny("Lamp"), "runner.epochs=1", "runner.batch_size=4"), 2),
+        (PPO, (*team("Shifts"), "runner=mappo", "runner.epochs=1", "runner.batch_size=16"), 2),
+        (ActorCritic, (*tiny("Lamp"), "runner=a2c"), 2),
+        (DQN, (*tiny("Lamp"), *DQN_AT_ONCE), 0),
+        # And the bonus, with its loss.
+        (PPO, (*tiny("Lamp"), "wrapper=rnd", "runner.epochs=1", "wrapper.batch_size=1"), 4),
+    ],
+)
+def test_gradient_steps_read_nothing_back(cli, gpu, monkeypatch, kind, words, most):
+    calls = count_within(monkeypatch, gpu, kind, "update")
+    cli("train", *SHORT, *words, *NO_EXTRAS)
+    assert len(calls) == 2
+    assert all(each["writes"] and each["reads"] <= most for each in calls), calls
+
+
+@pytest.mark.parametrize(
+    ("words", "device"),
+    [
+        (("env=cartpole",), "cpu"),
+        (("env=cartpole", "network.hidden=512,512"), "cuda"),
+        (tiny("Lamp"), "cuda"),
+    ],
+)
+def test_auto_keeps_a_small_dense_network_on_the_cpu(monkeypatch, words, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert set_up_torch(compose(parse_words(list(words), [], False), Catalog()).config) == device
+
+
+def test_a_run_on_the_cpu_is_played_there(cli, monkeypatch):
+    cli("train", *tiny("Lamp"), *FEW_STEPS, *ONE_EPISODE, "device=cpu", "run_dir=run")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # to use it would fail
+    cli("eval", "run")
+    cli("record", "run")
+
+
+def test_an_apple_gpu_is_a_device_where_there_is_one(cli, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    assert cli("train", "env=cartpole", "device=mps", "--cfg", "--json").json["device"] == "mps"
+    assert "needs an Apple GPU" in cli("train", "env=cartpole", "device=mps", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("visible", "device", "given"),
+    [
+        ("3,5", "auto", ["3", "5", "3"]),
+        (None, "cuda", ["GPU-a", "GPU-b", "GPU-a"]),
+        ("3,5", "cuda:1", [None] * 3),
+    ],
+)
+def test_a_sweep_spreads_its_jobs_over_the_gpus(monkeypatch, visible, device, given):
+    write("bin/nvidia-smi", "#!/bin/sh\necho GPU-a; echo GPU-b\n")
+    Path("bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    if not visible:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    started = []
+
+    def start(command, env, **_):
+        started.append(env.get("CUDA_VISIBLE_DEVICES"))
+        return SimpleNamespace(poll=lambda: 0, wait=lambda: 0)
+
+    monkeypatch.setattr("rlrun.sweeps.job_process.subprocess", SimpleNamespace(Popen=start, DEVNULL=None))
+    runs = [shutil.copytree(ROOT / "tests/runs/stored/format_3", Path(name)) for name in "abc"]
+    run_locally({run: [f"device={device}"] for run in runs}, 3, 1, StopSignals(), lambda: None)
+    assert started == [each or visible for each in given]
