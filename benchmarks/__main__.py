@@ -6,10 +6,21 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import compatibility, faults, learning, planning, speed, stepping, study, time_to_score, world
+from benchmarks import (
+    compatibility,
+    faults,
+    gpu,
+    learning,
+    planning,
+    speed,
+    stepping,
+    study,
+    time_to_score,
+    world,
+)
 from rlrun.runs.environment import hardware, versions
 
-_MODULES = speed, stepping, time_to_score, learning, planning, world, faults, study, compatibility
+_MODULES = speed, stepping, time_to_score, learning, planning, world, faults, study, compatibility, gpu
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
 RESULTS = Path(__file__).parent / "results"
 
@@ -22,8 +33,8 @@ def main() -> None:
         epilog=f"rows:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="all of them if left out, which takes hours")
-    names = parser.parse_args().rows or list(ROWS)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="all but gpu if left out, which takes hours")
+    names = parser.parse_args().rows or [name for name in ROWS if name != "gpu"]
     if unknown := [name for name in names if name not in ROWS]:
         parser.error(f"no such row: {', '.join(unknown)}")
     peers = {

@@ -20,24 +20,31 @@ _BUSY = (
     *("num_envs=2", "threads=1", "steps=768", "checkpoint_every=64", "eval.every=384", "network.hidden=16"),
 )
 _SHORT = "runner.rollout_steps=16", "runner.updates_per_log=1"
-_DQN = "runner=dqn", *_SHORT, "runner.learning_starts=64", "runner.replay_size=256", "runner.batch_size=32"
-# Every runner, and every wrapper.
+_OVERLAPPED = *_SHORT, "overlap=true"
+_DQN = (
+    "runner=dqn",
+    *_OVERLAPPED,
+    "runner.learning_starts=64",
+    "runner.replay_size=256",
+    "runner.batch_size=32",
+)
+# Every runner, and every wrapper. All overlap, but for the first and the world models.
 _RUNS = {
     "ppo": ("env=cartpole", *_SHORT),
-    "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_SHORT, "workers=1"),
-    "ppo, lstm, MiniGrid": ("env=MiniGrid-DoorKey-5x5-v0", "network.memory=lstm", *_SHORT),
+    "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_OVERLAPPED, "workers=1"),
+    "ppo, lstm, MiniGrid": ("env=MiniGrid-DoorKey-5x5-v0", "network.memory=lstm", *_OVERLAPPED),
     "a2c, icm, sticky Pong": (
         "env=pong",
         "env.protocol=sticky",
         "runner=a2c",
         "wrapper=icm",
-        *_SHORT,
+        *_OVERLAPPED,
         "workers=1",
     ),
-    "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_SHORT),
+    "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_OVERLAPPED),
     "dqn, rnd_history": ("env=cartpole", "wrapper=rnd_history", *_DQN),
     "dqn, icm_history": ("env=mountain_car", "wrapper=icm_history", *_DQN),
-    "mappo": ("env=simple_spread", "runner=mappo", *_SHORT, "workers=0"),
+    "mappo": ("env=simple_spread", "runner=mappo", *_OVERLAPPED, "workers=0"),
     "world_model": ("env=cartpole", *TINY_WORLD, "runner.rounds=6"),
     "world_model_large": ("env=cartpole", *TINY_WORLD, "runner=world_model_large", "runner.rounds=6"),
 }

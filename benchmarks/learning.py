@@ -1,13 +1,16 @@
 """Evaluation scores after training. These rows time nothing, so they may share the cores."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from benchmarks.progress import Progress
 from benchmarks.scores import ON_ONE_CORE, SEEDS, score
 from rlrun.core.machine import usable_cores
 
-# None of these was used to tune the defaults.
-OTHER_GAMES = ("breakout", "boxing", "qbert", "seaquest", "defend_the_center", "health_gathering")
+# Of these, only health_gathering had a part in tuning the defaults, with seeds from 100 up.
+DOOM_SEEDS = {"health_gathering": range(8), "defend_the_center": SEEDS}
+ATARI_SEEDS = dict.fromkeys(("breakout", "boxing", "qbert", "seaquest"), SEEDS)
 
 
 def learn_take_cover() -> dict[str, Any]:
@@ -39,11 +42,27 @@ def learn_minigrid() -> dict[str, Any]:
     return {task: [run.result() for run in each] for task, each in runs.items()}
 
 
-def learn_other_games() -> dict[str, Any]:
-    """Six games that the defaults were not tuned on, at 500,000 steps, one to a core."""
-    words = "steps=500k", *ON_ONE_CORE
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return {"runs": list(pool.map(lambda game: score(f"env={game}", *words), OTHER_GAMES))}
+def _every_seed(row: str, seeds: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    """One run to a core. Each is the very run that the defaults give on two cores."""
+
+    def of(game: str, seed: int) -> dict[str, Any]:
+        words = f"env={game}", f"seed={seed}", "steps=200k", "overlap=true", *ON_ONE_CORE
+        result = progress.once(f"{game} {seed}", score, *words)
+        return result | {"above_random": (result["ci95"] or [result["score"]])[0] > result["random"]}
+
+    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {game: [pool.submit(of, game, seed) for seed in each] for game, each in seeds.items()}
+        return {game: [run.result() for run in each] for game, each in runs.items()}
+
+
+def learn_doom_seeds() -> dict[str, Any]:
+    """Whether each seed ends clearly above a random agent, in 200,000 steps on the defaults."""
+    return _every_seed("learn_doom_seeds", DOOM_SEEDS)
+
+
+def learn_atari_seeds() -> dict[str, Any]:
+    """The same on four Atari games."""
+    return _every_seed("learn_atari_seeds", ATARI_SEEDS)
 
 
 def _presets(*names: str, seeds: tuple[int, ...] = SEEDS) -> dict[str, Any]:

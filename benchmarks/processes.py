@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from rlrun.runs.logs import read_rows
 
@@ -48,6 +51,16 @@ class Run:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+    def end_with_children(self) -> None:
+        """The peer's Doom engines would outlive it, and leave their shared memory behind."""
+        children = psutil.Process(self.process.pid).children(True) if self.process.poll() is None else []
+        self.process.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        for child in children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
 
     def steps_per_second(self) -> float:
         """Over all updates but the first, which warms up."""
@@ -101,5 +114,10 @@ def released_train(folder: str, *words: str) -> contextlib.AbstractContextManage
     return _running(["env", f"PYTHONPATH={folder}", *rlrun_command("train", *words)], "run_dir")
 
 
-def peer_train(*words: str) -> contextlib.AbstractContextManager[Run]:
-    return _running([sys.executable, str(PEER), *words], "--folder")
+@contextlib.contextmanager
+def peer_train(*words: str) -> Iterator[Run]:
+    with _running([sys.executable, str(PEER), *words], "--folder") as run:
+        try:
+            yield run
+        finally:
+            run.end_with_children()

@@ -1,8 +1,8 @@
 """Trains Stable-Baselines3's PPO, and logs in rlrun's format.
 
 `--settings zoo` is RL Zoo's Atari set-up, held constant. `--settings rlrun` gives it rlrun's network,
-optimiser and hyper-parameters for take_cover. On Doom it plays rlrun's own Gymnasium env, so the game,
-the actions and the rewards are the same.
+optimiser and hyper-parameters for take_cover. On Doom it plays `peer_doom.py`, with the same game,
+actions and rewards.
 """
 
 import argparse
@@ -26,7 +26,14 @@ def make_envs(name: str, vector_env: str, seed: int, count: int) -> Any:
     }
     if name == "pong":
         return VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **options), 4)
-    return make_vec_env("CartPole-v1" if name == "cartpole" else "rlrun:TakeCover-v0", **options)
+    if name == "sticky_pong":
+        sticky = {"env_kwargs": {"repeat_action_probability": 0.25}}
+        return VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **sticky, **options), 4)
+    if name == "cartpole":
+        return make_vec_env("CartPole-v1", **options)
+    from peer_doom import TakeCover
+
+    return make_vec_env({"take_cover": TakeCover, "rlruns_take_cover": "rlrun:TakeCover-v0"}[name], **options)
 
 
 def zoo_settings(name: str) -> dict[str, Any]:
@@ -75,16 +82,19 @@ def train(arguments: argparse.Namespace) -> None:
         from sb3_matched import matched_settings
 
         settings = matched_settings(envs)
-    model = PPO(env=envs, seed=arguments.seed * envs.num_envs, device="cpu", **settings)
+    model = PPO(env=envs, seed=arguments.seed * envs.num_envs, device=arguments.device, **settings)
     model.learn(arguments.steps, Logger())
     envs.close()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--env", choices=["take_cover", "pong", "cartpole"], required=True)
+    parser.add_argument(
+        "--env", choices=["take_cover", "rlruns_take_cover", "pong", "sticky_pong", "cartpole"], required=True
+    )
     parser.add_argument("--settings", choices=["zoo", "rlrun"], default="zoo")
     parser.add_argument("--vector-env", choices=["dummy", "subproc"], default="dummy")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--steps", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, required=True)

@@ -19,6 +19,7 @@ from benchmarks.processes import (
     released_train,
     rlrun_train,
 )
+from benchmarks.progress import Progress
 
 Contestant = Callable[[], contextlib.AbstractContextManager[Run]]
 
@@ -50,7 +51,7 @@ def race(contestants: dict[str, Contestant], repeats: int = REPEATS) -> dict[str
 @functools.cache
 def vector_env_trial(env: str) -> dict[str, int]:
     """The peer's steps per second with each of its vector envs."""
-    steps = {"cartpole": 10_240, "take_cover": 4096, "pong": 3072}[env]
+    steps = {"cartpole": 10_240, "take_cover": 4096, "pong": 3072, "sticky_pong": 3072}[env]
     speeds = race({kind: peer(env, steps, kind) for kind in ("dummy", "subproc")}, repeats=1)
     return {kind: speed for kind, (speed,) in speeds.items()}
 
@@ -116,7 +117,7 @@ def speed_against_release() -> dict[str, Any]:
     """Steps per second beside those of the commit that RELEASE names, with the same settings."""
     commit = os.environ.get("RELEASE", "e53acb6")
     tasks = {
-        "take_cover_rnd": ("experiment=take_cover_rnd", "steps=16384"),
+        "take_cover_rnd": ("experiment=take_cover_rnd", "steps=12288"),
         "pong": ("experiment=pong", "steps=12288"),
         "cartpole": ("experiment=cartpole", "steps=81920"),
     }
@@ -124,10 +125,48 @@ def speed_against_release() -> dict[str, Any]:
     with checked_out(commit) as folder:
         for task, words in tasks.items():
             released = functools.partial(released_train, folder, *words, *NO_EXTRAS)
-            speeds = race({"release": released, "now": ours(*words)}, repeats=5)
-            ratio = median(speeds["now"]) / median(speeds["release"])
-            results[task] = {"now_over_release": round(ratio, 2), "steps_per_second": speeds}
+            contestants = {"release": released, "in_turns": ours(*words)}
+            speeds = race(
+                contestants | {"overlapped": ours(*words, "overlap=true")}
+                if task != "cartpole"
+                else contestants
+            )
+            ratios = {
+                name: round(median(each) / median(speeds["release"]), 2) for name, each in speeds.items()
+            }
+            results[task] = {"times_the_release": ratios, "steps_per_second": speeds}
     return results
+
+
+def whole_command() -> dict[str, Any]:
+    """Seconds for all of `rlrun train env=take_cover wrapper=rnd`, beside the commit that RELEASE names."""
+
+    def timed(start: Contestant) -> dict[str, float]:
+        with start() as run:
+            score = run.evaluation()["score"]["mean"]
+            return {
+                "seconds": round(run.seconds),
+                "training": round(run.rows("metrics")[-1]["seconds"]),
+                "deaths": score,
+            }
+
+    runs: dict[str, list[dict[str, float]]] = {"release": [], "now": []}
+    with checked_out(os.environ.get("RELEASE", "e53acb6")) as folder, Progress("whole_command") as progress:
+        for seed in range(REPEATS):
+            words = "env=take_cover", "wrapper=rnd", f"seed={seed}"
+            for name, train in (("release", functools.partial(released_train, folder)), ("now", rlrun_train)):
+                runs[name].append(progress.once(f"{name} {seed}", timed, functools.partial(train, *words)))
+    before, now = (median(run["seconds"] for run in each) for each in runs.values())
+    return {"times_sooner": round(before / now, 2), "runs": runs}
+
+
+def speed_peers_envs() -> dict[str, Any]:
+    """The peer's steps per second on take_cover, with its own env and with rlrun's."""
+    return {
+        "steps_per_second": race(
+            {env: peer(env, 4096, "dummy") for env in ("take_cover", "rlruns_take_cover")}
+        )
+    }
 
 
 def footprint() -> dict[str, Any]:
@@ -181,4 +220,4 @@ def _peak_bytes(run: Run) -> int:
 
 
 _SPEEDS = speed_take_cover, speed_icm, speed_pong, speed_cartpole, speed_numpy_actor, speed_against_release
-ROWS = {row.__name__: row for row in (*_SPEEDS, footprint)}
+ROWS = {row.__name__: row for row in (*_SPEEDS, speed_peers_envs, whole_command, footprint)}

@@ -41,12 +41,17 @@ def _race(ours: Stepper, peers: dict[str, Stepper], num_actions: int, moves: int
     contestants = {"rlrun": ours, **peers}
     speeds: dict[str, list[int]] = {name: [] for name in contestants}
     for repeat in range(3):
-        for name, step in contestants.items():
-            actions = np.random.default_rng(repeat).integers(num_actions, size=(moves, NUM_ENVS))
-            start = time.perf_counter()
-            for action in actions:
-                step(action)
-            speeds[name].append(round(actions.size / (time.perf_counter() - start)))
+        seconds = dict.fromkeys(contestants, 0.0)
+        actions = np.random.default_rng(repeat).integers(num_actions, size=(moves, NUM_ENVS))
+        # In short slices, so that a shared machine's slow spells fall on all alike.
+        for piece in np.array_split(actions, 10):
+            for name, step in contestants.items():
+                start = time.perf_counter()
+                for action in piece:
+                    step(action)
+                seconds[name] += time.perf_counter() - start
+        for name, spent in seconds.items():
+            speeds[name].append(round(actions.size / spent))
     fastest = max(median(speeds[name]) for name in peers)
     return {"times_the_peer": round(median(speeds["rlrun"]) / fastest, 2), "steps_per_second": speeds}
 

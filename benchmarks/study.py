@@ -46,18 +46,22 @@ PartitionName=main Nodes=ALL Default=YES State=UP
 
 
 def report_scaling() -> dict[str, Any]:
-    """Seconds for `rlrun report` on 10 and on 100 copies of one run, in groups of 5 seeds."""
+    """Seconds for `rlrun report` on 100 and on 1,000 copies of one run, in groups of 5 seeds."""
     seconds = {}
     with rlrun_train("env=cartpole") as original:
         original.finish()
-        for count in (10, 100):
+        for count in (100, 1000):
             folder = original.folder.with_name(str(count))
             for number in range(count):
-                run = RunFolder(shutil.copytree(original.folder, folder / str(number)))
+                run = RunFolder(
+                    shutil.copytree(
+                        original.folder, folder / str(number), ignore=shutil.ignore_patterns("checkpoints")
+                    )
+                )
                 values = {"seed": number % 5, "runner.epochs": 1 + number // 5}
-                run.config_path.write_text(to_yaml(with_values(run.read_config(), values)))
+                run.config_path.write_text(to_yaml(with_values(run.read_config().unchecked, values)))
             seconds[count] = [_seconds_of("report", str(folder)) for _ in range(3)]
-    return {"ratio": round(median(seconds[100]) / median(seconds[10]), 1), "seconds": seconds}
+    return {"ratio": round(median(seconds[1000]) / median(seconds[100]), 1), "seconds": seconds}
 
 
 def _seconds_of(*words: str) -> float:

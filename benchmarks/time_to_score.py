@@ -1,14 +1,17 @@
 """Seconds from starting the process until the mean of the last training episodes reaches a goal."""
 
+import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
-from benchmarks.processes import Run, peer_train, rlrun_train
+from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_train
+from benchmarks.progress import Progress
 from benchmarks.speed import faster_vector_env
 
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2, 3, 4)
 _POLL_SECONDS = 0.25
 
 
@@ -53,51 +56,63 @@ def watch(run: Run, goal: Goal, time_limit: float = 3600) -> dict[str, Any]:
         time.sleep(_POLL_SECONDS)
 
 
-def _ours(env: str, goal: Goal, seed: int) -> dict[str, Any]:
-    with rlrun_train(f"env={env}", f"seed={seed}") as run:
-        result = watch(run, goal)
-    if not result["reached"]:
-        raise RuntimeError(f"rlrun did not reach the goal on {env} with seed {seed}: {result}")
-    return result
+def _ours(words: tuple[str, ...], goal: Goal, seed: int) -> dict[str, Any]:
+    with rlrun_train(*words, f"seed={seed}", *NO_EXTRAS) as run:
+        return watch(run, goal)
 
 
-def _peer(env: str, goal: Goal, seed: int, *words: str, time_limit: float = 3600) -> dict[str, Any]:
+def _peer(env: str, goal: Goal, seed: int, time_limit: float, *words: str) -> dict[str, Any]:
     vector_env = faster_vector_env(env)
     with peer_train(f"--env={env}", f"--seed={seed}", f"--vector-env={vector_env}", *words) as run:
         return watch(run, goal, time_limit) | {"vector_env": vector_env}
 
 
-def _race_on_take_cover(*peer_words: str) -> dict[str, Any]:
-    runs: dict[str, list[dict[str, Any]]] = {"rlrun": [], "peer": []}
-    for seed in SEEDS:
-        runs["rlrun"].append(_ours("take_cover", TAKE_COVER, seed))
-        runs["peer"].append(_peer("take_cover", TAKE_COVER, seed, *peer_words))
-        print(f"seed {seed}:", {name: each[-1] for name, each in runs.items()}, flush=True)
-    seconds = {name: median(run["seconds"] for run in each) for name, each in runs.items()}
-    bound = "times_sooner" if all(run["reached"] for run in runs["peer"]) else "at_least_times_sooner"
-    sooner = round(seconds["peer"] / seconds["rlrun"], 1)
-    return {bound: sooner, "median_seconds": seconds, "seeds": SEEDS, "runs": runs}
+def _median_seconds(runs: list[dict[str, Any]]) -> float:
+    return median(run["seconds"] if run["reached"] else math.inf for run in runs)
+
+
+def _race(
+    row: str,
+    words: tuple[str, ...],
+    goal: Goal,
+    env: str,
+    peer_seeds: Sequence[int],
+    enough: float,
+    *peer_words: str,
+) -> dict[str, Any]:
+    """The peer is stopped at `enough` times rlrun's median, and its time is then a lower bound."""
+    with Progress(row) as progress:
+        ours = [progress.once(f"rlrun {seed}", _ours, words, goal, seed) for seed in SEEDS]
+        if (seconds := _median_seconds(ours)) == math.inf:
+            return {"times_sooner": None, "runs": {"rlrun": ours}}
+        theirs = [
+            progress.once(f"peer {seed}", _peer, env, goal, seed, enough * seconds, *peer_words)
+            for seed in peer_seeds
+        ]
+    bound = "times_sooner" if _median_seconds(theirs) < math.inf else "at_least_times_sooner"
+    ratio = median(run["seconds"] for run in theirs) / seconds
+    return {bound: round(ratio, 1), "seeds": SEEDS, "runs": {"rlrun": ours, "peer": theirs}}
 
 
 def time_take_cover() -> dict[str, Any]:
     """Time to 3.5 deaths, with the peer on RL Zoo's settings."""
-    return _race_on_take_cover()
+    return _race("time_take_cover", ("env=take_cover",), TAKE_COVER, "take_cover", SEEDS, 16)
 
 
 def time_take_cover_matched() -> dict[str, Any]:
     """Time to 3.5 deaths, with the peer on rlrun's network and settings."""
     from benchmarks.sb3_matched import CONFIG
 
-    return _race_on_take_cover("--settings=rlrun", f"--steps={CONFIG.steps}")
+    matched = "--settings=rlrun", f"--steps={CONFIG.steps}"
+    return _race(
+        "time_take_cover_matched", ("env=take_cover",), TAKE_COVER, "take_cover", SEEDS, 16, *matched
+    )
 
 
-def time_pong() -> dict[str, Any]:
-    """Time to 18 on Pong. The peer is stopped at ten times rlrun's time."""
-    ours = _ours("pong", PONG, seed=0)
-    print("rlrun:", ours, flush=True)
-    peer = _peer("pong", PONG, seed=0, time_limit=10 * ours["seconds"])
-    bound = "times_sooner" if peer["reached"] else "at_least_times_sooner"
-    return {bound: round(peer["seconds"] / ours["seconds"], 1), "seed": 0, "rlrun": ours, "peer": peer}
+def time_sticky_pong() -> dict[str, Any]:
+    """Time to 18 on Pong with sticky actions, with one seed of the peer."""
+    words = "env=pong", "env.sticky_actions=0.25", "steps=1M", "schedule_steps=499712"
+    return _race("time_sticky_pong", words, PONG, "sticky_pong", SEEDS[:1], 15)
 
 
-ROWS = {row.__name__: row for row in (time_take_cover, time_take_cover_matched, time_pong)}
+ROWS = {row.__name__: row for row in (time_take_cover, time_take_cover_matched, time_sticky_pong)}

@@ -21,6 +21,7 @@ runner:
   epochs: 3
   batch_size: 256
   clip: 0.2
+  hidden_critic: false
 network:
   channels: [16, 32]
   kernels: [4, 4]

@@ -15,6 +15,7 @@ runner:
   epochs: 3
   batch_size: 256
   clip: 0.2
+  hidden_critic: false
   entropy_coef: 0.001
   value_coef: 0.25
   max_grad_norm: 0.5

@@ -30,12 +30,11 @@ doom:
   runner:
     optimizer: muon
     lr: 5.0e-3
-    gamma: 0.98
-    gae_lambda: 0.9
     rollout_steps: 128
     epochs: 3
-    entropy_coef: 0.001
+    entropy_coef: 0.005
     value_coef: 0.25
+    hidden_critic: true  # the screen shows no health, and death comes long after its cause
 teams:
   steps: 307_200
   num_envs: 32
@@ -53,6 +52,13 @@ teams:
 
 env CartPole-v1:
   steps: 49_152
+env take_cover: &prompt_rewards  # what an action earns follows within a second or two
+  runner:
+    gamma: 0.98
+    gae_lambda: 0.9
+    entropy_coef: 0.001
+    hidden_critic: false
+env defend_the_line: *prompt_rewards
 env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
   steps: 512_000
   num_envs: 128

@@ -1,0 +1,29 @@
+"""Lets a long row go on where it was stopped. The runs that it has finished wait in outputs/."""
+
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+class Progress:
+    def __init__(self, row: str) -> None:
+        self._path, self._lock = Path(f"outputs/{row}.json").absolute(), threading.Lock()
+        self._results = json.loads(self._path.read_text()) if self._path.exists() else {}
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if not failure:
+            self._path.unlink()
+
+    def once(self, name: str, run: Callable[..., Any], *arguments: Any) -> Any:
+        if name not in self._results:
+            result = run(*arguments)
+            with self._lock:
+                self._results[name] = result
+                self._path.parent.mkdir(exist_ok=True)
+                self._path.write_text(json.dumps(self._results))
+        return self._results[name]
