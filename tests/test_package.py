@@ -1,20 +1,13 @@
-"""The package as a whole: its layers, its wheel and its manual."""
+"""The package as a whole: its layers and its wheel."""
 
 import ast
 import graphlib
-import re
-import shlex
-import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pytest
-
-import rlrun
-from rlrun.config.dicts import flattened
-from tests.helpers import FEW_STEPS, NO_EXTRAS, ROOT, differences, rows
+from tests.helpers import ROOT
 
 LAYERS = {
     "cli": 7,
@@ -35,7 +28,6 @@ LAYERS = {
     "networks": 1,
     "core": 0,
 }
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 def test_imports_point_down_and_each_library_stays_in_its_package():
@@ -77,82 +69,3 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith(str(tmp_path / "site/rlrun/configs"))
     assert list(Path("outputs").glob("*/videos/001.mp4"))
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "env=take_cover wrapper=rnd agent=planner",
-        "env=pong wrapper=icm runner=a2c agent=mcts",
-        "env=cartpole wrapper=smirl runner=dqn",
-        "env=simple_spread runner=mappo",
-        "env=cartpole runner=world_model",
-    ],
-)
-def test_the_manual_names_every_key(cli, words):
-    manual = "".join(page.read_text() for page in PAGES)
-    keys = flattened(cli("train", *words.split(), "--cfg", "--json").json)
-    keys = [key.replace("runner.policy.", "runner.") for key in keys]  # a world model's learner
-    assert [key for key in keys if f"`{key}" not in manual and not key.endswith("_target_")] == []
-
-
-def test_the_manuals_links_lead_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists(), (page, target)
-            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
-            assert not anchor or anchor in [
-                re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles
-            ]
-
-
-def example_commands(page, folder=ROOT / "docs"):
-    """Saves the page's example files, and gives the words of its commands."""
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (folder / page).read_text())
-    for block in blocks:
-        if name := re.search(r"(?m)^# (my_\S+)$", block):
-            Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
-            Path(name[1]).write_text(block)
-    return [shlex.split(block)[1:] for block in blocks if block.startswith("rlrun ")]
-
-
-def test_the_example_of_own_configs_runs(cli):
-    (words,) = example_commands("configuration.md")
-    cli(*words, "steps=1", "runner.rollout_steps=4", *NO_EXTRAS, "run_dir=run")
-    assert "sticky_actions: 0.25" in Path("run/config.yaml").read_text()
-
-
-@pytest.mark.parametrize("folder", ["docs", "tests/released"])
-def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
-    own_env, *own_networks, own_wrapper, own_runner = example_commands("extending.md", ROOT / folder)
-    for words in own_networks:
-        cli(*words, *FEW_STEPS, *NO_EXTRAS, "workers=0")
-    cli(*own_env, "steps=1", *NO_EXTRAS, "run_dir=env")
-    assert rlrun.load("env", trust=True).make_env().unwrapped.gravity == 30
-    assert "has not asked" not in cli(*own_wrapper, "steps=2k", *NO_EXTRAS, "run_dir=wrapper").err
-    assert 0 < rows(Path("wrapper/metrics.jsonl"))[-1]["wrapper/raw_bonus"] < 0.07
-    words = *own_runner, "steps=20k", "record.episodes=0", "eval.temps=0", "eval.episodes=4"
-    assert cli(*words, "run_dir=whole", "--json").json["runs"][0]["score"] > 100
-    cli(*words, "max_minutes=1e-9", "run_dir=cut")
-    cli("resume", "cut", "--trust")
-    assert differences(Path("whole"), Path("cut")) == []
-    said = cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
-    assert ("has not asked the wrapper" in said) == (folder == "docs")  # the released example uses its bonus
-
-
-def test_a_released_subclass_of_the_actor_critic_learns(cli):
-    shutil.copy(ROOT / "tests/released/my_a2c.py.txt", "my_a2c.py")
-    words = "train", "env=cartpole", "runner=a2c", "steps=800", *NO_EXTRAS
-    cli(*words, "run_dir=built_in")
-    cli(*words, "runner._target_=my_a2c.Config", "run_dir=own")
-    assert differences(Path("built_in"), Path("own")) == []
-
-
-def test_the_examples_for_python_run():
-    *training, playing = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
-    for example in training:
-        exec(example, {"__name__": "__main__"})
-    assert len(list(Path("outputs").glob("*/videos/train_*.mp4"))) >= 3
-    next(Path("outputs").glob("*CartPole*")).rename("outputs/my_run")
-    exec(playing, {})

@@ -1,2 +1,3 @@
-# Double, dueling, n-step Q-learning from a replay. Its defaults for each env family are in ../tuned/.
+# Double, dueling, n-step Q-learning from a replay.
+# Its defaults for each env family are in ../tuned/.
 _target_: dqn

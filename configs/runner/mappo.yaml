@@ -1,2 +1,3 @@
-# PPO with memory, whose critic also reads a team's global state. It builds on PPO's defaults in ../tuned/.
+# PPO with memory, whose critic also reads a team's global state.
+# It builds on PPO's defaults in ../tuned/.
 _target_: mappo

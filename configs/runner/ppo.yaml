@@ -1,2 +1,3 @@
-# Proximal policy optimisation. Its defaults for each env family are in ../tuned/.
+# Proximal policy optimisation: the default, and the first to try.
+# Its defaults for each env family are in ../tuned/.
 _target_: ppo

@@ -1,2 +1,2 @@
-# Intrinsic curiosity: a bonus for moves whose effect was not foreseen.
+# Intrinsic curiosity: a bonus for transitions whose effect was not foreseen.
 _target_: icm

@@ -2,12 +2,12 @@
 
 import contextlib
 import gc
-import importlib
 import io
 import os
 import sys
 from importlib import metadata
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +16,7 @@ from rlrun.cli.completion import complete_setting
 from rlrun.cli.output import answer, report_error
 from rlrun.config.overrides import GROUPS, home_expanded, parse_words
 from rlrun.core.errors import UsageError
+from rlrun.core.smoothing import DEFAULT_SHARE
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -66,7 +67,15 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Run reinforcement learning experiments. Try: rlrun train env=take_cover wrapper=rnd"""
+    """Run reinforcement learning experiments.
+
+    \b
+    rlrun train env=cartpole                 a first run, in under a minute
+    rlrun record --watch                     see the newest run play
+    rlrun train -m env=cartpole seed=0,1,2   three seeds
+    rlrun report                             compare the runs under outputs/
+    rlrun list                               the envs, runners and wrappers
+    """
 
 
 @app.command(context_settings=_SETTINGS, short_help="Train, evaluate and record, into one run folder.")
@@ -94,8 +103,15 @@ def train(
 ) -> int:
     """Train, evaluate, record a video and plot the curves, all into one run folder.
 
-    Choose with env= (take_cover, defend_the_line, pong, cartpole, simple_spread, a Gymnasium or PettingZoo id, my_env.py, ...), runner= (ppo, a2c, dqn, mappo, world_model, world_model_large), wrapper= (none, rnd, icm, smirl, rnd_history, icm_history), agent= (policy, random, planner, mcts) and network= (auto, mlp, grid, small, nature, impala).
-    """  # noqa: E501
+    \b
+    env=      take_cover, pong, cartpole, a Gymnasium or PettingZoo id, my_env.py
+    runner=   ppo, a2c, dqn, mappo, world_model, world_model_large
+    wrapper=  none, rnd, icm, smirl, rnd_history, icm_history
+    agent=    policy, random, planner, mcts
+    network=  auto, mlp, grid, small, nature, impala
+
+    `rlrun list` says what each is. Other useful keys: steps=1M, seed=1, run_dir=FOLDER.
+    """
     return _run(
         "train",
         context,
@@ -205,16 +221,42 @@ def report(
         typer.Option("--metric", metavar="NAME", help="Also plot this logged metric. Repeatable."),
     ] = None,
     figures: Annotated[
-        Path | None, typer.Option("--figures", metavar="DIR", help="Save each figure as PNG and PDF.")
+        Path | None,
+        typer.Option("--figures", metavar="DIR", help="Save each figure as PNG and PDF, and curves as CSV."),
     ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="OLD=NEW", help="Rename, as in wrapper=rnd=RND. Repeatable."),
+    ] = None,
+    smooth: Annotated[
+        float, typer.Option("--smooth", metavar="SHARE", help="Of a run's steps, in each point of a curve.")
+    ] = DEFAULT_SHARE,
+    evaluation: Annotated[
+        str,
+        typer.Option("--evaluation", metavar="WHICH", help="training, or largest for a later `rlrun eval`."),
+    ] = "training",
+    published: Annotated[
+        list[str] | None,
+        typer.Option("--published", metavar="NAMES", help="Atari-100k's methods, such as SPR,BBF, or all."),
+    ] = None,
+    latex: Annotated[
+        bool,
+        typer.Option(
+            "--latex", help="Write a booktabs table: to the FILE.tex after it, or to standard output."
+        ),
+    ] = False,
     csv: Annotated[bool, typer.Option("--csv", help="Answer with CSV on standard output.")] = False,
     json: Json = False,
     debug: Debug = False,
 ) -> int:
     """Compare runs, grouped by all settings but the seed: a table in the terminal, and one HTML file."""
-    if csv and json:
-        return report_error(UsageError("--csv and --json both take standard output. Give one of them."), json)
-    return _browse("report", json, debug, paths or [], out, figures, metric or [], csv)
+    if csv and (json or latex):
+        other = "--json" if json else "--latex"
+        return report_error(
+            UsageError(f"--csv and {other} both take standard output. Give one of them."), json
+        )
+    options = metric or [], label or [], published or [], evaluation, smooth, csv, latex
+    return _browse("report_command:report", json, debug, paths or [], out, figures, *options)
 
 
 @app.command()
@@ -226,7 +268,7 @@ def runs(
     debug: Debug = False,
 ) -> int:
     """List runs with their status, step and score."""
-    return _browse("runs", json, debug, path)
+    return _browse("read_commands:runs", json, debug, path)
 
 
 @app.command("list")
@@ -242,12 +284,12 @@ def list_options(
     debug: Debug = False,
 ) -> int:
     """List what each config group offers."""
-    return _browse("list_options", json, debug, group, config_dir)
+    return _browse("read_commands:list_options", json, debug, group, config_dir)
 
 
 def _browse(name: str, as_json: bool, debug: bool, *arguments: Any) -> int:
     def body(job: Any) -> Any:
-        return getattr(importlib.import_module("rlrun.cli.read_commands"), name)(job, *arguments)
+        return resolve_name(f"rlrun.cli.{name}")(job, *arguments)
 
     return answer(body, as_json, debug, trust=False)
 
@@ -261,9 +303,7 @@ def _run(name: str, context: typer.Context, **arguments: Any) -> int:
             list(given["words"] or ()), flags, name != "train", given.get("multirun", False)
         )
         paths = {key: home_expanded(value) for key, value in arguments.items() if isinstance(value, Path)}
-        return getattr(importlib.import_module("rlrun.cli.commands"), name)(
-            overrides, job, **arguments | paths
-        )
+        return resolve_name(f"rlrun.cli.commands:{name}")(overrides, job, **arguments | paths)
 
     return answer(body, given["json"], given["debug"], given["trust"])
 

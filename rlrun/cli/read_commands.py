@@ -1,4 +1,4 @@
-"""The bodies of the commands that only read: `report`, `runs` and `list`."""
+"""The bodies of the commands `runs` and `list`."""
 
 from pathlib import Path
 
@@ -6,70 +6,21 @@ from rich.console import Console
 
 from rlrun.cli import summaries
 from rlrun.cli.output import Answer
-from rlrun.cli.tables import add_row, new_table, plain, print_whole
-from rlrun.config.catalog import Catalog
+from rlrun.cli.tables import plain
+from rlrun.config.catalog import BUILT_IN, Catalog
 from rlrun.config.overrides import GROUPS, home_expanded
 from rlrun.context import Context
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.reports import tables
-from rlrun.reports.study import Study, study_of
 from rlrun.runs.files import short_path
 from rlrun.runs.folder import OUTPUTS
 from rlrun.runs.listing import runs_under
 
-
-def report(
-    context: Context,
-    paths: list[Path],
-    out: Path | None,
-    figures: Path | None,
-    metrics: list[str],
-    as_csv: bool,
-) -> Answer:
-    from rlrun.reports import page  # it loads matplotlib
-
-    paths = [home_expanded(path) for path in paths] or [OUTPUTS]
-    study = study_of(paths)
-    html = (
-        home_expanded(out) if out else (paths[0] if len(paths) == 1 else OUTPUTS) / "report.html"
-    ).absolute()
-    page.check_target(html)
-    sections = page.sections_of(
-        study, [name for each in metrics for name in each.split(",")], context.progress
-    )
-    page.write_page(
-        html,
-        study,
-        sections,
-        ", ".join(path.resolve().name for path in paths[:3]) + ", ..." * (len(paths) > 3),
-    )
-    files = page.write_figures(home_expanded(figures).absolute(), sections) if figures else []
-
-    def show(console: Console) -> None:
-        if as_csv:
-            console.file.write(tables.as_csv(study))
-            return
-        _show_study(console, study)
-        console.print(f"Page:    {short_path(html)}")
-        if files:
-            console.print(f"Figures: {short_path(files[0].parent)}")
-
-    return Answer(study.as_document() | {"html": str(html), "figures": list(map(str, files))}, show)
-
-
-def _show_study(console: Console, study: Study) -> None:
-    titled = [(f"{contest.title}: ", tables.score_table(contest)) for contest in study.contests]
-    titled += [("All envs, ", tables.overall_table(study)), ("", tables.left_out_table(study))]
-    for prefix, content in titled:
-        if content.rows:
-            table = new_table(*content.header, numbers=content.numbers)
-            for row in content.rows:
-                add_row(table, *row)
-            console.print(plain(prefix + content.title), style="bold")
-            print_whole(console, table)
-            console.print()
-    for note in study.notes:
-        console.print(plain(note), style="yellow")
+_THE_REST = {
+    "env": "Also any Atari game (env=pong), ViZDoom scenario (env=health_gathering),\n"
+    "Gymnasium or PettingZoo id (env=LunarLander-v3) or file of your own (env=my_env.py).\n"
+    "`rlrun list env` has all names.",
+    "experiment": "experiment=NAME repeats a result from the manual. `rlrun list experiment` has the names.",
+}
 
 
 def runs(context: Context, path: Path | None) -> Answer:
@@ -99,8 +50,21 @@ def list_options(context: Context, group: str | None, config_dir: Path | None) -
 
     def show(console: Console) -> None:
         for each, options in offers.items():
-            width = max(len(option["name"]) for option in options)
-            for option in options:
+            shown = options if group else _for_a_newcomer(catalog, each, options)
+            width = max((len(option["name"]) for option in shown), default=0)
+            for option in shown:
                 console.print(plain(f"{each}={option['name']:{width}}  {option['description']}".rstrip()))
+            if not group:
+                console.print(_THE_REST[each] + "\n" if each in _THE_REST else "")
 
     return Answer({"groups": offers}, show)
+
+
+def _for_a_newcomer(catalog: Catalog, group: str, options: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Without the many games, and without the built-in presets."""
+    return [
+        each
+        for each in options
+        if catalog.is_users_own(group, each["name"])
+        or (group != "experiment" and (BUILT_IN / group / f"{each['name']}.yaml").exists())
+    ]

@@ -1,6 +1,7 @@
 """A command's result as a person reads it."""
 
 import shlex
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from rlrun.cli.tables import add_row, new_table, plain, print_whole
 from rlrun.config.dicts import Tree, flattened
 from rlrun.config.settings import as_typed
 from rlrun.evaluation.grid import Evaluation
-from rlrun.reports.wording import interval, number
+from rlrun.reports.wording import first_few, interval, number, with_counts
 from rlrun.runs.files import short_path
 from rlrun.runs.listing import Standing
 from rlrun.sweeps.job_process import LOG
@@ -27,8 +28,19 @@ def show_origins(console: Console, tree: Tree, origins: dict[str, str]) -> None:
 
 
 def show_evaluations(console: Console, evaluations: list[Evaluation]) -> None:
+    """Notes that several share come last, once."""
+    notes = [note for evaluation in evaluations for note in evaluation["notes"]]
+    shared = {note for note, count in Counter(notes).items() if count > 1}
     for evaluation in evaluations:
-        show_evaluation(console, evaluation)
+        show_evaluation(
+            console, evaluation | {"notes": [note for note in evaluation["notes"] if note not in shared]}
+        )
+    _show_notes(console, with_counts(filter(shared.__contains__, notes), "evaluation"))
+
+
+def _show_notes(console: Console, notes: list[str]) -> None:
+    for note in notes:
+        console.print(note, style="yellow" if note.startswith("Warning") else None)
 
 
 def show_evaluation(console: Console, evaluation: Evaluation) -> None:
@@ -53,8 +65,7 @@ def show_evaluation(console: Console, evaluation: Evaluation) -> None:
             *(number(cell["info"][name]) if name in cell["info"] else "-" for name in counters),
         )
     print_whole(console, table)
-    for note in evaluation["notes"]:
-        console.print(note, style="yellow" if note.startswith("Warning") else None)
+    _show_notes(console, evaluation["notes"])
     if agents := cells[0].get("agent_returns"):
         returns = ", ".join(f"{name} {number(value)}" for name, value in agents.items())
         console.print(plain(f"Agents: {returns} (temperature {cells[0]['temp']:g})"))
@@ -119,10 +130,12 @@ def show_runs(console: Console, standings: list[Standing], within: Path) -> None
         score = "-" if each.score is None else number(each.score)
         add_row(table, name(each.run), each.status, f"{each.step:,}", score)
     print_whole(console, table)
+    failed: defaultdict[str | None, list[Path]] = defaultdict(list)
     for each in (each for each in standings if each.error):
-        log = each.run / LOG
-        console.print(plain(f"{name(each.run)}: {each.reason}"), style="yellow")
-        if log.exists():
+        failed[each.reason].append(each.run)
+    for reason, runs in failed.items():
+        console.print(plain(f"{first_few(list(map(name, runs)), 1)}: {reason}"), style="yellow")
+        if (log := runs[0] / LOG).exists():
             console.print(plain(f"  See {short_path(log)}"))
 
 

@@ -70,6 +70,9 @@ class Catalog:
     def options(self, group: str) -> list[str]:
         return _built_in_options(group) + [name for each, name in self._user_files if each == group]
 
+    def is_users_own(self, group: str, name: str) -> bool:
+        return (group, name) in self._user_files
+
     def describe(self, group: str, name: str) -> str:
         """The first comment in the option's file."""
         if group == "env" and name in _GENERATED_ENVS:

@@ -16,6 +16,8 @@ from rlrun.runs.logs import EPISODES, METRICS, read_rows
 
 logger = logging.getLogger(__name__)
 
+_EMPTY = {METRICS: ["step", "seconds"], EPISODES: ["step", "env_index", "return", "length"]}
+
 
 class RunTables(NamedTuple):
     """Each has the column `run`, and one for each setting."""
@@ -33,6 +35,7 @@ def tables_of(paths: list[Path]) -> RunTables:
             for name, frames in logs.items():
                 rows = read_rows(standing.run / name) if (standing.run / name).exists() else ()
                 frame = pandas.json_normalize(list(rows), sep="/")
+                frame = pandas.DataFrame(columns=_EMPTY[name], dtype=int) if frame.empty else frame
                 frames.append(pandas.concat([frame, pandas.DataFrame(settings, frame.index)], axis=1))
         except (UsageError, ValueError) as error:
             logger.warning(f"{standing.run} cannot be read in full: {error}")

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from rlrun.core.records import Array
 from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
 from rlrun.reports.reading import LeftOut, ScoredRun, Task
+from rlrun.reports.wording import with_counts
 from rlrun.runs.files import short_path
 
 _PARTS = "env", "runner", "runner.policy", "wrapper", "agent"
@@ -22,10 +23,12 @@ _ENOUGH_SEEDS = 5
 class Group:
     naming: dict[str, str]  # the settings that its name is made of
     runs: list[ScoredRun]  # by seed
+    method: str = ""  # the same on every env for the same settings
+    label: str | None = None  # from --label
 
     @property
     def name(self) -> str:
-        return as_name(self.naming) or f"env={self.task.env}"
+        return self.label or as_name(self.naming) or f"env={self.task.env}"
 
     @property
     def task(self) -> Task:
@@ -49,6 +52,12 @@ class Group:
         return np.array([run.score for run in self.runs])
 
     @property
+    def sources(self) -> str:
+        """Which evaluations its scores are from."""
+        sources = [run.source for run in self.runs]
+        return "; ".join(with_counts(sources, "run")) if len(set(sources)) > 1 else sources[0]
+
+    @cached_property
     def iqm(self) -> float:
         return float(interquartile_mean(self.scores))
 
@@ -89,10 +98,13 @@ def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
     members = [[seeds[seed] for seed in sorted(seeds)] for seeds in by_seed.values()]
     namings = _namings([each[0].settings for each in members])
     groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]
-    return sorted(groups, key=lambda group: (group.task.env, _in_natural_order(group.name))), repeats
+    groups.sort(key=lambda group: (group.task.env, _in_natural_order(group.name)))
+    return [
+        replace(group, method=name) for group, name in zip(groups, _method_names(groups), strict=True)
+    ], repeats
 
 
-def method_names(groups: list[Group]) -> list[str]:
+def _method_names(groups: list[Group]) -> list[str]:
     """Each group's name apart from its task, so that the same settings have the same name on every env."""
     of_tasks = {
         "env",

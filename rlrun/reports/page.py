@@ -9,7 +9,8 @@ import jinja2
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.protocols import Progress
 from rlrun.reports import figures, tables
-from rlrun.reports.figures import Picture
+from rlrun.reports.curve_figures import curve_of, learning_curves, learning_on_all_envs, performance_profiles
+from rlrun.reports.drawing import Palette, Picture
 from rlrun.reports.grouping import Group
 from rlrun.reports.series import AXES, Curves, read_curves
 from rlrun.reports.study import Contest, Study
@@ -30,39 +31,39 @@ class Video:
 @dataclass(frozen=True)
 class Section:
     title: str
-    table: tables.Table
+    scores: list[tables.Table]
     pictures: list[Picture]
     videos: list[Video]
     details: list[tables.Table]
 
 
-def check_target(path: Path) -> None:
+def check_target(path: Path, flag: str = "--out", mark: bytes = _MARK) -> None:
+    """Only a file that starts with `mark` may be replaced."""
     if path.is_dir():
-        raise UsageError(f"--out {path} is a folder. Name a file, such as {path / 'report.html'}.")
+        raise UsageError(f"{flag} {path} is a folder. Name a file, such as {path / 'report.html'}.")
     if path.exists():
         with writing(path), path.open("rb") as file:
             start = file.read(1000)
-        if start and _MARK not in start:
-            raise UsageError(f"{path} is not an rlrun report, and would be overwritten. Give another --out.")
+        if start and mark not in start:
+            raise UsageError(f"{path} is not an rlrun report, and would be overwritten. Give another {flag}.")
 
 
-def sections_of(study: Study, metrics: list[str], progress: Progress) -> list[Section]:
+def sections_of(study: Study, metrics: list[str], share: float, progress: Progress) -> list[Section]:
+    """`share` is the smoothing. Runs without a curve are added to the study's notes."""
     curves = [
         [
-            [read_curves(run.folder, [_curve_of(contest), *metrics]) for run in group.runs]
+            [read_curves(run.folder, [curve_of(contest), *metrics], share) for run in group.runs]
             for group in contest.drawn
         ]
         for contest in study.contests
     ]
-    _check_metrics(
-        metrics, {name for contest in curves for group in contest for run in group for name in run.logged}
-    )
+    runs = [run for contest in curves for group in contest for run in group]
+    _check_metrics(metrics, {name for run in runs for name in run.logged})
+    if count := sum(run.is_damaged for run in runs):
+        study.notes.append(f"The logs of {counted(count, 'run')} are missing or damaged, and give no curve.")
     progress.begin("Drawing", len(study.contests))
-    sections = []
-    if study.overall:
-        sections.append(
-            Section("All envs", tables.overall_table(study), [figures.normalised(study.overall)], [], [])
-        )
+    palette = Palette(study)
+    sections = [overview] if (overview := _overview(study, curves, share, palette)).pictures else []
     room = _VIDEO_BYTES
     for done, (contest, own) in enumerate(zip(study.contests, curves, strict=True), 1):
         videos = []
@@ -72,14 +73,25 @@ def sections_of(study: Study, metrics: list[str], progress: Progress) -> list[Se
         details = [
             each for each in (tables.differences_table(contest), tables.runs_table(contest)) if each.rows
         ]
-        pictures = _pictures(contest, own, metrics)
-        sections.append(Section(contest.title, tables.score_table(contest), pictures, videos, details))
+        pictures = _pictures(contest, own, metrics, share, palette)
+        sections.append(
+            Section(contest.title, [tables.score_table(study, contest)], pictures, videos, details)
+        )
         progress.advance(done)
     return sections
 
 
-def _curve_of(contest: Contest) -> str:
-    return f"episode/{contest.task.metric}"
+def _overview(study: Study, curves: list[list[list[Curves]]], share: float, palette: Palette) -> Section:
+    pictures: list[Picture | None] = []
+    if len(study.contests) > 1:
+        pictures += [learning_on_all_envs(study.contests, curves, axis, share, palette) for axis in AXES]
+    if study.atari:
+        pictures.append(figures.normalised(study.atari.methods, "human-normalised", palette))
+        pictures.append(performance_profiles(study.atari, palette))
+    if study.overall:
+        pictures.append(figures.normalised(study.overall, "normalised", palette))
+    scores = [each for each in (*tables.atari_tables(study), tables.overall_table(study)) if each.rows]
+    return Section("All envs", scores, list(filter(None, pictures)), [], [])
 
 
 def _check_metrics(metrics: list[str], logged: set[str]) -> None:
@@ -90,17 +102,18 @@ def _check_metrics(metrics: list[str], logged: set[str]) -> None:
         )
 
 
-def _pictures(contest: Contest, curves: list[list[Curves]], metrics: list[str]) -> list[Picture]:
-    drawn = (
-        figures.learning_curves(contest.drawn, curves, name)
-        for name in dict.fromkeys([_curve_of(contest), *metrics])
+def _pictures(
+    contest: Contest, curves: list[list[Curves]], metrics: list[str], share: float, palette: Palette
+) -> list[Picture]:
+    names = dict.fromkeys([curve_of(contest), *metrics])
+    drawn = (learning_curves(contest, curves, name, share, palette) for name in names)
+    pictures = (
+        figures.scores(contest, palette),
+        *drawn,
+        figures.evaluation_grids(contest),
+        figures.chances(contest),
     )
-    return list(
-        filter(
-            None,
-            [figures.scores(contest), *drawn, figures.evaluation_grids(contest), figures.chances(contest)],
-        )
-    )
+    return list(filter(None, pictures))
 
 
 def _video_of(contest: Contest, group: Group, room: int) -> Video:
@@ -121,29 +134,30 @@ def write_page(path: Path, study: Study, sections: list[Section], title: str) ->
     environment = jinja2.Environment(loader=jinja2.PackageLoader("rlrun.reports", "."), autoescape=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["file_name"] = safe_name
-    groups = [group for contest in study.contests for group in contest.groups]
+    groups = study.groups
     summary = f"{counted(sum(len(group.runs) for group in groups), 'run')} in {counted(len(groups), 'group')}"
     page = environment.get_template("page.html").render(
         title=title,
         summary=summary,
         sections=sections,
-        notes=study.notes,
+        notes=study.notes_to_show,
         left_out=tables.left_out_table(study),
     )
-    _write(path, page.encode(errors="replace"))
+    write_file(path, page.encode(errors="replace"))
 
 
 def write_figures(folder: Path, sections: list[Section]) -> list[Path]:
     paths = []
-    for place, section in enumerate(sections, 1):
+    # An overview without a table is number 0, which leaves the envs' numbers as they are without it.
+    for place, section in enumerate(sections, int(all(each.scores for each in sections))):
         for picture in section.pictures:
             for form, content in picture.files.items():
                 paths.append(folder / f"{place}_{safe_name(section.title)}_{safe_name(picture.name)}.{form}")
-                _write(paths[-1], content)
+                write_file(paths[-1], content)
     return paths
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_file(path: Path, content: bytes) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, content)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from rlrun.config.parts import is_built_in, targets_in
 from rlrun.config.settings import as_typed, settings_of
 from rlrun.config.structuring import read_config, to_tree
 from rlrun.core.errors import UsageError
+from rlrun.reports.wording import counted
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under
 
@@ -22,6 +24,11 @@ _LEARNING_ONLY = (
     "env.episodic_life",
     "env.noops",
     "env.use_state",
+    "env.vectorized",
+)
+# An `rlrun eval` with no other keys than these plays the run's own agent in the run's own game.
+_SAME_TASK = re.compile(
+    r"\+*(eval\.(episodes|temps|noops|num_envs|seed)|score\.\w+|seed|checkpoint|workers|threads|device|env_timeout)="
 )
 _REASONS = {
     "running": "It is still running.",
@@ -52,8 +59,17 @@ class ScoredRun:
     labels: tuple[str, ...]  # its name and tags
     task: Task
     score: float
+    evaluation: str  # the name of the file in eval/ that the score is from
+    episodes: int
+    has_larger_evaluation: bool
     random_score: float | None
     cells: dict[tuple[float, int | None], float]  # the score's metric, by temperature and no-op limit
+
+    @property
+    def source(self) -> str:
+        """Of its score, in words."""
+        by = "training" if self.evaluation.startswith("train_") else "rlrun eval"
+        return f"{by}, {counted(self.episodes, 'episode')}"
 
 
 @dataclass(frozen=True)
@@ -64,16 +80,17 @@ class LeftOut:
     reason: str
 
 
-def read_runs(paths: list[Path]) -> tuple[list[ScoredRun], list[LeftOut]]:
+def read_runs(paths: list[Path], largest: bool = False) -> tuple[list[ScoredRun], list[LeftOut]]:
+    """With `largest`, a later evaluation of more episodes gives a run's score."""
     if not (standings := runs_under(*paths)):
         raise UsageError(f"There is no run in {', '.join(map(str, paths))}.")
-    runs = [_read(standing) for standing in standings]
+    runs = [_read(standing, largest) for standing in standings]
     return [each for each in runs if isinstance(each, ScoredRun)], [
         each for each in runs if isinstance(each, LeftOut)
     ]
 
 
-def _read(standing: Standing) -> ScoredRun | LeftOut:
+def _read(standing: Standing, largest: bool) -> ScoredRun | LeftOut:
     def left_out(reason: str, status: str = standing.status) -> LeftOut:
         return LeftOut(standing.run, status, standing.step, reason)
 
@@ -85,7 +102,7 @@ def _read(standing: Standing) -> ScoredRun | LeftOut:
     try:
         evaluation = folder.evaluations.of_training(standing.step)
         if evaluation and evaluation["score"]:
-            return _scored(folder, standing, evaluation)
+            return _scored(folder, standing, evaluation, largest)
     except UsageError as error:
         return left_out(str(error), "damaged")
     except (OSError, LookupError, TypeError, ValueError, AttributeError):
@@ -95,12 +112,34 @@ def _read(standing: Standing) -> ScoredRun | LeftOut:
     return left_out("Its training made no score.")
 
 
-def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -> ScoredRun:
+def _episodes_of(evaluation: dict[str, Any]) -> int:
+    return len(evaluation["cells"][0]["episodes"])
+
+
+def _larger_evaluation(folder: RunFolder, training: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+    """Of the same agent, task and cell. Of two that are as large, the later one."""
+
+    def cell_of(evaluation: dict[str, Any]) -> list[Any]:
+        return [(evaluation["score"] or {}).get(key) for key in ("metric", "goal", "temp", "max_noops")]
+
+    alike = [
+        (name, each)
+        for name, each in folder.evaluations.asked_for_at(training["step"]).items()
+        if all(map(_SAME_TASK.match, each["overrides"]))
+        and cell_of(each) == cell_of(training)
+        and _episodes_of(each) > _episodes_of(training)
+    ]
+    return max(alike[::-1], key=lambda pair: _episodes_of(pair[1]), default=None)
+
+
+def _scored(folder: RunFolder, standing: Standing, training: dict[str, Any], largest: bool) -> ScoredRun:
+    larger = _larger_evaluation(folder, training)
+    file, evaluation = larger if larger and largest else (f"train_step_{standing.step}.json", training)
     tree, score = with_newer_keys(folder.read_config().unchecked), evaluation["score"]
     if not math.isfinite(score["mean"]):
         raise ValueError(score)
     # A resume may have changed the config's evaluation keys since.
-    settings = settings_of(tree) | {"eval.episodes": len(evaluation["cells"][0]["episodes"])}
+    settings = settings_of(tree) | {"eval.episodes": _episodes_of(training)}
     typed = {key: as_typed(value) for key, value in settings.items() if key != "seed"}
     conditions = tuple(
         (key, value)
@@ -124,7 +163,10 @@ def _scored(folder: RunFolder, standing: Standing, evaluation: dict[str, Any]) -
             conditions,
         ),
         score=float(score["mean"]),
-        random_score=evaluation["random_score"] and float(evaluation["random_score"]["mean"]),
+        evaluation=file,
+        episodes=_episodes_of(evaluation),
+        has_larger_evaluation=bool(larger and not largest),
+        random_score=training["random_score"] and float(training["random_score"]["mean"]),
         cells={
             (float(cell["temp"]), cell["max_noops"]): float(mean)
             for cell in evaluation["cells"]

@@ -1,20 +1,18 @@
-"""A group's learning curves: each run's logged figure, and their interquartile mean with its band."""
+"""A group's learning curves: each run's smoothed figure, and their interquartile mean with its band."""
 
-import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from rlrun.core.records import Array
+from rlrun.core.smoothing import MIN_EPISODES, smoothed
 from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.logs import METRICS, read_rows
-
-logger = logging.getLogger(__name__)
+from rlrun.runs.logs import METRICS, episode_rows, read_columns, read_rows
 
 AXES = "step", "seconds"
-_POINTS_PER_RUN = 40
+OF_EPISODES = "episode/"
 _POINTS = 80
 _RESAMPLES = 500
 
@@ -25,33 +23,33 @@ class Curves:
 
     points: dict[str, Array]  # by metric, [P, 3]: the step, the seconds and the value
     logged: set[str]
+    is_damaged: bool = False
 
 
 @dataclass(frozen=True)
 class Band:
     along: Array  # [P]
+    steps: Array  # [P]: along the seconds, those that the runs had made on average
     middle: Array  # [P]
     bounds: Array | None  # [2, P]
     runs: int
 
 
-def read_curves(run: RunFolder, metrics: Collection[str]) -> Curves:
-    points: dict[str, list[tuple[float, float, float]]] = {name: [] for name in metrics}
-    logged: set[str] = set()
+def read_curves(run: RunFolder, metrics: Collection[str], share: float) -> Curves:
+    """A figure of episodes is read from the episodes themselves: log rows hold unequal numbers of them."""
     try:
-        for row in read_rows(run.path / METRICS):
-            logged.update(row)
-            for name in metrics:
-                if row.get(name) is not None:
-                    points[name].append((float(row["step"]), float(row["seconds"]), float(row[name])))
+        rows = list(read_rows(run.path / METRICS))
+        columns = read_columns(rows, {*metrics, "seconds"})
+        names = [name.removeprefix(OF_EPISODES) for name in metrics if name.startswith(OF_EPISODES)]
+        episodes, points = read_columns(episode_rows(run), names), {}
+        for name in metrics:
+            own = episodes[name.removeprefix(OF_EPISODES)] if name.startswith(OF_EPISODES) else ()
+            if len(samples := np.asarray(own if len(own) else columns[name])):
+                steps, values = smoothed(samples, share, MIN_EPISODES if len(own) else 1).T
+                points[name] = np.stack([steps, np.interp(steps, *columns["seconds"].T), values], 1)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        logger.warning(f"{run}/{METRICS} is missing or damaged. The run has a score, and no curve.")
-        return Curves({}, logged)
-    return Curves({name: _averaged(np.array(each)) for name, each in points.items() if each}, logged)
-
-
-def _averaged(points: Array) -> Array:
-    return np.array([piece.mean(0) for piece in np.array_split(points, min(len(points), _POINTS_PER_RUN))])
+        return Curves({}, set(), is_damaged=True)
+    return Curves(points, set().union(*rows))
 
 
 def band_of(curves: list[Curves], metric: str, axis: str) -> Band | None:
@@ -63,5 +61,8 @@ def band_of(curves: list[Curves], metric: str, axis: str) -> Band | None:
     if first > last:
         return None
     along = np.linspace(first, last, _POINTS if first < last else 1)
-    values = np.stack([np.interp(along, run[:, column], run[:, 2]) for run in runs], -1)
-    return Band(along, interquartile_mean(values), bootstrap_interval95([values], _RESAMPLES), len(runs))
+    steps, values = (
+        np.stack([np.interp(along, run[:, column], run[:, place]) for run in runs], -1) for place in (0, 2)
+    )
+    bounds = bootstrap_interval95([values], _RESAMPLES)
+    return Band(along, steps.mean(-1), interquartile_mean(values), bounds, len(runs))

@@ -1,17 +1,24 @@
 """All that a report says, apart from how it is shown."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from rlrun.core.errors import UsageError
 from rlrun.core.records import Array
 from rlrun.core.statistics import bootstrap_interval95, chance_to_exceed, interquartile_mean
-from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped, method_names
+from rlrun.reports.atari import Benchmark, benchmark_of
+from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
+from rlrun.reports.labels import Labels
+from rlrun.reports.published import methods_named
 from rlrun.reports.reading import LeftOut, Task, read_runs
+from rlrun.reports.wording import counted, first_few
 
 _MOST_DRAWN = 10
 
@@ -22,20 +29,17 @@ class Contest:
 
     title: str
     groups: list[Group]
+    label: str  # of the metric
 
     @property
     def task(self) -> Task:
         return self.groups[0].task
 
     @property
-    def label(self) -> str:
-        return self.task.metric.removeprefix("info/")
-
-    @property
     def sign(self) -> int:
         return -1 if self.task.goal == "min" else 1
 
-    @property
+    @cached_property
     def random_score(self) -> float | None:
         scores = [run.random_score for group in self.groups for run in group.runs]
         return fmean(known) if (known := [each for each in scores if each is not None]) else None
@@ -44,7 +48,7 @@ class Contest:
     def best_first(self) -> list[Group]:
         return sorted(self.groups, key=lambda group: -self.sign * group.iqm)
 
-    @property
+    @cached_property
     def drawn(self) -> list[Group]:
         """The best few: more curves than colours cannot be read."""
         best = {id(group) for group in self.best_first[:_MOST_DRAWN]}
@@ -58,7 +62,7 @@ class Contest:
         )
         if first is second or (all(same_learner) and not same_temp):
             return None
-        return chance_to_exceed(self.sign * first.scores, self.sign * second.scores)
+        return float(chance_to_exceed(self.sign * first.scores, self.sign * second.scores))
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,34 @@ class Study:
     contests: list[Contest]
     left_out: list[LeftOut]
     overall: list[Overall] = field(default_factory=list)
+    atari: Benchmark | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for contest in self.contests for group in contest.groups]
+
+    @cached_property
+    def shared_caution(self) -> str | None:
+        """One that holds for every group is said once, and not in each row."""
+        cautions = {group.caution for group in self.groups}
+        return cautions.pop() if len(cautions) == 1 and len(self.groups) > 1 else None
+
+    @property
+    def notes_to_show(self) -> list[str]:
+        shared = [f"All {len(self.groups):,} groups, {self.shared_caution}."] * bool(self.shared_caution)
+        credits = [
+            f"{each.name}: {each.credit}."
+            for each in (self.atari.methods if self.atari else ())
+            if each.credit
+        ]
+        return [*shared, *self.notes, *credits]
 
     def as_document(self) -> dict[str, Any]:
         return {
             "groups": [_row(contest, group) for contest in self.contests for group in contest.groups],
             "normalised": [vars(each) for each in self.overall],
+            "human_normalised": self.atari and self.atari.as_document(),
             "comparisons": [
                 {"group": first.name, "against": second.name, "probability": chance}
                 for contest in self.contests
@@ -96,23 +122,59 @@ class Study:
         }
 
 
-def study_of(paths: list[Path]) -> Study:
-    runs, left_out = read_runs(paths)
+def study_of(
+    paths: list[Path], labels: Sequence[str] = (), published: Sequence[str] = (), largest: bool = False
+) -> Study:
+    published = methods_named(list(published))
+    runs, left_out = read_runs(paths, largest)
     groups, repeats = grouped(runs)
+    study = Study(_contests(groups, labels), left_out + repeats)
+    if crowded := [contest.title for contest in study.contests if len(contest.groups) > _MOST_DRAWN]:
+        study.notes.append(
+            f"Of {first_few(crowded)}, only the best {_MOST_DRAWN} groups are drawn and paired."
+        )
+    if count := sum(run.has_larger_evaluation for group in groups for run in group.runs):
+        study.notes.append(
+            f"`--evaluation largest` would score {counted(count, 'run')} by a later, larger evaluation."
+        )
+    if len({group.task.env for group in groups}) > 1:
+        study.overall = _overall(study.contests, study.notes)
+    study.atari = benchmark_of(study.groups, published, study.notes)
+    return study
+
+
+def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]:
     by_task: defaultdict[Task, list[Group]] = defaultdict(list)
     for group in groups:
         by_task[group.task].append(group)
-    study = Study(
-        [Contest(_title(task, list(by_task)), each) for task, each in by_task.items()], left_out + repeats
-    )
-    for contest in study.contests:
-        if len(contest.groups) > _MOST_DRAWN:
-            study.notes.append(
-                f"Of {contest.title}, only the best {_MOST_DRAWN} groups are drawn and paired."
-            )
-    if len({task.env for task in by_task}) > 1:
-        study.overall = _overall(study.contests, study.notes)
-    return study
+    titles = {task: _title(task, list(by_task)) for task in by_task}
+    metrics = {task: task.metric.removeprefix("info/") for task in by_task}
+    names = [
+        *(each.method for each in groups),
+        *(each.name for each in groups),
+        *titles.values(),
+        *metrics.values(),
+    ]
+    labels = Labels(typed_labels, [*names, *(task.env for task in by_task)])
+
+    contests = []
+    for task, members in by_task.items():
+        named = [_labelled(group, labels) for group in members]
+        for name, count in Counter(group.method for group in named).items():
+            if count > 1 and len({group.method for group in members}) == len(members):
+                raise UsageError(f"--label gives {count} groups on {titles[task]} the one name {name}.")
+        title = (
+            labels.of(titles[task])
+            if labels.has(titles[task])
+            else labels.of(task.env) + titles[task].removeprefix(task.env)
+        )
+        contests.append(Contest(title, named, labels.of(metrics[task])))
+    return contests
+
+
+def _labelled(group: Group, labels: Labels) -> Group:
+    method = labels.of(group.name if labels.has(group.name) else group.method)
+    return group if method == group.method else replace(group, method=method, label=method)
 
 
 def _title(task: Task, tasks: list[Task]) -> str:
@@ -131,16 +193,18 @@ def _title(task: Task, tasks: list[Task]) -> str:
 def _overall(contests: list[Contest], notes: list[str]) -> list[Overall]:
     """On each task, 0 is the random agent's score and 1 the best group's."""
     strata: defaultdict[str, list[tuple[Contest, Array]]] = defaultdict(list)
-    names = iter(method_names([group for contest in contests for group in contest.groups]))
+    causes: defaultdict[str, list[str]] = defaultdict(list)
     for contest in contests:
         low, high = contest.random_score, contest.best_first[0].iqm
-        methods = [(next(names), group) for group in contest.groups]
         if low is None or contest.sign * (high - low) <= 0:
             cause = "There is no random agent's score" if low is None else "No group beats the random agent"
-            notes.append(f"{cause} on {contest.title}, so it cannot be normalised.")
+            causes[cause].append(contest.title)
             continue
-        for name, group in methods:
-            strata[name].append((contest, (group.scores - low) / (high - low)))
+        for group in contest.groups:
+            strata[group.method].append((contest, (group.scores - low) / (high - low)))
+    notes += [
+        f"{cause} on {first_few(titles)}, which cannot be normalised." for cause, titles in causes.items()
+    ]
 
     def tasks_of(results: list[tuple[Contest, Array]]) -> set[Task]:
         # Foresight comes with the agent, and makes no further task that the others would have to play.
@@ -182,6 +246,7 @@ def _row(contest: Contest, group: Group) -> dict[str, Any]:
         "runs": [str(run.folder.path) for run in group.runs],
         "seeds": [run.seed for run in group.runs],
         "scores": group.scores.tolist(),
+        "evaluations": [{"file": run.evaluation, "episodes": run.episodes} for run in group.runs],
         "iqm": group.iqm,
         "ci95": group.ci95,
         "random": contest.random_score,

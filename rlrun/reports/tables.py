@@ -2,12 +2,15 @@
 
 import csv
 import io
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from rlrun.reports.grouping import differing_keys
+from rlrun.reports.reading import LeftOut
 from rlrun.reports.study import Contest, Study
-from rlrun.reports.wording import interval, number
+from rlrun.reports.wording import counted, first_few, interval, number
 from rlrun.runs.files import short_path
 
 _CSV_COLUMNS = (
@@ -23,6 +26,7 @@ _CSV_COLUMNS = (
     "ci95_high",
     "scores",
     "note",
+    "evaluation",
 )
 
 
@@ -34,7 +38,7 @@ class Table:
     numbers: range = range(0)  # the columns that hold them
 
 
-def score_table(contest: Contest) -> Table:
+def score_table(study: Study, contest: Contest) -> Table:
     random = "" if contest.random_score is None else f"; a random agent has {number(contest.random_score)}"
     title = f"{contest.label}, {'lower' if contest.sign < 0 else 'higher'} is better{random}"
     rows = [
@@ -45,34 +49,85 @@ def score_table(contest: Contest) -> Table:
             str(len(group.runs)),
             number(group.iqm),
             interval(group.ci95) or "-",
-            group.caution or "",
+            group.sources,
+            _caution(study, group.caution),
         ]
         for group in contest.groups
     ]
-    return Table(title, ["group", "temp", "steps", "seeds", "IQM", "95% interval", ""], rows, range(1, 6))
+    return Table(
+        title, ["group", "temp", "steps", "seeds", "IQM", "95% interval", "evaluation", ""], rows, range(1, 6)
+    )
+
+
+def _caution(study: Study, caution: str | None) -> str:
+    return caution if caution and caution != study.shared_caution else ""
 
 
 def overall_table(study: Study) -> Table:
     rows = [
-        [each.name, str(each.runs), number(each.iqm), interval(each.ci95) or "-", each.caution or ""]
+        [
+            each.name,
+            str(each.runs),
+            number(each.iqm),
+            interval(each.ci95) or "-",
+            _caution(study, each.caution),
+        ]
         for each in study.overall
     ]
     title = "normalised: on each env, 0 is the random agent and 1 the best group"
     return Table(title, ["group", "runs", "IQM", "95% interval", ""], rows, range(1, 4))
 
 
+def atari_tables(study: Study) -> list[Table]:
+    if not (atari := study.atari):
+        return []
+    scores = [
+        [each.name, number(each.iqm), interval(each.ci95) or "-", _caution(study, each.caution)]
+        for each in atari.methods
+    ]
+    pairs = [
+        [each["group"], each["against"], number(each["probability"]), interval(each["ci95"]) or "-"]
+        for each in atari.improvements
+    ]
+    title = f"human-normalised over {counted(len(atari.games), 'game')}: 0 is random play and 1 a human"
+    return [
+        Table(title, ["group", "IQM", "95% interval", ""], scores, range(1, 3)),
+        Table(
+            "probability of improvement on a game",
+            ["group", "over", "probability", "95% interval"],
+            pairs,
+            range(2, 4),
+        ),
+    ]
+
+
 def left_out_table(study: Study) -> Table:
-    rows = [[short_path(each.run), each.status, f"{each.step:,}", each.reason] for each in study.left_out]
+    """Runs that are left out for the same reason share a row."""
+    alike: defaultdict[tuple[str, str], list[LeftOut]] = defaultdict(list)
+    for each in study.left_out:
+        alike[each.status, each.reason].append(each)
+    rows = [
+        [
+            f"{counted(len(runs), 'run')}: " * (len(runs) > 1)
+            + first_few([short_path(each.run) for each in runs]),
+            status,
+            " to ".join(
+                f"{step:,}" for step in sorted({pick(each.step for each in runs) for pick in (min, max)})
+            ),
+            reason,
+        ]
+        for (status, reason), runs in alike.items()
+    ]
     return Table("These runs are in no figure", ["run", "status", "step", "reason"], rows, range(2, 3))
 
 
 def runs_table(contest: Contest) -> Table:
     rows = [
-        [group.name, run.folder.path.name, str(run.seed), number(run.score)]
+        [group.name, run.folder.path.name, str(run.seed), number(run.score), f"eval/{run.evaluation}"]
         for group in contest.groups
         for run in group.runs
     ]
-    return Table("Each run", ["group", "run", "seed", contest.label], rows, range(2, 4))
+    return Table("Each run", ["group", "run", "seed", contest.label, "from"], rows, range(2, 4))
 
 
 def differences_table(contest: Contest) -> Table:
@@ -84,27 +139,38 @@ def differences_table(contest: Contest) -> Table:
 
 def as_csv(study: Study) -> str:
     """A row for each group, each normalised score, and each run that was left out."""
-    document, text = study.as_document(), io.StringIO()
+    document = study.as_document()
     rows = [
         *(
-            each | {"seeds": len(each["seeds"]), "scores": " ".join(map(str, each["scores"]))}
-            for each in document["groups"]
+            each
+            | {
+                "seeds": len(each["seeds"]),
+                "scores": " ".join(map(str, each["scores"])),
+                "evaluation": group.sources,
+            }
+            for each, group in zip(document["groups"], study.groups, strict=True)
         ),
         *(
             each | {"env": "all", "metric": "normalised", "goal": "max", "seeds": each["runs"]}
             for each in document["normalised"]
         ),
         *(
+            each | {"env": "atari", "metric": "human_normalised", "goal": "max"}
+            for each in (document["human_normalised"] or {}).get("methods", ())
+        ),
+        *(
             each | {"name": each["run"], "caution": f"left out, {each['status']}: {each['reason']}"}
             for each in document["left_out"]
         ),
     ]
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_CSV_COLUMNS)
     for row in rows:
         low, high = row.get("ci95") or (None, None)
         row |= {"ci95_low": low, "ci95_high": high, "note": row["caution"]}
-        writer.writerow(_inert(row.get(column)) for column in _CSV_COLUMNS)
+    return csv_text([_CSV_COLUMNS, *([row.get(column) for column in _CSV_COLUMNS] for row in rows)])
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 

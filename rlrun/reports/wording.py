@@ -1,6 +1,7 @@
 """Numbers as a person reads them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 
 def number(value: float) -> str:
@@ -15,3 +16,12 @@ def interval(bounds: Sequence[float] | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def with_counts(notes: Iterable[str], noun: str) -> list[str]:
+    """Each note once. One that repeats says for how many."""
+    return [note + f" ({counted(count, noun)})" * (count > 1) for note, count in Counter(notes).items()]
+
+
+def first_few(names: Sequence[str], shown: int = 3) -> str:
+    return ", ".join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)

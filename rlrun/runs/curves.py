@@ -1,17 +1,14 @@
 """curves.png: a run's learning at a glance."""
 
 import io
-from array import array
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from rlrun.core.records import Array
+from rlrun.core.smoothing import DEFAULT_SHARE, MIN_EPISODES, smoothed, smoothing_in_words
 from rlrun.runs.files import write_whole
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.logs import EPISODES, METRICS, read_rows
+from rlrun.runs.logs import METRICS, episode_rows, read_columns, read_rows
 
 _METRIC_PANELS = {
     "loss/entropy": "policy entropy",
@@ -28,24 +25,8 @@ _METRIC_PANELS = {
     "wrapper/advantage_share": "the bonus's share of the advantage",
     "steps_per_second": "steps per second",
 }
-_MAX_POINTS = 4000
+_MAX_DOTS = 4000
 _COLOUR = "#2f6fd0"
-
-
-class _Series:
-    """Points that are thinned as they come, so that a long run needs no more memory than a short one."""
-
-    def __init__(self) -> None:
-        self.steps, self.values = array("d"), array("d")
-        self._stride, self._seen = 1, 0
-
-    def add(self, step: int, value: float) -> None:
-        if self._seen % self._stride == 0:
-            self.steps.append(step)
-            self.values.append(value)
-        self._seen += 1
-        if len(self.steps) > _MAX_POINTS:
-            self.steps, self.values, self._stride = self.steps[::2], self.values[::2], 2 * self._stride
 
 
 def plot_curves(run: RunFolder, last_step: int, score_metric: str, random_score: float | None) -> Path:
@@ -55,24 +36,25 @@ def plot_curves(run: RunFolder, last_step: int, score_metric: str, random_score:
     label = score_metric.removeprefix("info/")
     titles = {score_metric: f"{label} per training episode", "return": "return per training episode"}
     titles["length"] = "episode length"
-    episodes = (
-        row | {f"info/{name}": value for name, value in row["info"].items()}
-        for row in read_rows(run.path / EPISODES)
+    series = read_columns(episode_rows(run), titles) | read_columns(
+        read_rows(run.path / METRICS), _METRIC_PANELS
     )
-    series = _gather(episodes, titles) | _gather(read_rows(run.path / METRICS), _METRIC_PANELS)
     titles |= _METRIC_PANELS
-    shown = [key for key, each in series.items() if key == score_metric or len(set(each.values)) > 1]
+    shown = [key for key, each in series.items() if key == score_metric or len(np.unique(each[:, 1])) > 1]
 
     columns = min(3, len(shown))
     rows = -(-len(shown) // columns)
     figure = Figure(figsize=(4.4 * columns, 3.1 * rows + 0.4), layout="constrained")
     figure.suptitle(run.path.name, parse_math=False)
+    figure.supxlabel(smoothing_in_words(DEFAULT_SHARE, of_episodes=True), fontsize=8, color="grey", wrap=True)
     for place, key in enumerate(shown):
         axes = figure.add_subplot(rows, columns, place + 1)
-        steps, values = np.array(series[key].steps), np.array(series[key].values)
-        axes.plot(steps, values, ".", color=_COLOUR, alpha=0.25, markersize=3)
-        axes.plot(*_binned(steps, values), color=_COLOUR, linewidth=2)
-        if not len(steps):
+        samples = series[key]
+        axes.plot(*samples[:: len(samples) // _MAX_DOTS + 1].T, ".", color=_COLOUR, alpha=0.25, markersize=3)
+        if len(samples):
+            line = smoothed(samples, DEFAULT_SHARE, 1 if key in _METRIC_PANELS else MIN_EPISODES)
+            axes.plot(*line.T, "o-"[len(line) > 1], color=_COLOUR, linewidth=2)
+        else:
             axes.text(
                 0.5,
                 0.5,
@@ -93,19 +75,3 @@ def plot_curves(run: RunFolder, last_step: int, score_metric: str, random_score:
     figure.savefig(buffer, format="png", dpi=100)
     write_whole(run.path / "curves.png", buffer.getvalue())
     return run.path / "curves.png"
-
-
-def _gather(rows: Iterable[dict[str, Any]], keys: Iterable[str]) -> dict[str, _Series]:
-    series = {key: _Series() for key in keys}
-    for row in rows:
-        for key, each in series.items():
-            if row.get(key) is not None:
-                each.add(row["step"], row[key])
-    return series
-
-
-def _binned(steps: Array, values: Array) -> tuple[Array, Array]:
-    """Means over up to 30 runs of neighbouring points."""
-    count = min(30, max(-(-len(steps) // 8), min(len(steps), 4)))
-    bins = np.array_split(np.arange(len(steps)), count) if count else []
-    return np.array([steps[each].mean() for each in bins]), np.array([values[each].mean() for each in bins])

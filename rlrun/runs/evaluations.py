@@ -1,5 +1,6 @@
 """A run's eval/ folder: one file for each evaluation, and its TensorBoard events."""
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -35,6 +36,14 @@ class Evaluations:
             return json.loads(self._training_path(step).read_bytes())
         except (FileNotFoundError, ValueError):
             return None
+
+    def asked_for_at(self, step: int) -> dict[str, dict[str, Any]]:
+        """Those of `rlrun eval` that can be read, by their files' names and oldest first."""
+        found = {}
+        for path in sorted(self._folder.glob(f"[0-9]*_step_{step}.json")):
+            with contextlib.suppress(OSError, ValueError):
+                found[path.name] = json.loads(path.read_bytes())
+        return found
 
     def best_step(self) -> int | None:
         """The step with the best score among training's own evaluations. A tie goes to the later one."""

@@ -7,11 +7,14 @@ import json
 import logging
 import math
 import os
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rlrun.core.records import Episode, Metrics
+import numpy as np
+
+from rlrun.core.records import Array, Episode, Metrics
 from rlrun.runs.claims import check_claim
 from rlrun.runs.evaluations import events_of
 from rlrun.runs.events import events_header, hyperparameters_event, scalars_event
@@ -124,6 +127,23 @@ def read_rows(path: Path) -> Iterator[dict[str, Any]]:
             # A running or killed run may end in half a row, and a power cut may leave NUL bytes.
             if line.endswith(b"\n") and b"\0" not in line:
                 yield json.loads(line)
+
+
+def episode_rows(run: RunFolder) -> Iterator[dict[str, Any]]:
+    """Flat, with the names that their means have in the metrics after `episode/`."""
+    for row in read_rows(run.path / EPISODES):
+        agents = {f"agent_return/{name}": value for name, value in row.get("agent_returns", {}).items()}
+        yield row | {f"info/{name}": value for name, value in row["info"].items()} | agents
+
+
+def read_columns(rows: Iterable[dict[str, Any]], keys: Iterable[str]) -> dict[str, Array]:
+    """For each key, [S, 2]: the step and the value of each row that has one."""
+    columns = {key: array("d") for key in keys}
+    for row in rows:
+        for key, column in columns.items():
+            if row.get(key) is not None:
+                column.extend((row["step"], row[key]))
+    return {key: np.reshape(column, (-1, 2)) for key, column in columns.items()}
 
 
 def last_logged_step(run: RunFolder) -> int:

@@ -27,6 +27,17 @@ def test_list_gives_each_option_a_line_that_says_what_it_is(cli):
     assert "Did you mean runner?" in cli("list", "runners", status=2).err
 
 
+def test_the_plain_list_fits_a_screen_or_two_and_points_to_the_rest(cli):
+    said = cli("list").out
+    assert len(said.splitlines()) < 50
+    assert all(
+        f"{group}={name} " in said
+        for group in ("runner", "wrapper", "agent")
+        for name in Catalog().options(group)
+    )
+    assert "env=zaxxon" not in said and "env=zaxxon" in cli("list", "env").out
+
+
 def test_runs_without_any(cli):
     assert cli("runs", "--json").json == {"runs": []}
     assert "is not a folder" in cli("runs", "nowhere", status=2).err

@@ -1,58 +1,20 @@
-"""Reports on copies of one real run, each given the settings and the score that the test needs."""
-
 import csv
 import io
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from playwright.sync_api import sync_playwright
 
-from rlrun.cli.main import run_command
-from rlrun.config.dicts import with_values
-from rlrun.core.yaml_files import to_yaml
 from rlrun.reports.series import Curves, band_of
 from rlrun.reports.study import study_of
+from rlrun.runs.curves import plot_curves
 from rlrun.runs.files import FORMAT
-from rlrun.runs.folder import RunFolder
 from tests.helpers import ROOT
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    run = tmp_path_factory.mktemp("report") / "run"
-    assert (
-        run_command(
-            ["train", "env=cartpole", "steps=2048", "eval.episodes=2", "record.max_steps=5", f"run_dir={run}"]
-        )
-        == 0
-    )
-    return run
-
-
-@pytest.fixture
-def add(original):
-    def add(scores, values=None, env="CartPole-v1", goal="max", random=0):
-        runs = []
-        for seed, score in enumerate(scores):
-            run = RunFolder(shutil.copytree(original, Path("runs", f"{len(list(Path().glob('runs/*'))):02}")))
-            run.config_path.write_text(
-                to_yaml(
-                    with_values(run.read_config().unchecked, {"seed": seed, "env.id": env, **(values or {})})
-                )
-            )
-            evaluation = run.evaluations.of_training(2048) | {"env": env, "random_score": {"mean": random}}
-            evaluation["score"] |= {"mean": score, "goal": goal}
-            run.evaluations.save_of_training(evaluation)
-            runs.append(run)
-        return runs
-
-    return add
-
-
-def document():
-    return study_of([Path("runs")]).as_document()
+from tests.reports.conftest import document
 
 
 def test_groups_are_named_by_what_differs_and_all_forms_agree(cli, add):
@@ -101,6 +63,65 @@ def test_a_later_evaluation_changes_no_score(cli, add):
     (run,) = add([1])
     cli("eval", run.path, "agent=random")
     assert document()["groups"][0]["scores"] == [1]
+
+
+def test_a_larger_evaluation_of_the_same_task_is_used_on_request(cli, add):
+    later, other_game = add([1, 2])
+    (wanted,) = cli("eval", later.path, "eval.episodes=5", "eval.temps=0.5", "--json").json["evaluations"]
+    for run, words in (
+        (later, ["eval.temps=1"]),
+        (later, ["agent=random"]),
+        (other_game, ["env.max_steps=9"]),
+    ):
+        cli("eval", run.path, "eval.episodes=6", *words)
+    assert document()["groups"][0]["scores"] == [1, 2]
+    assert "would score 1 run by a later" in document()["notes"][0]
+
+    (group,) = document(largest=True)["groups"]
+    assert group["scores"] == [wanted["score"]["mean"], 2]
+    assert group["evaluations"][0] == {"file": "001_step_2048.json", "episodes": 5}
+    assert (
+        "rlrun eval, 5 episodes; training, 2 episodes" in cli("report", "runs", "--evaluation", "largest").out
+    )
+
+
+def test_what_holds_for_many_runs_is_said_once(cli, add):
+    for run in add([1, 2], {"runner.lr": 0.1}) + add([3, 4]):
+        (run.path / "episodes.jsonl").unlink()
+    for run in add([0] * 5, {"runner.lr": 0.2}):
+        run.update_record(status="stopped")
+    said = cli("report", "runs").out
+    assert [said.count(each) for each in ("It was stopped", "caution", "give no curve")] == [1, 1, 1]
+    assert all(each in said for each in ("5 runs:", "All 2 groups", "of 4 runs"))
+
+
+def test_one_lucky_episode_draws_no_spike(cli, add):
+    """It is alone in its log row, and far from any other in steps."""
+    (run,) = add([0])
+    steps = [*np.repeat(range(100, 900, 100), 8).tolist(), 1500, *[2048] * 8]
+    episodes = [{"step": step, "return": float(step == 1500), "length": 9, "info": {}} for step in steps]
+    metrics = [
+        {"step": step, "seconds": step, "episode/return": float(step == 1500)} for step in sorted(set(steps))
+    ]
+    for name, lines in (("episodes", episodes), ("metrics", metrics)):
+        (run.path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+    def highest(*flags):
+        cli("report", "runs", "--figures", "figures", *flags)
+        (table,) = Path("figures").glob("*.csv")
+        points = list(csv.DictReader(table.read_text().splitlines()))
+        assert list(points[0]) == ["group", "step", "iqm", "low", "high"]
+        return max(float(point["iqm"]) for point in points)
+
+    assert 0.08 < highest() <= 0.1
+    assert "in 5% of a run&#39;s steps, and of at least 10" in Path("runs/report.html").read_text()
+    assert highest("--smooth", "0") > 0.9
+
+    lines = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Axes, "plot", lambda _, x, y, style, **__: lines.append((style, y.max())))
+        plot_curves(run, 2048, "return", None)
+    assert lines == [(".", 1), ("-", pytest.approx(0.1))]
 
 
 def test_several_envs_get_one_normalised_figure(add):
@@ -182,12 +203,18 @@ def test_a_band_spans_only_what_all_runs_cover():
         ("runs --metric loss/entopy", "Did you mean loss/entropy?"),
         ("runs --out runs/00/run.json", "overwritten"),
         ("runs --out runs", "is a folder"),
+        ("runs --label wraper=none=PPO", "Names: runner=ppo"),
+        ("runs --smooth 10", "share of a run's steps"),
+        ("runs --latex runs/paper.tex", "overwritten"),
+        ("runs --published SPR", "no finished run has the return of such a game"),
+        ("runs --published spt", "Did you mean SPR?"),
         ("nowhere", "not a folder"),
         ("runs/00/eval", "no run"),
     ],
 )
 def test_mistakes(cli, add, words, said):
     add([1])
+    Path("runs/paper.tex").write_text("A year's work.")
     assert said in cli("report", *words.split(), status=2).err
 
 
@@ -207,7 +234,7 @@ def test_the_page_works_offline_and_names_stay_text(cli, add):
         "away/page.html",
     )
     assert {row["env"] for row in csv.DictReader(io.StringIO(result.out))} == {f"'={nasty}"}
-    assert {path.read_bytes()[:4] for path in Path("figures").iterdir()} == {b"\x89PNG", b"%PDF"}
+    assert {path.read_bytes()[:4] for path in Path("figures").iterdir()} == {b"\x89PNG", b"%PDF", b"grou"}
     shutil.rmtree("runs")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("It needs Chromium, which .ci/run installs.")

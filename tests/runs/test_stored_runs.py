@@ -40,7 +40,12 @@ def test_a_run_of_each_format_opens_whole(cli, name):
     (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/train_*.json"))
     episodes = (run / "episodes.jsonl").read_bytes()
     cells = cli("eval", run, "--trust", "--json").json["evaluations"][0]["cells"]
-    assert [{key: cell[key] for key in stored["cells"][0]} for cell in cells] == stored["cells"]
+    kept = [
+        key for key in stored["cells"][0] if not key.endswith("ci95")
+    ]  # those could leave a score's range
+    assert [[cell[key] for key in kept] for cell in cells] == [
+        [cell[key] for key in kept] for cell in stored["cells"]
+    ]
     if name == "float_image_and_mask":  # it has nothing to record
         assert "cannot be recorded" in cli("record", run, status=2).err
     else:

@@ -1,0 +1,126 @@
+"""Figures of curves with their bands: learning on one env or on all, and performance profiles."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from rlrun.core.records import Array
+from rlrun.core.smoothing import smoothing_in_words
+from rlrun.reports.atari import Benchmark
+from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
+from rlrun.reports.series import AXES, OF_EPISODES, Band, Curves, band_of
+from rlrun.reports.study import Contest
+
+_COLUMNS = "group", "step", "iqm", "low", "high"
+_PAPER_WIDTH = 6.5  # inches: a page's text, so that the letters keep their size
+_PAPER_STYLE = STYLE | {"font.size": 8, "axes.titlesize": 9}
+_THRESHOLDS = 101
+
+
+def curve_of(contest: Contest) -> str:
+    return OF_EPISODES + contest.task.metric
+
+
+@matplotlib.rc_context(STYLE)
+def learning_curves(
+    contest: Contest, curves: list[list[Curves]], metric: str, share: float, palette: Palette
+) -> Picture | None:
+    figure = Figure(figsize=(WIDTH, 3.5 + 0.15 * len(curves)), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    legend, numbers = {}, list[Sequence[Any]]([_COLUMNS])
+    for axes, axis in zip(panels, AXES, strict=True):
+        for group, own in zip(contest.drawn, curves, strict=True):
+            if band := band_of(own, metric, axis):
+                line = _draw(axes, band.along, band.middle, band.bounds, palette, group.method)
+                legend[group.name + f" ({band.runs} of {len(own)} runs)" * (band.runs < len(own))] = line
+                numbers += _rows(group.name, band) if axis == "step" else ()
+        _set_axis(axes, axis)
+    if not legend:
+        return None
+    panels[0].set_ylabel(contest.label if metric == curve_of(contest) else metric)
+    add_legend(figure, legend)
+    return picture(metric, _caption(metric, share, metric.startswith(OF_EPISODES)), figure, numbers)
+
+
+@matplotlib.rc_context(_PAPER_STYLE)
+def learning_on_all_envs(
+    contests: list[Contest], curves: list[list[list[Curves]]], axis: str, share: float, palette: Palette
+) -> Picture | None:
+    """A panel for each env."""
+    columns = {4: 2, 5: 3, 6: 3, 9: 3}.get(len(contests), min(len(contests), 4))
+    rows = -(-len(contests) // columns)
+    figure = Figure(figsize=(_PAPER_WIDTH, 0.5 + rows * (0.7 + 3 / columns)), layout="constrained")
+    legend, numbers = {}, list[Sequence[Any]]([(*_COLUMNS, "env", *["seconds"] * (axis == "seconds"))])
+    for place, (contest, of_groups) in enumerate(zip(contests, curves, strict=True)):
+        axes = figure.add_subplot(rows, columns, place + 1, title=wrapped(contest.title, 80 // columns))
+        for group, own in zip(contest.drawn, of_groups, strict=True):
+            if band := band_of(own, curve_of(contest), axis):
+                legend[group.method] = _draw(
+                    axes, band.along, band.middle, band.bounds, palette, group.method
+                )
+                for row, along in zip(_rows(group.method, band), band.along.tolist(), strict=True):
+                    numbers.append((*row, contest.title, *[along] * (axis == "seconds")))
+        axes.set_ylabel(contest.label)
+        axes.xaxis.set_major_locator(MaxNLocator(12 // columns, steps=[1, 2, 5, 10]))
+        _set_axis(axes, axis)
+    if not legend:
+        return None
+    add_legend(figure, legend, letters_across=90)
+    return picture(f"curves_by_{axis}", _caption("The score", share, of_episodes=True), figure, numbers)
+
+
+@matplotlib.rc_context(_PAPER_STYLE)
+def performance_profiles(atari: Benchmark, palette: Palette) -> Picture:
+    figure = Figure(figsize=(_PAPER_WIDTH, 3.2), layout="constrained")
+    axes = figure.add_subplot(
+        xlabel="human-normalised score τ", ylabel="share of runs above τ", ylim=(-0.02, 1.02)
+    )
+    scores = np.concatenate([stratum for each in atari.methods for stratum in each.strata])
+    # A few games give scores many times a human's, which would squeeze all the others.
+    thresholds = np.linspace(min(scores.min(), 0), min(max(scores.max(), 0.1), 8), _THRESHOLDS)
+    legend, numbers = {}, list[Sequence[Any]]([("group", "threshold", "share", "low", "high")])
+    for method in atari.methods:
+        shares, bounds = method.profile(thresholds)
+        line = _draw(axes, thresholds, shares, bounds, palette, method.name)
+        legend[method.name + " (published)" * bool(method.credit)] = line
+        numbers += [(method.name, *row) for row in _with_bounds(thresholds, shares, bounds)]
+    axes.grid(alpha=0.2)
+    add_legend(figure, legend, letters_across=90)
+    caption = (
+        "Performance profiles, with stratified 95% intervals. A published method has one mean for each game."
+    )
+    return picture("profiles", caption, figure, numbers)
+
+
+def _draw(
+    axes: Axes, along: Array, middle: Array, bounds: Array | None, palette: Palette, method: str
+) -> Any:
+    colour = palette.colour(method)
+    if bounds is not None:
+        axes.fill_between(along, *bounds, color=colour, alpha=0.2, linewidth=0)
+    return axes.plot(along, middle, palette.dashes(method) if len(along) > 1 else "o", color=colour)[0]
+
+
+def _set_axis(axes: Axes, axis: str) -> None:
+    axes.set(xlabel="steps" if axis == "step" else axis, xlim=(0, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if axis == "step" else "{x:g}")
+    axes.grid(alpha=0.2)
+
+
+def _caption(what: str, share: float, of_episodes: bool) -> str:
+    smoothing = smoothing_in_words(share, of_episodes)
+    return f"{what} in training: the interquartile mean over seeds, with its 95% interval. {smoothing}"
+
+
+def _rows(name: str, band: Band) -> list[Sequence[Any]]:
+    return [(name, *row) for row in _with_bounds(band.steps.round().astype(int), band.middle, band.bounds)]
+
+
+def _with_bounds(along: Array, middle: Array, bounds: Array | None) -> Iterator[tuple[Any, ...]]:
+    limits = [[None] * len(along)] * 2 if bounds is None else bounds.tolist()
+    return zip(along.tolist(), middle.tolist(), *limits, strict=True)
