@@ -15,6 +15,7 @@ from rlrun.reports.atari import Benchmark
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
 from rlrun.reports.series import AXES, OF_EPISODES, Band, Curves, band_of
 from rlrun.reports.study import Contest
+from rlrun.reports.wording import first_few
 
 _COLUMNS = "group", "step", "iqm", "low", "high"
 _PAPER_WIDTH = 6.5  # inches: a page's text, so that the letters keep their size
@@ -32,19 +33,21 @@ def learning_curves(
 ) -> Picture | None:
     figure = Figure(figsize=(WIDTH, 3.5 + 0.15 * len(curves)), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    legend, numbers = {}, list[Sequence[Any]]([_COLUMNS])
+    legend, numbers, missing = {}, list[Sequence[Any]]([_COLUMNS]), []
     for axes, axis in zip(panels, AXES, strict=True):
         for group, own in zip(contest.drawn, curves, strict=True):
             if band := band_of(own, metric, axis):
                 line = _draw(axes, band.along, band.middle, band.bounds, palette, group.method)
                 legend[group.name + f" ({band.runs} of {len(own)} runs)" * (band.runs < len(own))] = line
                 numbers += _rows(group.name, band) if axis == "step" else ()
+            elif any(metric in run.points for run in own):
+                missing.append(f"{group.name} by {axis}")
         _set_axis(axes, axis)
     if not legend:
         return None
     panels[0].set_ylabel(contest.label if metric == curve_of(contest) else metric)
     add_legend(figure, legend)
-    return picture(metric, _caption(metric, share, metric.startswith(OF_EPISODES)), figure, numbers)
+    return picture(metric, _caption(metric, share, metric.startswith(OF_EPISODES), missing), figure, numbers)
 
 
 @matplotlib.rc_context(_PAPER_STYLE)
@@ -56,6 +59,7 @@ def learning_on_all_envs(
     rows = -(-len(contests) // columns)
     figure = Figure(figsize=(_PAPER_WIDTH, 0.5 + rows * (0.7 + 3 / columns)), layout="constrained")
     legend, numbers = {}, list[Sequence[Any]]([(*_COLUMNS, "env", *["seconds"] * (axis == "seconds"))])
+    missing = []
     for place, (contest, of_groups) in enumerate(zip(contests, curves, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1, title=wrapped(contest.title, 80 // columns))
         for group, own in zip(contest.drawn, of_groups, strict=True):
@@ -65,13 +69,15 @@ def learning_on_all_envs(
                 )
                 for row, along in zip(_rows(group.method, band), band.along.tolist(), strict=True):
                     numbers.append((*row, contest.title, *[along] * (axis == "seconds")))
+            else:
+                missing.append(f"{group.method} on {contest.title}")
         axes.set_ylabel(contest.label)
         axes.xaxis.set_major_locator(MaxNLocator(12 // columns, steps=[1, 2, 5, 10]))
         _set_axis(axes, axis)
     if not legend:
         return None
     add_legend(figure, legend, letters_across=90)
-    return picture(f"curves_by_{axis}", _caption("The score", share, of_episodes=True), figure, numbers)
+    return picture(f"curves_by_{axis}", _caption("The score", share, True, missing), figure, numbers)
 
 
 @matplotlib.rc_context(_PAPER_STYLE)
@@ -112,9 +118,10 @@ def _set_axis(axes: Axes, axis: str) -> None:
     axes.grid(alpha=0.2)
 
 
-def _caption(what: str, share: float, of_episodes: bool) -> str:
+def _caption(what: str, share: float, of_episodes: bool, missing: list[str]) -> str:
     smoothing = smoothing_in_words(share, of_episodes)
-    return f"{what} in training: the interquartile mean over seeds, with its 95% interval. {smoothing}"
+    gaps = f" Not drawn, for lack of a stretch that all seeds cover: {first_few(missing)}." * bool(missing)
+    return f"{what} in training: the interquartile mean over seeds, with its 95% interval. {smoothing}{gaps}"
 
 
 def _rows(name: str, band: Band) -> list[Sequence[Any]]:

@@ -3,8 +3,9 @@
 import unicodedata
 from collections.abc import Sequence
 
+from rlrun.reports.atari import Method
 from rlrun.reports.published import published_scores
-from rlrun.reports.study import Study
+from rlrun.reports.study import Contest, Overall, Study
 from rlrun.reports.wording import number
 
 MARK = "% From rlrun report. It needs \\usepackage{booktabs}."
@@ -28,7 +29,9 @@ _SPECIAL = {
     "±": "$\\pm$",
 }
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
-_MOST_COLUMNS = 3  # of envs, beyond which they become the rows
+_MOST_COLUMNS = 4  # of envs, beyond which they become the rows
+
+Cell = tuple[str, str]  # a line, and a smaller one under it
 
 
 def escaped(text: str) -> str:
@@ -43,42 +46,52 @@ def escaped(text: str) -> str:
 
 
 def as_latex(study: Study) -> str:
-    """Each env's best IQM is bold."""
-    scores: list[tuple[str, dict[str, str]]] = []
-    for contest in study.contests:
-        best, arrow = contest.best_first[0].iqm, "up" if contest.sign > 0 else "down"
-        cells = {each.method: _cell(each.iqm, each.ci95, each.iqm == best) for each in contest.groups}
-        scores.append((f"{escaped(contest.title)} ({escaped(contest.label)} $\\{arrow}arrow$)", cells))
-    if study.atari:
-        for contest, (_, cells) in zip(study.contests, scores, strict=True):
-            if contest.task.env in study.atari.games:
-                published = (each.name for each in study.atari.methods if each.credit)
-                cells |= {name: _cell(published_scores()[contest.task.env][name], None) for name in published}
-        scores.append(
-            ("Human-normalised", {each.name: _cell(each.iqm, each.ci95) for each in study.atari.methods})
-        )
-    elif study.overall:
-        scores.append(("Normalised", {each.name: _cell(each.iqm, each.ci95) for each in study.overall}))
-
-    methods = list(dict.fromkeys(name for _, cells in scores for name in cells))
-    rows = [
-        ["", *map(escaped, methods)],
-        *([title, *(cells.get(name, "--") for name in methods)] for title, cells in scores),
+    """Each env's best IQM is bold. Intervals stand under their figures, to keep the table narrow."""
+    scores = {_heading(contest): _cells(study, contest) for contest in study.contests}
+    methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall
+    if methods:
+        heading = "Human-normalised" if study.atari else "Normalised"
+        scores[heading, ""] = {each.name: _cell(each.iqm, each.ci95) for each in methods}
+    names = list(dict.fromkeys(name for cells in scores.values() for name in cells))
+    grid = [
+        [("", ""), *((escaped(name), "") for name in names)],
+        *([heading, *(cells.get(name, ("--", "")) for name in names)] for heading, cells in scores.items()),
     ]
-    if len(scores) <= max(_MOST_COLUMNS, len(methods) - 1):
-        rows = [list(column) for column in zip(*rows, strict=True)]
-    header, *body = (" & ".join(row).strip() + " \\\\" for row in rows)
-    lines = [MARK, "\\begin{table}", "\\centering\\small", f"\\caption{{{escaped(_caption(study))}}}"]
-    lines += [f"\\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", "\\toprule", header, "\\midrule", *body]
-    return "\n".join([*lines, "\\bottomrule", "\\end{tabular}", "\\end{table}", ""])
+    if len(scores) <= max(_MOST_COLUMNS, len(names) - 1):
+        grid = [list(column) for column in zip(*grid, strict=True)]
+    header, *body = map(_row, grid)
+    lines = [MARK, "\\begin{table}", "\\centering\\small\\setlength{\\belowcaptionskip}{6pt}"]
+    lines += [f"\\caption{{{escaped(_caption(study))}}}"]
+    lines += [f"\\begin{{tabular}}{{l{'c' * (len(grid[0]) - 1)}}}", "\\toprule", header, "\\midrule"]
+    return "\n".join(
+        [*lines, " \\addlinespace\n".join(body), "\\bottomrule", "\\end{tabular}", "\\end{table}", ""]
+    )
 
 
-def _cell(value: float, bounds: Sequence[float] | None, is_best: bool = False) -> str:
+def _heading(contest: Contest) -> Cell:
+    return escaped(contest.title), f"{escaped(contest.label)} $\\{'up' if contest.sign > 0 else 'down'}arrow$"
+
+
+def _cells(study: Study, contest: Contest) -> dict[str, Cell]:
+    best, game = contest.best_first[0].iqm, contest.task.env
+    cells = {each.method: _cell(each.iqm, each.ci95, each.iqm == best) for each in contest.groups}
+    if study.atari and game in study.atari.games:
+        published = (each.name for each in study.atari.methods if each.credit)
+        cells |= {name: _cell(published_scores()[game][name], None) for name in published}
+    return cells
+
+
+def _cell(value: float, bounds: Sequence[float] | None, is_best: bool = False) -> Cell:
     def signed(each: float) -> str:
         return number(each).replace("-", "$-$")
 
     middle = f"\\textbf{{\\boldmath {signed(value)}}}" if is_best else signed(value)
-    return f"{middle} {{\\scriptsize [{signed(bounds[0])}, {signed(bounds[1])}]}}" if bounds else middle
+    return middle, f"[{signed(bounds[0])}, {signed(bounds[1])}]" if bounds else ""
+
+
+def _row(cells: list[Cell]) -> str:
+    lines = [[above for above, _ in cells], [below and f"{{\\scriptsize {below}}}" for _, below in cells]]
+    return "\n".join(" & ".join(line).strip() + " \\\\" for line in lines if any(line))
 
 
 def _caption(study: Study) -> str:
@@ -90,6 +103,7 @@ def _caption(study: Study) -> str:
     episodes = span([run.episodes for each in groups for run in each.runs])
     text = f"Interquartile means over {seeds} seed{'s' * (seeds != '1')}"
     text += ", with 95% bootstrap intervals" * any(each.ci95 for each in groups)
+    text += ", which so few seeds make too narrow" * any(each.ci95 and each.caution for each in groups)
     steps = span([each.step for each in groups])
     text += f". A seed's score is its mean over {episodes} episodes, after {steps} steps."
     if study.atari:

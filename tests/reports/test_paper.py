@@ -55,7 +55,7 @@ def test_the_latex_table_compiles_whatever_the_names(cli, add):
     add([-1, -3])
     add([5, 7], RND)
     table = cli("report", "runs", "--latex", "--label", f"rnd={nasty}").out
-    assert r"wrapper=none & $-$2.00 {\scriptsize [$-$3.00, $-$1.00]} \\" in table
+    assert "wrapper=none & $-$2.00 \\\\\n& {\\scriptsize [$-$3.00, $-$1.00]} \\\\" in table
     assert r"\textbf{\boldmath 6.00}" in table
 
     if not shutil.which("pdflatex"):

@@ -7,6 +7,8 @@ from rlrun.core.statistics import (
     chance_to_exceed,
     interquartile_mean,
     mean_interval95,
+    performance_profile,
+    probability_of_improvement,
 )
 
 
