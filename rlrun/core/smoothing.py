@@ -15,7 +15,7 @@ def smoothed(samples: Array, share: float, at_least: int = 1) -> Array:
     A window spans a `share` of the steps, and widens until it holds `at_least` samples. With a `share` of 0,
     windows just touch and never widen.
     """
-    steps, at_least = samples[:, 0], min(at_least if share else 1, len(samples))
+    steps, at_least = samples[:, 0], min(at_least if share else 0, len(samples))
     centres = np.linspace(steps[0], steps[-1], _POINTS)
     reach = max(share, 1 / (_POINTS - 1)) * (steps[-1] - steps[0]) / 2
     starts, ends = np.searchsorted(steps, centres - reach), np.searchsorted(steps, centres + reach, "right")
@@ -23,7 +23,7 @@ def smoothed(samples: Array, share: float, at_least: int = 1) -> Array:
     sizes = ends - starts + missing
     starts = (starts - missing // 2).clip(0, len(samples) - sizes)
     windows = np.unique(np.stack([starts, starts + sizes], 1), axis=0)
-    means = np.array([samples[start:end].mean(0) for start, end in windows])
+    means = np.array([samples[start:end].mean(0) for start, end in windows if end > start])
     return means[np.argsort(means[:, 0], kind="stable")]
 
 

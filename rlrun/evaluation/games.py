@@ -5,7 +5,7 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -84,13 +84,18 @@ class Games:
         with ThreadPoolExecutor(len(batches), "evaluation", same_torch_threads()) as pool:
             try:
                 others = [pool.submit(self._work, envs, shares, self._check) for envs in batches[1:]]
-                self._work(batches[0], shares, report)
+
+                def report_or_fail(status: str) -> None:
+                    for each in filter(Future.done, others):
+                        each.result()
+                    report(status)
+
+                self._work(batches[0], shares, report_or_fail)
                 while wait(others, _POLL_SECONDS).not_done:
                     report("")
+                report_or_fail("")
             finally:
                 self._given_up.set()
-        for each in others:
-            each.result()
 
     def _check(self, _status: str) -> None:
         if self._given_up.is_set():

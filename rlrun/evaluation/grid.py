@@ -48,6 +48,8 @@ def evaluate(
         """An agent without a policy plays the same at every temperature, so it plays once."""
         return Game(temp if config.agent.uses_policy else None, limit)
 
+    if policy and policy.encoder.own:
+        policy.eval()  # a user's encoder would do so at its first call, which two threads may make at once
     players: list[Player] = []
 
     def player_of(game: Game, envs: PlayedEnvs) -> Player:

@@ -20,6 +20,7 @@ from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys
 from rlrun.reports.published import CREDITS, departures, published_scores
 from rlrun.reports.wording import first_few
 
+PUBLISHED = " (published)"
 _RESAMPLES = 2000
 _MOST_PAIRED = 10
 
@@ -52,7 +53,7 @@ class Method:
     @property
     def caution(self) -> str | None:
         if self.credit:
-            return "published: the IQM of the games' means"
+            return "the IQM of the games' means"
         return (
             "one seed: the interval is over games"
             if self.seeds == 1 and self.ci95
@@ -111,7 +112,7 @@ def benchmark_of(groups: list[Group], published: list[str], notes: list[str]) ->
             f"--published has Atari-100k's 26 games, and not {', '.join(missing)}. Leave those runs out."
         )
 
-    methods = []
+    methods, departing = [], defaultdict[str, list[str]](list)
     for name, own in _by_method(groups).items():
         if absent := [game for game in games if game not in own]:
             notes.append(f"{name} was not run on {first_few(absent)}, so it has no human-normalised score.")
@@ -125,12 +126,14 @@ def benchmark_of(groups: list[Group], published: list[str], notes: list[str]) ->
             each for group in own.values() for run in group.runs for each in departures(run)
         )
         if published and differences:
-            notes.append(
-                f"{name} departs from the published methods' protocol, Atari-100k: {'; '.join(differences)}."
-            )
+            departing["; ".join(differences)].append(name)
+    for what, names in departing.items():
+        notes.append(
+            f"Runs of {', '.join(names)} depart from the published methods' protocol, Atari-100k: {what}."
+        )
     for name in published:
         strata = [_normalised(game, np.array([published_scores()[game][name]])) for game in games]
-        methods.append(Method(name, strata, CREDITS[name]))
+        methods.append(Method(name + PUBLISHED, strata, CREDITS[name]))
     return Benchmark(games, methods) if methods else None
 
 

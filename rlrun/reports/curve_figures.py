@@ -71,6 +71,9 @@ def learning_on_all_envs(
                     numbers.append((*row, contest.title, *[along] * (axis == "seconds")))
             else:
                 missing.append(f"{group.method} on {contest.title}")
+        if not axes.lines:
+            axes.text(0.5, 0.5, "no curve", ha="center", transform=axes.transAxes)
+            axes.set_axis_off()
         axes.set_ylabel(contest.label)
         axes.xaxis.set_major_locator(MaxNLocator(12 // columns, steps=[1, 2, 5, 10]))
         _set_axis(axes, axis)
@@ -93,7 +96,7 @@ def performance_profiles(atari: Benchmark, palette: Palette) -> Picture:
     for method in atari.methods:
         shares, bounds = method.profile(thresholds)
         line = _draw(axes, thresholds, shares, bounds, palette, method.name)
-        legend[method.name + " (published)" * bool(method.credit)] = line
+        legend[method.name] = line
         numbers += [(method.name, *row) for row in _with_bounds(thresholds, shares, bounds)]
     axes.grid(alpha=0.2)
     add_legend(figure, legend, letters_across=90)

@@ -94,6 +94,8 @@ def chances(contest: Contest) -> Picture | None:
     values = np.array(
         [[contest.chance_to_beat(first, second) for second in groups] for first in groups], float
     )
+    alone = [len(group.runs) == 1 for group in groups]  # one score is no estimate of a probability
+    values[alone] = values[:, alone] = np.nan
     if np.isnan(values).all():
         return None
     figure = Figure(figsize=(WIDTH, 0.8 + 0.55 * len(groups)), layout="constrained")

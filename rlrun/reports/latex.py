@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Sequence
 
-from rlrun.reports.atari import Method
+from rlrun.reports.atari import PUBLISHED, Method
 from rlrun.reports.published import published_scores
-from rlrun.reports.study import Contest, Overall, Study
+from rlrun.reports.study import CAPPED, Contest, Overall, Study
 from rlrun.reports.wording import number
 
 MARK = "% From rlrun report. It needs \\usepackage{booktabs}."
@@ -46,7 +46,7 @@ def escaped(text: str) -> str:
 
 
 def as_latex(study: Study) -> str:
-    """Each env's best IQM is bold. Intervals stand under their figures, to keep the table narrow."""
+    """Each env's best IQM is bold, unless published scores of another protocol stand beside it."""
     scores = {_heading(contest): _cells(study, contest) for contest in study.contests}
     methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall
     if methods:
@@ -54,7 +54,7 @@ def as_latex(study: Study) -> str:
         scores[heading, ""] = {each.name: _cell(each.iqm, each.ci95) for each in methods}
     names = list(dict.fromkeys(name for cells in scores.values() for name in cells))
     grid = [
-        [("", ""), *((escaped(name), "") for name in names)],
+        [("", ""), *(_name(name) for name in names)],
         *([heading, *(cells.get(name, ("--", "")) for name in names)] for heading, cells in scores.items()),
     ]
     if len(scores) <= max(_MOST_COLUMNS, len(names) - 1):
@@ -68,17 +68,28 @@ def as_latex(study: Study) -> str:
     )
 
 
+def _name(method: str) -> Cell:
+    return escaped(method.removesuffix(PUBLISHED)), "published" * method.endswith(PUBLISHED)
+
+
 def _heading(contest: Contest) -> Cell:
-    return escaped(contest.title), f"{escaped(contest.label)} $\\{'up' if contest.sign > 0 else 'down'}arrow$"
+    env, _, details = contest.title.partition(", ")
+    metric = f"{escaped(contest.label)} $\\{'up' if contest.sign > 0 else 'down'}arrow$"
+    return escaped(env), ", ".join(filter(None, [escaped(details.removeprefix("protocol ")), metric]))
 
 
 def _cells(study: Study, contest: Contest) -> dict[str, Cell]:
     best, game = contest.best_first[0].iqm, contest.task.env
-    cells = {each.method: _cell(each.iqm, each.ci95, each.iqm == best) for each in contest.groups}
-    if study.atari and game in study.atari.games:
-        published = (each.name for each in study.atari.methods if each.credit)
-        cells |= {name: _cell(published_scores()[game][name], None) for name in published}
-    return cells
+    methods = study.atari.methods if study.atari and game in study.atari.games else ()
+    published = {
+        each.name: _cell(published_scores()[game][each.name.removesuffix(PUBLISHED)], None)
+        for each in methods
+        if each.credit
+    }
+    own = {
+        each.method: _cell(each.iqm, each.ci95, each.iqm == best and not published) for each in contest.groups
+    }
+    return own | published
 
 
 def _cell(value: float, bounds: Sequence[float] | None, is_best: bool = False) -> Cell:
@@ -106,8 +117,13 @@ def _caption(study: Study) -> str:
     text += ", which so few seeds make too narrow" * any(each.ci95 and each.caution for each in groups)
     steps = span([each.step for each in groups])
     text += f". A seed's score is its mean over {episodes} episodes, after {steps} steps."
+    text += f" Some {CAPPED}." * any(each.is_capped for each in study.contests)
     if study.atari:
-        credits = [f"{each.name} ({each.credit})" for each in study.atari.methods if each.credit]
+        credits = [
+            f"{each.name.removesuffix(PUBLISHED)} ({each.credit})"
+            for each in study.atari.methods
+            if each.credit
+        ]
         text += " Human-normalised, 0 is random play and 1 a human."
         text += f" Published means: {', '.join(credits)}." * bool(credits)
         return " ".join([text, *(note for note in study.notes if "Atari-100k" in note)])

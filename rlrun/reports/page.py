@@ -14,7 +14,7 @@ from rlrun.reports.drawing import Palette, Picture
 from rlrun.reports.grouping import Group
 from rlrun.reports.series import AXES, Curves, read_curves
 from rlrun.reports.study import Contest, Study
-from rlrun.reports.wording import counted, number
+from rlrun.reports.wording import counted, first_few, number
 from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import safe_name
 
@@ -61,6 +61,14 @@ def sections_of(study: Study, metrics: list[str], share: float, progress: Progre
     _check_metrics(metrics, {name for run in runs for name in run.logged})
     if count := sum(run.is_damaged for run in runs):
         study.notes.append(f"The logs of {counted(count, 'run')} are missing or damaged, and give no curve.")
+    if bare := [
+        contest.title
+        for contest, groups in zip(study.contests, curves, strict=True)
+        if any(not (run.is_damaged or curve_of(contest) in run.points) for group in groups for run in group)
+    ]:
+        study.notes.append(
+            f"On {first_few(bare)}, runs ended before any training episode did, and have no curve."
+        )
     progress.begin("Drawing", len(study.contests))
     palette = Palette(study)
     sections = [overview] if (overview := _overview(study, curves, share, palette)).pictures else []

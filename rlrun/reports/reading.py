@@ -61,6 +61,7 @@ class ScoredRun:
     score: float
     evaluation: str  # the name of the file in eval/ that the score is from
     episodes: int
+    is_capped: bool  # an episode of its score was cut off
     has_larger_evaluation: bool
     random_score: float | None
     cells: dict[tuple[float, int | None], float]  # the score's metric, by temperature and no-op limit
@@ -165,6 +166,12 @@ def _scored(folder: RunFolder, standing: Standing, training: dict[str, Any], lar
         score=float(score["mean"]),
         evaluation=file,
         episodes=_episodes_of(evaluation),
+        is_capped=any(
+            episode["capped"]
+            for cell in evaluation["cells"]
+            if (cell["temp"], cell["max_noops"]) == (score["temp"], score["max_noops"])
+            for episode in cell["episodes"]
+        ),
         has_larger_evaluation=bool(larger and not largest),
         random_score=training["random_score"] and float(training["random_score"]["mean"]),
         cells={

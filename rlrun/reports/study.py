@@ -20,6 +20,7 @@ from rlrun.reports.published import methods_named
 from rlrun.reports.reading import LeftOut, Task, read_runs
 from rlrun.reports.wording import counted, first_few
 
+CAPPED = "episodes were cut off at eval.max_steps, and count with their score so far"
 _MOST_DRAWN = 10
 
 
@@ -38,6 +39,10 @@ class Contest:
     @property
     def sign(self) -> int:
         return -1 if self.task.goal == "min" else 1
+
+    @property
+    def is_capped(self) -> bool:
+        return any(run.is_capped for group in self.groups for run in group.runs)
 
     @cached_property
     def random_score(self) -> float | None:
@@ -133,6 +138,8 @@ def study_of(
         study.notes.append(
             f"Of {first_few(crowded)}, only the best {_MOST_DRAWN} groups are drawn and paired."
         )
+    if capped := [contest.title for contest in study.contests if contest.is_capped]:
+        study.notes.append(f"On {first_few(capped)}, {CAPPED}.")
     if count := sum(run.has_larger_evaluation for group in groups for run in group.runs):
         study.notes.append(
             f"`--evaluation largest` would score {counted(count, 'run')} by a later, larger evaluation."
@@ -159,7 +166,12 @@ def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]
 
     contests = []
     for task, members in by_task.items():
-        named = [_labelled(group, labels) for group in members]
+        methods = [labels.of(each.name if labels.has(each.name) else each.method) for each in members]
+        named = (
+            [replace(each, method=name, label=name) for each, name in zip(members, methods, strict=True)]
+            if typed_labels
+            else members
+        )
         for name, count in Counter(group.method for group in named).items():
             if count > 1 and len({group.method for group in members}) == len(members):
                 raise UsageError(f"--label gives {count} groups on {titles[task]} the one name {name}.")
@@ -170,11 +182,6 @@ def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]
         )
         contests.append(Contest(title, named, labels.of(metrics[task])))
     return contests
-
-
-def _labelled(group: Group, labels: Labels) -> Group:
-    method = labels.of(group.name if labels.has(group.name) else group.method)
-    return group if method == group.method else replace(group, method=method, label=method)
 
 
 def _title(task: Task, tasks: list[Task]) -> str:

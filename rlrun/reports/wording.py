@@ -24,4 +24,5 @@ def with_counts(notes: Iterable[str], noun: str) -> list[str]:
 
 
 def first_few(names: Sequence[str], shown: int = 3) -> str:
-    return ", ".join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)
+    comma = "; " if any(", " in name for name in names) else ", "
+    return comma.join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)

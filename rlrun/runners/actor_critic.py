@@ -33,7 +33,7 @@ class ActorCritic(ABC):
 
         steps = []
         with training_samples(estimate, policy, self.scaled, self.MEAN_ERROR_SHARE) as samples:
-            for batch in self.batches(samples, rollout):
+            for batch in self.batches(samples, estimate.rollout):
                 if batch.acted is not None and not batch.acted.any():
                     continue
                 log_prob, entropy, value, batch = evaluate_actions(policy, batch)

@@ -20,20 +20,45 @@ _ROWS_ON_A_CPU = 32  # at once, so that a batch of images stays in the cache
 
 
 def without_lag(rollout: Rollout, agent: PolicyAgent) -> tuple[Rollout, Array]:
-    """The rollout as `agent` sees it now, and [T, B, N] importance weights. Memory stays as it was played."""
-    actions, lanes = agent.policy.spec.actions, rollout.reward.shape
-    seen = rollout.observation.select(slice(-1))
-    arrays = {key: _by_env(array) for key, array in seen.arrays.items()}
-    states, memory = Observation(arrays, _by_env(seen.action_mask)), _by_env(rollout.memory[:-1])
+    """The rollout as `agent` sees it now, and [T, B, N] importance weights."""
+    actions = agent.policy.spec.actions
+    now, scores = _unrolled(rollout, agent) if agent.memory_size else _evaluated(rollout, agent)
+    distribution = tempered_distribution(actions, scores, rollout.observation.action_mask[:-1], 1)
+    # The update takes their logarithm.
+    options = distribution[..., : actions.num_options]
+    np.maximum(options, np.finfo(np.float32).tiny, out=options)
+    now = replace(now, distribution=distribution.astype(np.float32), lag=0)
+    log_ratio = _log_prob(actions, now) - _log_prob(actions, rollout)
+    return now, log_ratio.exp().clamp(max=MAX_IMPORTANCE_WEIGHT).numpy().reshape(rollout.reward.shape)
+
+
+def _evaluated(rollout: Rollout, agent: PolicyAgent) -> tuple[Rollout, Array]:
+    """The rollout with new values, and [T, B, N, ·] scores."""
+    seen, memory = rollout.observation.select(slice(-1)), _by_env(rollout.memory[:-1])
+    states = Observation(
+        {key: _by_env(array) for key, array in seen.arrays.items()}, _by_env(seen.action_mask)
+    )
     size = _ROWS_ON_A_CPU if agent.policy.device.type == "cpu" else len(memory)
     chunks = (slice(start, start + size) for start in range(0, len(memory), size))
     outputs = [agent.evaluate(states.select(rows), memory[rows])[:2] for rows in chunks]
-    scores, value = (np.concatenate(each).reshape(*lanes, -1) for each in zip(*outputs, strict=True))
+    scores, value = (
+        np.concatenate(each).reshape(*rollout.reward.shape, -1) for each in zip(*outputs, strict=True)
+    )
+    return replace(rollout, value=value), scores
 
-    distribution = tempered_distribution(actions, scores, seen.action_mask, 1).astype(np.float32)
-    now = replace(rollout, distribution=distribution, value=value, lag=0)
-    log_ratio = _log_prob(actions, now) - _log_prob(actions, rollout)
-    return now, log_ratio.exp().clamp(max=MAX_IMPORTANCE_WEIGHT).numpy().reshape(lanes)
+
+def _unrolled(rollout: Rollout, agent: PolicyAgent) -> tuple[Rollout, Array]:
+    """The same with new memories, from the first one on, because the update unrolls the new weights too."""
+    memory, value, endings = rollout.memory.copy(), rollout.value.copy(), rollout.endings
+    at_endings, scores = endings.memory.copy(), []
+    for time in range(len(value)):
+        own, value[time], memory[time + 1] = agent.evaluate(rollout.observation.select(time), memory[time])
+        scores.append(own)
+        ended = endings.env[endings.time == time]
+        at_endings[endings.time == time], memory[time + 1, ended] = memory[time + 1, ended], 0
+    return replace(
+        rollout, value=value, memory=memory, endings=replace(endings, memory=at_endings)
+    ), np.array(scores)
 
 
 def _by_env(array: Array) -> Array:

@@ -95,7 +95,7 @@ class Training:
                 with _training_envs(config) as envs:
                     self._train(envs)
                 if outcome.status == "running":
-                    outcome.evaluation, outcome.videos = self._assessor.at_the_end(outcome.step)
+                    self._assess()
                     outcome.status = "finished"
         except Stopped:
             outcome.status = "stopped"
@@ -112,6 +112,14 @@ class Training:
             )
         self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
         return outcome
+
+    def _assess(self) -> None:
+        outcome = self._outcome
+        try:
+            outcome.evaluation, outcome.videos = self._assessor.at_the_end(outcome.step)
+        except (EnvError, NumericError) as error:
+            kept = "Training is done and saved. `rlrun resume` makes the evaluation again."
+            raise type(error)(f"In the last evaluation: {error}\n{kept}") from error
 
     def _train(self, envs: SimulatorBatch | VectorBatch) -> None:
         # Imported only now, so that the simulators start while torch loads.

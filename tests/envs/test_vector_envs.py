@@ -13,10 +13,21 @@ from rlrun.core.collector import Collector
 from rlrun.envs.batch.vector import VectorBatch
 from rlrun.envs.gym import GymConfig
 from tests.helpers import FEW_STEPS, NO_EXTRAS, rows, tiny
-from tests.tiny_envs import Masked, Walk
+from tests.tiny_envs import Walk
+
+
+class Fenced(Walk):
+    """Its episodes differ in length, and its info rules out the last action."""
+
+    def reset(self, **options):
+        return super().reset(**options)[0], {"action_mask": np.array([True, True, False])}
+
+    def step(self, action):
+        return *super().step(action)[:4], {"action_mask": np.array([True, True, False])}
+
 
 for mode in AutoresetMode:
-    for kind in (Walk, Masked):
+    for kind in (Walk, Fenced):
         gymnasium.register(
             f"{kind.__name__}{mode.value}-v0",
             kind,
@@ -47,9 +58,10 @@ def test_no_transition_spans_two_episodes(mode):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_masks_are_obeyed(mode):
-    with VectorBatch(GymConfig(id=f"Masked{mode.value}-v0", vectorized=True), 2) as envs:
-        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(40)  # an illegal action raises
-    assert not rollout.observation.action_mask[:-1].all()
+    with VectorBatch(GymConfig(id=f"Fenced{mode.value}-v0", vectorized=True), 2) as envs:
+        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(40)
+    assert rollout.episodes and set(rollout.action.flat) == {0, 1}
+    assert not rollout.observation.action_mask[..., 2].any()
 
 
 @pytest.mark.parametrize("runner", ["ppo", "dqn"])

@@ -50,6 +50,26 @@ def test_a_method_has_one_name_and_one_colour_in_every_panel(cli, add, monkeypat
         document(labels=["rnd=PPO", "none=PPO"])
 
 
+def test_a_label_finds_a_number_as_it_was_typed(add):
+    add([1], {"runner.lr": 3e-4})
+    add([2], {"runner.lr": 3e-3})
+    assert [each["name"] for each in document(labels=["runner.lr=3e-4=slow", "3e-3=fast"])["groups"]] == [
+        "slow",
+        "fast",
+    ]
+    with pytest.raises(UsageError, match="one new name"):
+        document(labels=["3e-4=slow", "0.0003=fast"])
+
+
+def test_episodes_that_were_cut_off_are_named_beside_the_score(add):
+    (run,) = add([1])
+    assert document()["notes"] == []
+    evaluation = run.evaluations.of_training(2048)
+    evaluation["cells"][0]["episodes"][0]["capped"] = True
+    run.evaluations.save_of_training(evaluation)
+    assert "cut off" in document()["notes"][0] and "cut off" in as_latex(study_of([Path("runs")]))
+
+
 def test_the_latex_table_compiles_whatever_the_names(cli, add):
     nasty = '[a_b] & 5% #1 $x^2$ {~} \\end{table} <γ> "é" 日本'
     add([-1, -3])

@@ -15,6 +15,7 @@ from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.lag import without_lag
+from rlrun.runners.ppo.config import PPOConfig
 from rlrun.runners.ppo.learner import PPO
 from tests.helpers import NO_EXTRAS, ROOT, differences, rows, team, tiny, tiny_config, wait_until
 
@@ -91,6 +92,24 @@ def test_a_lagging_rollout_gets_the_newest_outputs_and_importance_weights():
     np.testing.assert_allclose(importance, 3 * now[rollout.action], rtol=1e-5)
     np.testing.assert_allclose(fresh.distribution, np.broadcast_to(now, (40, 2, 1, 3)), rtol=1e-5)
     assert (fresh.value == 7).all()
+
+
+def test_an_action_that_has_become_impossible_costs_no_nan():
+    with SimulatorBatch(tiny_config("Walk"), 2, workers=0) as envs:
+        policy = ActorCriticPolicy(NetworkConfig(), envs.spec, 1, 0)
+        rollout = replace(Collector(envs, PolicyAgent(policy), 0).collect(8), lag=1)
+    policy.action_head.bias.data[0] = 200
+    assert all(
+        np.isfinite(float(each)) for each in PPO(PPOConfig(), policy, None, 0).update(rollout, 0).values()
+    )
+
+
+@pytest.mark.parametrize("env", [tiny("Walk"), team("Strict")], ids=["alone", "team"])
+def test_with_memory_too_the_update_starts_from_ratios_of_one(cli, env):
+    """It makes one gradient step, so the logged divergence is the one before it."""
+    words = "network.memory=lstm", "runner.epochs=1", "runner.sequence_length=4", "runner.lr=0.03"
+    cli("train", *env, *SMALL, *words, "run_dir=run")
+    assert max(row["loss/approx_kl"] for row in rows(Path("run/metrics.jsonl"))) < 1e-6
 
 
 @pytest.mark.parametrize("words", [("runner.rollout_steps=20",), ("runner=a2c", "runner.lr=3e-3"), DQN[:2]])

@@ -55,7 +55,9 @@ class VectorBatch:
                 self._seed = starts[0].seed % 2**30  # simulators add the env's index, and keep 32 bits
                 self.observation = self._read(*self._envs.reset(seed=self._seed))
             elif self._mode == AutoresetMode.DISABLED:
+                masks = self.observation.action_mask  # the info of such a reset lacks the other envs' masks
                 self.observation = self._read(*self._envs.reset(options={"reset_mask": ended}))
+                self.observation.action_mask[~ended] = masks[~ended]
             elif self._first:
                 self.observation = self._first
             else:

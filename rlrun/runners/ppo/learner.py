@@ -47,7 +47,7 @@ class PPO:
 
         steps, ratios = [], []
         with training_samples(estimate, policy, _standardized) as samples:
-            for batch in self._minibatches(samples, rollout):
+            for batch in self._minibatches(samples, estimate.rollout):
                 log_prob, entropy, value, batch = evaluate_actions(policy, batch)
                 ratio = (log_prob - batch.old_log_probability).exp()  # [R]
                 policy_loss = clipped_surrogate_loss(ratio, batch.advantage, config.clip)
