@@ -122,10 +122,10 @@ def _as_onnx(module: GreedyPolicy) -> bytes:
                 verbose=False,
             )
     except RuntimeError as error:
-        raise RlrunError(
-            "torch cannot export this network. It must not branch on a tensor's values, and must count its "
-            f"rows with x.size(0), not len(x). {str(error.__cause__ or error).strip().splitlines()[0]}"
-        ) from error
+        rules = "Your encoder must not branch on a tensor's values, and must count its rows with x.size(0), "
+        rules = f"{rules}not len(x). " if module.actor.policy.encoder.own else ""
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise RlrunError(f"torch cannot export this network. {rules}{cause}") from error
     assert program is not None
     model = program.model_proto
     for node in model.graph.node:
