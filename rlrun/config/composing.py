@@ -50,6 +50,8 @@ logger = logging.getLogger(__name__)
 
 # A user's runner or agent file may leave out `_target_`.
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
+_LEARNING_KEY = re.compile(r"num_envs|(runner|wrapper|agent|network)\.")
+_NAMES_CODE = re.compile(rf"{TARGET}$|^network\.(encoder|pickled)")
 _DERIVED = "follows from other keys, or from this machine"
 
 
@@ -80,8 +82,12 @@ def compose(
     *,
     env_defaults: Tree | None = None,
     gate: Callable[[Tree], object] | None = None,
+    earlier: Tree | None = None,
 ) -> Composition:
-    """`env_defaults` replace general ones. `gate` sees the chosen values before their code is imported."""
+    """`env_defaults` replace general ones. `gate` sees the chosen values before their code is imported.
+
+    `earlier` is the config that the same words gave before, whose learning defaults replace today's.
+    """
     if "experiment" in overrides.choices and saved:
         raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
     named, start = _read_saved(saved, trust or Trust()) if saved else ({}, {})
@@ -130,6 +136,8 @@ def compose(
         network: {"network": read_yaml(BUILT_IN / network)},
         **tuned_layers(env, chosen),
     }
+    if earlier:
+        layers["the run's own defaults"] = _defaults_of(earlier, general, merged(*layers.values()))
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
         layers["a planner plays the score's cell alone"] = {
             "eval": _cell_of_the_score(merged(*layers.values(), chosen))
@@ -145,6 +153,13 @@ def compose(
         f"--config {saved}": start,
     }
     return Composition(config, layers | {"typed": with_values({}, values)})
+
+
+def _defaults_of(earlier: Tree, general: Tree, today: Tree) -> Tree:
+    """A key that is newer than the run gets its general default. Nothing that names code is taken."""
+    before = flattened(general) | flattened(_escaped(earlier))
+    keys = (key for key in flattened(today) if _LEARNING_KEY.match(key) and not _NAMES_CODE.search(key))
+    return with_values({}, {key: before[key] for key in keys if key in before})
 
 
 def _read_env(*layers: Tree) -> EnvConfig:

@@ -13,8 +13,9 @@ from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.composing import Composition, compose, compose_changes
 from rlrun.config.devices import check_device
-from rlrun.config.overrides import Overrides
+from rlrun.config.overrides import GROUPS, Overrides, key_of
 from rlrun.config.parts import target_of
+from rlrun.config.roles import is_among
 from rlrun.config.schema import Config
 from rlrun.config.stored import RESUMABLE_KEYS, listed, refused_changes
 from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
@@ -40,13 +41,26 @@ def composed(
     compose_it = functools.partial(compose, overrides, Catalog(config_dir), saved, trust)
     config = (first := compose_it()).config
     if resume and config.run_dir and (run := RunFolder(config.run_dir)).has_begun():
-        # An earlier version read some envs in another way. The same command goes on with that.
-        reading = run.read_config().reading
-        if any(value != getattr(config.env, key, value) for key, value in reading.items()):
-            return compose_it(env_defaults=reading)
-    elif reading := reading_of_an_older_source(config):
+        # An earlier version read some envs in another way, and had other defaults. The run keeps both.
+        stored = run.read_config()
+        earlier = (
+            stored.unchecked if _repeats(run.read_record().get("command", []), overrides, saved) else None
+        )
+        return compose_it(env_defaults=stored.reading, earlier=earlier)
+    if reading := reading_of_an_older_source(config):
         return compose_it(env_defaults=reading)
     return first
+
+
+def _repeats(command: list[str], overrides: Overrides, saved: Path | None) -> bool:
+    """Whether all that `command` set is set again, so that no default stands in for a word left out."""
+    before = {key_of(word): word for word in command if "=" in word and not word.startswith("-")}
+    now = {key_of(word): word for word in overrides.typed}
+    had_a_file = any(word.partition("=")[0] == "--config" for word in command)
+    return had_a_file == bool(saved) and all(
+        now.get(key) == word if key in GROUPS else key in now or is_among(key, RESUMABLE_KEYS)
+        for key, word in before.items()
+    )
 
 
 def train(config: Config, context: Context, resume: bool, overwrite: bool = False) -> Outcome:

@@ -78,7 +78,7 @@ def test_a_job_has_the_config_that_its_words_give_alone(cli):
 def test_jobs_share_the_cores(cli, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
     monkeypatch.setattr("rlrun.core.machine._cgroup_settings", lambda _: [])
-    for words, threads in (("", 2), ("jobs=2", 4), ("threads=3", 3)):
+    for words, threads in (("", 1), ("jobs=2", 2), ("jobs=2 overlap=false", 4), ("threads=3", 3)):
         assert {job["config"]["threads"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")} == {
             threads
         }

@@ -114,5 +114,5 @@ def test_student_quantiles_match_the_tables(degrees, tabled):
 
 
 def test_interval():
-    assert mean_interval95([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
+    assert mean_interval95([11, 12, 13]) == pytest.approx((12 - 2.4841, 12 + 2.4841), abs=1e-4)
     assert mean_interval95([1]) is None

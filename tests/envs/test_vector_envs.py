@@ -30,7 +30,7 @@ for mode in AutoresetMode:
     for kind in (Walk, Fenced):
         gymnasium.register(
             f"{kind.__name__}{mode.value}-v0",
-            kind,
+            lambda kind=kind: kind(),
             vector_entry_point=lambda num_envs, kind=kind, mode=mode: SyncVectorEnv(
                 [kind] * num_envs, autoreset_mode=mode
             ),

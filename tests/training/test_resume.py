@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -223,6 +224,19 @@ def test_overrides_that_would_spoil_the_checkpoint_are_refused_by_name(cli, over
     assert override.partition("=")[0] in cli("resume", "run", override, status=2).err
     cli("train", *CARTPOLE, "steps=96", override, "run_dir=run", "--resume", status=2)
     assert {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()} == before
+
+
+def test_the_same_command_goes_on_after_the_defaults_were_tuned_anew(cli, monkeypatch):
+    def train(*words, status=0):
+        monkeypatch.setattr("sys.argv", ["rlrun", "train", *words])
+        return cli(*sys.argv[1:], status=status)
+
+    words = *CARTPOLE, "run_dir=run", "--resume"
+    train(*words, "steps=48", "runner.gamma=0.5")
+    newer = {"tuned": {"runner": {"lr": 0.1, "hidden_critic": True}}}
+    monkeypatch.setattr("rlrun.config.composing.tuned_layers", lambda *_: newer)
+    train(*words, "steps=96", "runner.gamma=0.5")
+    assert "runner.gamma (the run has 0.5" in train(*words, "steps=144", status=2).err
 
 
 def test_an_edited_config_is_noticed(cli):
