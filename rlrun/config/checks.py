@@ -58,7 +58,8 @@ def completed(config: Config, cores: int | None = None) -> Config:
 
 def _overlaps(config: Config, cores: int) -> bool:
     if config.overlap is None:
-        pays = cores > 1 and not config.env.spec.cheap
+        # A small network holds the interpreter lock for most of its update, and the actor waits for it.
+        pays = cores > 1 and bool(config.env.spec.image_keys) and not config.env.spec.cheap
         return pays and config.runner.CAN_OVERLAP and config.agent.uses_policy
     if config.overlap and not config.runner.CAN_OVERLAP:
         raise UsageError(

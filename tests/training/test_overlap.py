@@ -127,7 +127,7 @@ def test_each_runner_learns_with_it(cli, words):
         (["env=pong", "overlap=false"], 4, False, 4),
         (["env=pong", "runner=world_model"], 2, False, 2),
         (["experiment=pong"], 2, False, 2),
-        (["env=cartpole"], 2, False, 1),
+        (["env=Hopper-v5"], 2, False, 1),
     ],
 )
 def test_the_default_follows_the_cores_and_the_env(cli, monkeypatch, words, cores, overlap, threads):
