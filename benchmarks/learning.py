@@ -16,14 +16,16 @@ ATARI_SEEDS = dict.fromkeys(("breakout", "boxing", "qbert", "seaquest"), SEEDS)
 def learn_take_cover() -> dict[str, Any]:
     """Deaths on take_cover, with RND and without."""
     return {
-        wrapper: [score("env=take_cover", f"wrapper={wrapper}", f"seed={seed}") for seed in SEEDS]
+        wrapper: [
+            score("env=take_cover", f"wrapper={wrapper}", f"seed={seed}", "overlap=false") for seed in SEEDS
+        ]
         for wrapper in ("rnd", "none")
     }
 
 
 def learn_pong() -> dict[str, Any]:
     """The return on Pong."""
-    return {"runs": [score("env=pong")]}
+    return {"runs": [score("env=pong", "overlap=false")]}
 
 
 def learn_cartpole() -> dict[str, Any]:
@@ -46,7 +48,7 @@ def _every_seed(row: str, seeds: Mapping[str, Sequence[int]]) -> dict[str, Any]:
     """One run to a core. Each is the very run that the defaults give on two cores."""
 
     def of(game: str, seed: int) -> dict[str, Any]:
-        words = f"env={game}", f"seed={seed}", "steps=200k", "overlap=true", *ON_ONE_CORE
+        words = f"env={game}", f"seed={seed}", "steps=200k", "overlap=true", "threads=1", "workers=0"
         result = progress.once(f"{game} {seed}", score, *words)
         return result | {"above_random": (result["ci95"] or [result["score"]])[0] > result["random"]}
 
