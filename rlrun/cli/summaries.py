@@ -31,8 +31,9 @@ def show_evaluations(console: Console, evaluations: list[Evaluation]) -> None:
     """Notes that several share come last, once."""
     notes = [note for evaluation in evaluations for note in evaluation["notes"]]
     shared = {note for note, count in Counter(notes).items() if count > 1}
+    several_runs = len({each["run"] for each in evaluations}) > 1
     for evaluation in evaluations:
-        if len({each["run"] for each in evaluations}) > 1:
+        if several_runs:
             console.print(plain(f"\n{short_path(Path(evaluation['run']))}"), style="bold")
         show_evaluation(
             console, evaluation | {"notes": [note for note in evaluation["notes"] if note not in shared]}

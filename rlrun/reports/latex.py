@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rlrun.reports.atari import PUBLISHED, Method
 from rlrun.reports.published import published_scores
 from rlrun.reports.study import CAPPED, Contest, Overall, Study
-from rlrun.reports.wording import number
+from rlrun.reports.wording import number, span
 
 MARK = "% From rlrun report. It needs \\usepackage{booktabs}."
 _GREEK = (
@@ -106,9 +106,6 @@ def _row(cells: list[Cell]) -> str:
 
 
 def _caption(study: Study) -> str:
-    def span(counts: list[int]) -> str:
-        return " to ".join(f"{each:,}" for each in sorted({min(counts), max(counts)}))
-
     groups = study.groups
     seeds = span([len(each.runs) for each in groups])
     episodes = span([run.episodes for each in groups for run in each.runs])

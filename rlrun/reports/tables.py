@@ -10,7 +10,7 @@ from typing import Any
 from rlrun.reports.grouping import differing_keys
 from rlrun.reports.reading import LeftOut
 from rlrun.reports.study import Contest, Study
-from rlrun.reports.wording import counted, first_few, interval, number
+from rlrun.reports.wording import counted, first_few, interval, number, span
 from rlrun.runs.files import short_path
 
 _CSV_COLUMNS = (
@@ -111,9 +111,7 @@ def left_out_table(study: Study) -> Table:
             f"{counted(len(runs), 'run')}: " * (len(runs) > 1)
             + first_few([short_path(each.run) for each in runs]),
             status,
-            " to ".join(
-                f"{step:,}" for step in sorted({pick(each.step for each in runs) for pick in (min, max)})
-            ),
+            span([each.step for each in runs]),
             reason,
         ]
         for (status, reason), runs in alike.items()

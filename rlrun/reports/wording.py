@@ -26,3 +26,8 @@ def with_counts(notes: Iterable[str], noun: str) -> list[str]:
 def first_few(names: Sequence[str], shown: int = 3) -> str:
     comma = "; " if any(", " in name for name in names) else ", "
     return comma.join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)
+
+
+def span(counts: Sequence[int]) -> str:
+    """From the least to the most, or the one number if they are equal."""
+    return " to ".join(f"{each:,}" for each in sorted({min(counts), max(counts)}))

@@ -1,7 +1,6 @@
 """From an observation and the latest actions to what follows. R is the number of rows."""
 
 import contextlib
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -147,8 +146,8 @@ class WorldModel(nn.Module):
             if weight.ndim > 1 and not set(name.split(".")) & set(others)
         ]
 
-    def _autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.device.type, torch.bfloat16) if self._halved else nullcontext()
+    def _autocast(self) -> contextlib.AbstractContextManager[object]:
+        return torch.autocast(self.device.type, torch.bfloat16) if self._halved else contextlib.nullcontext()
 
 
 def _predictor(
