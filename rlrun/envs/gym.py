@@ -22,6 +22,7 @@ from rlrun.core.user_code import attribute_of, split_reference, with_absolute_pa
 from rlrun.envs import registry
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.adopted import adopted
+from rlrun.envs.grid_view import quicken_view
 from rlrun.envs.mujoco_log import log_mujoco_warnings
 from rlrun.envs.preprocessing import draw_noops
 from rlrun.envs.rendering import follow_the_body, made_to_render
@@ -78,6 +79,7 @@ class GymConfig(EnvConfig):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(is out of date|render_modes)")
             env = adopted(made_to_render(make, kwargs) if render else make(**kwargs))
+        quicken_view(env)
         if render:
             follow_the_body(env.unwrapped, kwargs)
         if self.noop_action is None:
