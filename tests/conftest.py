@@ -33,6 +33,7 @@ def _curves_only_on_request(request, monkeypatch):
     """Drawing them takes longer than all else in a tiny run."""
     if not request.node.get_closest_marker("draws_curves"):
         monkeypatch.setattr("rlrun.training.loop.plot_curves", lambda *_: None)
+        monkeypatch.setattr("rlrun.training.loop.plot_visits", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

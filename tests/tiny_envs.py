@@ -260,6 +260,30 @@ class Room(gymnasium.Env):
         return self.observe(), 0, False, self.time == 20, {"switches": self.switches}
 
 
+class Chain(gymnasium.Env):
+    """A row of cells. Action 1 moves on, 0 back, and the others stay. Only the last cell pays."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    action_space = spaces.Discrete(4)
+
+    def __init__(self, cells=16, limit=24, render_mode=None):
+        self.observation_space, self.limit, self.render_mode = spaces.Discrete(cells), limit, render_mode
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.cell, self.time = max(self.cell + (-1, 1, 0, 0)[action], 0), self.time + 1
+        arrived = self.cell == self.observation_space.n - 1
+        info = {"cell": self.cell, "at": {"xyz": np.array([self.cell, self.time, 7])}, "name": "chain"}
+        return self.cell, float(arrived), arrived, self.time == self.limit, info
+
+    def render(self):
+        return np.zeros((16, 16, 3), np.uint8)
+
+
 gymnasium.register("StackedReel-v0", stacked_reel)
-for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp, Mimic, Reel, Room):
+for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp, Mimic, Reel, Room, Chain):
     gymnasium.register(f"{env.__name__}-v0", env)

@@ -106,6 +106,8 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
         console.print(f"Video:  {short_path(video)}")
     if outcome.curves:
         console.print(f"Curves: {short_path(outcome.curves)}")
+    if outcome.visits:
+        console.print(f"Visits: {short_path(outcome.visits)}")
 
 
 def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:

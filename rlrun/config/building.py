@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from rlrun.config.schema import Config
+from rlrun.core.protocols import Wrapper
 from rlrun.core.seeding import derive_seed
 from rlrun.runs.checkpoints import Checkpoint
 
@@ -35,3 +36,9 @@ def build_models(config: Config, device: str, checkpoint: Checkpoint | None = No
         for name, model in models.items():
             model.load_state_dict(checkpoint.state[name])
     return models
+
+
+def build_wrapper(config: Config, device: str) -> Wrapper | None:
+    import torch
+
+    return config.wrapper.build(config.played_env.spec, config.num_envs, config.seed, torch.device(device))

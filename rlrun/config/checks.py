@@ -36,6 +36,11 @@ def completed(config: Config, cores: int | None = None) -> Config:
     _check_learned_model(config)
     config.runner.check_env(spec, config.env.label)
     config.wrapper.check(spec)
+    if config.wrapper.is_episodic and WORLD_MODEL in config.runner.MODELS:
+        raise UsageError(
+            f"wrapper={target_of('wrapper', config.wrapper)} remembers whole episodes here, and a world "
+            "model imagines short pieces of them. Use wrapper=rnd or wrapper=icm, without wrapper.episodic."
+        )
     config.network.check(config.played_env.spec)
     if config.agent.uses_policy:
         config.runner.learner.check(spec, config.network)

@@ -36,6 +36,9 @@ BUILT_IN = {
         "none": "rlrun.wrappers.config.NoWrapperConfig",
         "rnd": "rlrun.wrappers.config.RNDConfig",
         "icm": "rlrun.wrappers.config.ICMConfig",
+        "noveld": "rlrun.wrappers.config.NovelDConfig",
+        "e3b": "rlrun.wrappers.config.E3BConfig",
+        "first_visit": "rlrun.wrappers.config.FirstVisitConfig",
         "smirl": "rlrun.wrappers.config.SMiRLConfig",
     },
     "runner": {

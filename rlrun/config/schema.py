@@ -67,6 +67,7 @@ class RecordConfig(Options):
     every: CountOrZero | None = None
     format: Literal["mp4", "png"] = "mp4"
     details: bool = False
+    bonus: bool = True  # a trace of it under the frame, if the run has one
     imagined: bool = False  # a second video, of what a planner thought of
     imagined_every: Count = 10  # steps
     stretches: CountOrZero = 6  # in the video of `eval-model`

@@ -27,6 +27,11 @@ def tuned_layers(env: EnvConfig, chosen: Tree) -> dict[str, Tree]:
         learners = lineage(LEARNER, targets_in(chosen).get(LEARNER, DEFAULT_LEARNER))
         parts += [f"world_model_{name}" for name in learners]
     files = {part: tuned_blocks(part) for part in learners + parts}
+    if chosen["wrapper"].get("mode") == "replace":  # a weight would then look like the user's mistake
+        for block in (block for blocks in files.values() for block in blocks.values()):
+            block["wrapper"] = {
+                key: each for key, each in block.get("wrapper", {}).items() if "coef" not in key
+            }
     return {
         f"tuned/{part}.yaml: {scope}": _inside_a_world_model(blocks[scope])
         if part in learners

@@ -79,6 +79,7 @@ class Collector:
                 memory=np.concatenate(end_memories),
             ),
             episodes=episodes,
+            position=None if steps[0].position is None else np.array([step.position for step in steps]),
         )
 
     def _start_episodes(self, indices: list[int]) -> None:

@@ -136,6 +136,17 @@ class ActionSpec:
         return features
 
 
+@dataclass(frozen=True)
+class PositionSpec:
+    """Where the agent is, as x, y and a room. It is for counting and drawing visits, and no agent sees it."""
+
+    axes: tuple[str, str] = ("x", "y")
+    cell_size: tuple[float, float] = (1.0, 1.0)
+    y_points_down: bool = False
+    has_rooms: bool = False
+    info_keys: tuple[str, ...] = ()  # the user's; otherwise the simulator is asked
+
+
 @dataclass(frozen=True, kw_only=True)
 class EnvSpec:
     """What is known about an env before it is played."""
@@ -145,6 +156,7 @@ class EnvSpec:
     team: tuple[str, ...] = ()  # the agents' names, if the env is a parallel PettingZoo env
     team_reward: bool = False  # each agent learns from the mean of all rewards
     hidden_size: int = 0  # K, of `Observation.hidden`
+    position: PositionSpec | None = None
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
@@ -235,6 +247,7 @@ class Step:
     life_lost: Array  # [B, N] bool: an end for learning only; the game goes on
     ended: list[int]  # envs that need a new episode
     episodes: list[Episode]  # those of them that were played to their end
+    position: Array | None = None  # [B, 3], as `PositionSpec` has it
 
 
 @dataclass(slots=True)
@@ -264,7 +277,7 @@ class Rollout:
     distribution: Array  # [T, B, N, A or 2 A] float32, of the agent that acted
     value: Array  # [T, B, N, H] float32
     reward: Array  # [T, B, N] float32, the task's, clipped or shared if the env asks for that
-    env_bonus: Array  # [T, B, N] float32
+    env_bonus: Array  # [T, B, N] float32: what a bonus had to work out in the order of play
     terminated: Array  # [T, B, N] bool
     truncated: Array  # [T, B, N] bool
     life_lost: Array  # [T, B, N] bool
@@ -272,6 +285,7 @@ class Rollout:
     endings: Endings
     episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last step
     lag: int = 0  # updates that the learner has made since the weights that played it
+    position: Array | None = None  # [T, B, 3]: where each step led
 
     @property
     def acted(self) -> Array | None:

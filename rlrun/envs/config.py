@@ -12,8 +12,8 @@ from typing import Annotated, Any, ClassVar
 import gymnasium
 
 from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
-from rlrun.core.options import Options, Role
-from rlrun.core.records import ActionSpec, EnvSpec
+from rlrun.core.options import Options, Positive, Role
+from rlrun.core.records import ActionSpec, EnvSpec, PositionSpec
 from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
 from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
 from rlrun.envs.spaces import describe_env
@@ -35,6 +35,8 @@ class EnvConfig(Options, ABC):
     simulated: bool = False  # evaluate or record inside the run's world model
     wrappers: list[Any] = field(default_factory=list)  # innermost first
     sum_info: list[str] = field(default_factory=list)
+    position: Annotated[list[str], Role.NO_BEARING] = field(default_factory=list)  # keys of its info
+    cell_size: Annotated[list[Positive], Role.NO_BEARING] = field(default_factory=list)
     # On most envs these two change nothing, and older runs have them the other way.
     uint8_images_only: Annotated[bool, Role.NO_BEARING] = False
     mask_from_observation: Annotated[bool, Role.NO_BEARING] = True
@@ -103,7 +105,26 @@ class EnvConfig(Options, ABC):
                     f"env.sum_info names {name}, which {self.label} does not count."
                     f"{nearest_match(name, spec.counters)}\nAllowed: {', '.join(spec.counters)}."
                 )
-        return replace(spec, summed_counters=(*spec.summed_counters, *self.sum_info))
+        summed = (*spec.summed_counters, *self.sum_info)
+        return replace(spec, summed_counters=summed, position=self._position_in(spec))
+
+    def _position_in(self, spec: EnvSpec) -> PositionSpec | None:
+        position, keys, sizes = spec.position, self.position, self.cell_size
+        if max(len(keys), len(sizes)) > 2:
+            raise UsageError(
+                "A map has two axes, so env.position and env.cell_size each take one or two values."
+            )
+        if spec.team or spec.vectorized:
+            if keys or sizes:
+                raise UsageError("env.position and env.cell_size go with neither a team nor env.vectorized.")
+            return None
+        if keys:
+            position = PositionSpec((keys[0], keys[1] if keys[1:] else ""), info_keys=tuple(keys))
+        if sizes and not position:
+            raise UsageError(
+                f"env.cell_size needs a position. Name keys of {self.label}'s info in env.position."
+            )
+        return replace(position, cell_size=(sizes[0], sizes[-1])) if position and sizes else position
 
     @property
     def family(self) -> str:

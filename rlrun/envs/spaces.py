@@ -23,6 +23,7 @@ from rlrun.envs.images import (
 )
 from rlrun.envs.interface import Misfit, check_not_old_gym
 from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
+from rlrun.envs.positions import known_position
 from rlrun.envs.rendering import renders_with_mujoco
 
 
@@ -80,6 +81,12 @@ class _OneHot(_Part):
         """Laxer than `contains`, which refuses a right number of another type."""
         if value.size != self._counts.size:
             return False
+        if value.size == 1:  # a Discrete, for which plain Python is five times as quick
+            offset = value.item() - self._starts.item()
+            if fits := 0 <= offset < len(target) and offset == int(offset):
+                target[:] = 0
+                target[int(offset)] = 1
+            return fits
         offsets = value.ravel() - self._starts
         options = offsets.astype(np.int64)
         if fits := bool(((options == offsets) & (options >= 0) & (options < self._counts)).all()):
@@ -117,21 +124,21 @@ class _Grid(_Part):
 
     def __init__(self, space: spaces.Box, counts: tuple[int, ...]) -> None:
         super().__init__(space)
-        self._layout = channels_last((*space.shape[:-1], sum(counts)))
-        self.spec = self._layout.spec(one_hot=True)
-        self._counts = np.array(counts)
-        self._channels = np.repeat(np.arange(len(counts)), counts)
-        self._codes = np.concatenate([np.arange(count, dtype=np.uint8) for count in counts])
+        layout = channels_last((*space.shape[:-1], sum(counts)))
+        self.spec = layout.spec(one_hot=True)
+        self._counts = np.broadcast_to(counts, space.shape).astype(np.uint8, order="C")
+        channels = np.repeat(np.arange(len(counts)), counts)
+        source = np.arange(spaces.flatdim(space)).reshape(space.shape)[..., channels]
+        codes = np.concatenate([np.arange(count, dtype=np.uint8) for count in counts])
+        self._source, self._codes = map(layout.of, np.broadcast_arrays(source, codes))
 
     def write(self, value: Array, target: Array) -> bool:
         if fits := value.shape == self.space.shape and bool((value < self._counts).all()):
-            self._layout.write(value[..., self._channels] == self._codes, target)
+            target[:] = value.take(self._source) == self._codes
         return fits
 
     def recipe(self) -> Recipe:
-        source = np.arange(spaces.flatdim(self.space)).reshape(self.space.shape)[..., self._channels]
-        source, codes = map(self._layout.of, np.broadcast_arrays(source, self._codes))
-        return Recipe(self.space, source, codes)
+        return Recipe(self.space, self._source, self._codes)
 
 
 class ObservationCodec:
@@ -280,5 +287,6 @@ def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) 
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         renders_with_mujoco=renders_with_mujoco(env.unwrapped),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
+        position=known_position(env),
         why_no_reseeding=env.metadata.get("why_no_reseeding"),
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlrun.agents.config import PlanningConfig
-from rlrun.config.building import build_models, build_policy
+from rlrun.config.building import build_models, build_policy, build_wrapper
 from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
 from rlrun.config.composing import compose, compose_changes
@@ -21,13 +21,13 @@ from rlrun.config.overrides import Overrides
 from rlrun.config.parts import target_of
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
-from rlrun.config.stored import config_for_playing
+from rlrun.config.stored import config_for_playing, spaces_of
 from rlrun.config.structuring import Changes, to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
-from rlrun.core.protocols import PlayedEnvs
+from rlrun.core.protocols import PlayedEnvs, Wrapper
 from rlrun.core.values import read_value
 from rlrun.evaluation.planning import model_for
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
@@ -62,6 +62,19 @@ class AgentSource:
             if self.config.agent.uses_policy
             else None
         )
+
+    @cached_property
+    def wrapper(self) -> Wrapper | None:
+        """The run's, where the env is real and like the one that it has learned from."""
+        config, checkpoint = self.config, self.checkpoint
+        if not (checkpoint and "wrapper" in checkpoint.state and config.record.bonus) or config.env.simulated:
+            return None
+        if checkpoint.spaces != spaces_of(config.played_env.spec):
+            return None
+        wrapper = build_wrapper(config, self._device)
+        assert wrapper is not None
+        wrapper.load_state_dict(checkpoint.state["wrapper"])
+        return wrapper
 
     @cached_property
     def world_model(self) -> WorldModel:

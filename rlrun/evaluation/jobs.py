@@ -91,7 +91,7 @@ def record_run(
                         logger.info(foresight_note(config))
                     folder = None if watch else stack.enter_context(source.results_folder(context, "record"))
                 record_to = functools.partial(
-                    record, config, envs, model, source.policy, range(config.record.episodes)
+                    record, config, envs, model, source.policy, source.wrapper, range(config.record.episodes)
                 )
                 if folder:
                     videos += record_to(

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from rlrun.config.schema import Config
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
-from rlrun.core.protocols import PlayedEnvs, Progress
+from rlrun.core.protocols import PlayedEnvs, Progress, Wrapper
 from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.evaluation.imagined_video import ImaginedVideo
 from rlrun.evaluation.planning import PlanningPlayer, player_for
 from rlrun.evaluation.playing import Player
+from rlrun.evaluation.watched_bonus import WatchedBonus
 from rlrun.video.encoder import FrameSink
 from rlrun.video.overlay import Overlay, Tally, Thoughts, seen_frames
 
@@ -66,6 +67,7 @@ def record(
     envs: PlayedEnvs,
     model: Model | None,
     policy: Policy | None,
+    wrapper: Wrapper | None,
     numbers: Iterable[int],
     open_sink: Callable[[int, str], AbstractContextManager[FrameSink]],
     progress: Progress,
@@ -86,7 +88,8 @@ def record(
             if options.imagined and model:
                 second = stack.enter_context(open_sink(number, "imagined"))
                 imagined = ImaginedVideo(model, second, options.imagined_every)
-            episode = _write_video(envs, player, options.details, sink, imagined, progress)
+            bonus = WatchedBonus(wrapper) if wrapper and options.bonus else None
+            episode = _write_video(envs, player, options.details, bonus, sink, imagined, progress)
         videos.append(
             {
                 "path": sink.path and str(sink.path),
@@ -108,6 +111,7 @@ def _write_video(
     envs: PlayedEnvs,
     player: Player,
     details: bool,
+    bonus: WatchedBonus | None,
     sink: FrameSink,
     imagined: ImaginedVideo | None,
     progress: Progress,
@@ -136,15 +140,20 @@ def _write_video(
                 plan=plan,
                 who=spec.team[agent] if spec.team else Thoughts.who,
             )
-        sink.write(overlay.draw(picture, tally, thoughts))
+        frame = overlay.draw(picture, tally, thoughts)
+        sink.write(bonus.under(frame) if bonus else frame)
         if imagined:
             imagined.add(picture, tally, plan if planner and planner.steps_held == 1 else None)
         if episode:
             return episode
-        step = player.step(decision)
+        before, step = envs.observation, player.step(decision)
+        if bonus:
+            bonus.add(agent, before, decision.action, step, envs.observation)
         episode = next(iter(step.episodes), None)
         if step.ended and not episode:  # a fault lost it, and it has begun again
             tally = Tally()
+            if bonus:
+                bonus.restart()
         else:
             tally = Tally(envs.return_so_far(0), float(step.reward[0].mean()), tally.steps + 1)
         progress.advance(sink.frames_written, player.status())

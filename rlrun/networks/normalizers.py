@@ -28,13 +28,13 @@ class RunningMoments(nn.Module):
         self.register_buffer("variance", torch.ones(shape))
 
     @torch.no_grad()
-    def update(self, samples: Tensor) -> None:
-        """`samples` is [R, *shape]."""
+    def update(self, samples: Tensor, horizon: float = math.inf) -> None:
+        """`samples` is [R, *shape]. With a `horizon`, about that many of the latest samples count."""
         samples = samples.float()
         mean = samples.mean(0)
         variance = (samples - mean).square_().mean(0)
         self.count += len(samples)
-        share = (len(samples) / self.count).clamp_(min=1 / self._window)
+        share = (len(samples) / self.count).clamp_(min=max(1 / self._window, min(len(samples) / horizon, 1)))
         shift = mean - self.mean
         self.mean += share * shift
         self.variance.mul_(1 - share).add_(share * variance + share * (1 - share) * shift.square())

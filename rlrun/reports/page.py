@@ -12,6 +12,7 @@ from rlrun.reports import figures, tables
 from rlrun.reports.curve_figures import curve_of, learning_curves, learning_on_all_envs, performance_profiles
 from rlrun.reports.drawing import Palette, Picture
 from rlrun.reports.grouping import Group
+from rlrun.reports.reading import ScoredRun
 from rlrun.reports.series import AXES, Curves, read_curves
 from rlrun.reports.study import Contest, Study
 from rlrun.reports.wording import counted, first_few, number
@@ -82,6 +83,7 @@ def sections_of(study: Study, metrics: list[str], share: float, progress: Progre
             each for each in (tables.differences_table(contest), tables.runs_table(contest)) if each.rows
         ]
         pictures = _pictures(contest, own, metrics, share, palette)
+        pictures += filter(None, (_visits_of(contest, group) for group in contest.drawn))
         sections.append(
             Section(contest.title, [tables.score_table(study, contest)], pictures, videos, details)
         )
@@ -124,16 +126,38 @@ def _pictures(
     return list(filter(None, pictures))
 
 
+def _middle_run(contest: Contest, runs: list[ScoredRun]) -> ScoredRun:
+    """Not the best. Of two in the middle, the worse."""
+    return sorted(runs, key=lambda run: contest.sign * run.score)[(len(runs) - 1) // 2]
+
+
+def _is_inside(run: ScoredRun, path: Path) -> bool:
+    """A link could lead to any of the reader's files, which would then travel with the page."""
+    return run.folder.path.resolve() in path.resolve().parents
+
+
+def _caption(group: Group, run: ScoredRun) -> str:
+    return f"{group.name}, seed {run.seed}, which scored {number(run.score)}"
+
+
+def _visits_of(contest: Contest, group: Group) -> Picture | None:
+    mapped = [
+        run for run in group.runs if run.folder.visit_map.is_file() and _is_inside(run, run.folder.visit_map)
+    ]
+    if not mapped:
+        return None
+    run = _middle_run(contest, mapped)
+    caption = f"Visits in training: {_caption(group, run)}."
+    return Picture(f"visits_{group.method}", caption, {"png": run.folder.visit_map.read_bytes()})
+
+
 def _video_of(contest: Contest, group: Group, room: int) -> Video:
-    """Of its middle seed, not its best. Of two in the middle, the worse."""
-    ranked = sorted(group.runs, key=lambda run: contest.sign * run.score)
-    recorded = [(run, path) for run in ranked if (path := run.folder.last_training_video())]
-    if not recorded:
+    if not (recorded := [run for run in group.runs if run.folder.last_training_video()]):
         return Video(f"{group.name}: no video was recorded.", None)
-    run, path = recorded[(len(recorded) - 1) // 2]
-    caption = f"{group.name}, seed {run.seed}, which scored {number(run.score)}"
-    # A link could lead to any of the reader's files, which would then travel with the page.
-    if run.folder.path.resolve() not in path.resolve().parents or path.stat().st_size > room:
+    run = _middle_run(contest, recorded)
+    caption, path = _caption(group, run), run.folder.last_training_video()
+    assert path is not None
+    if not _is_inside(run, path) or path.stat().st_size > room:
         return Video(f"{caption}: {run.folder.path.name}/videos/{path.name} is a link, or too large.", None)
     return Video(caption, path.read_bytes())
 

@@ -42,7 +42,9 @@ def estimate_advantages(
         rollout, importance = without_lag(rollout, critic)
         estimate = estimate_advantages(rollout, policy, wrapper, gamma, gae_lambda, hidden_critic)
         return replace(estimate, importance=importance)
-    next_value = following_values(rollout, lambda *state: critic.evaluate(*state)[1])
+    across_episodes = getattr(wrapper, "across_episodes", True)
+    next_value = following_values(rollout, lambda *state: critic.evaluate(*state)[1], 2 - across_episodes)
+    played = rollout
     if policy.spec.team_reward:
         rollout, next_value = with_leavers_credited(rollout, next_value)
     task = task_advantages(rollout, next_value, gamma, gae_lambda, hidden_critic)
@@ -53,7 +55,8 @@ def estimate_advantages(
 
     bonus, wrapper_metrics = wrapper.score_then_learn(transitions_of(rollout))
     bonus = by_step(bonus, rollout.acted, task.shape[1:])
-    novelty = bonus_advantages(rollout, bonus, next_value, wrapper.gamma, gae_lambda)
+    advantages_of = bonus_advantages if across_episodes else bonus_advantages_by_episode
+    novelty = advantages_of(played, bonus, next_value, wrapper.gamma, gae_lambda)
     from_task, from_bonus = wrapper.task_weight * task, wrapper.bonus_weight * novelty
     spread = rows(from_task).std() + (bonus_spread := rows(from_bonus).std())
     metrics["wrapper/advantage_share"] = float(bonus_spread / spread) if spread else 0.0
@@ -68,18 +71,23 @@ def critic_loss(value: Tensor, target: Tensor, wrapper: Wrapper | None) -> Tenso
     return functional.mse_loss(value, target)
 
 
-def following_values(rollout: Rollout, value_of: Callable[[Observation, Array], Array]) -> Array:
+def following_values(
+    rollout: Rollout, value_of: Callable[[Observation, Array], Array], ending_heads: int = 1
+) -> Array:
     """[T, B, N, H]: the value that each step bootstraps from. `value_of` takes an observation and a memory.
 
-    At an ending the task's head reads the episode's last observation. The bonus does not stop at
-    endings, so its head reads the first observation of the next episode. An agent that is timed out
+    At an ending the first `ending_heads` read the episode's last observation. A bonus that goes on across
+    episodes reads the first observation of the next one. An agent that is timed out
     while its team plays on finds its last observation in the next step's place.
     """
     last = value_of(rollout.observation.select(-1), rollout.memory[-1])
     values = np.concatenate([rollout.value[1:], last[None]])
     endings = rollout.endings
     if rollout.truncated[endings.time, endings.env].any():
-        values[endings.time, endings.env, :, TASK] = value_of(endings.observation, endings.memory)[..., TASK]
+        heads = slice(ending_heads)
+        values[endings.time, endings.env, :, heads] = value_of(endings.observation, endings.memory)[
+            ..., heads
+        ]
     return values
 
 
@@ -133,3 +141,12 @@ def bonus_advantages(
         discount=np.full(bonus.shape, gamma),
         trace=gae_lambda * stays,
     )
+
+
+def bonus_advantages_by_episode(
+    rollout: Rollout, bonus: Array, next_value: Array, gamma: float, gae_lambda: float
+) -> Array:
+    """[T, B, N], ending as the task's do. Otherwise dying would pay, since it makes everything new again."""
+    terminal = rollout.terminated | rollout.life_lost
+    discount, trace = gamma * ~terminal, gae_lambda * ~(terminal | rollout.truncated)
+    return generalized_advantages(bonus, rollout.value[..., BONUS], next_value[..., BONUS], discount, trace)

@@ -49,6 +49,7 @@ _OWN_NAMES = (
     "videos",
     "tensorboard",
     "curves.png",
+    "visits.png",
 )
 # Within its folders, the names that a run writes.
 _OWN_FILES = {
@@ -68,6 +69,7 @@ class RunFolder:
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self.replay = ReplayFiles(self.path / "replay")
         self.evaluations = Evaluations(self.path)
+        self.visit_map = self.path / "visits.png"
         self._videos = self.path / "videos"
 
     def __str__(self) -> str:

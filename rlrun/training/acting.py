@@ -11,14 +11,22 @@ from rlrun.core.protocols import Runner
 from rlrun.core.records import Figures, Rollout, State
 from rlrun.core.torch_setup import same_torch_threads
 
+Update = Callable[[Rollout, float], Figures]
+
 
 class InTurns:
     """Each rollout is played with the newest weights, and the simulators wait during the update."""
 
     def __init__(
-        self, collector: Collector, runner: Runner, length: int, report: Callable[[int], None] | None = None
+        self,
+        collector: Collector,
+        runner: Runner,
+        learn: Update,
+        length: int,
+        report: Callable[[int], None] | None = None,
     ) -> None:
         self._collector, self._runner, self._length, self._report = collector, runner, length, report
+        self._learn = learn
 
     def next_rollout(self) -> Rollout:
         self._collector.agent = self._runner.agent
@@ -26,7 +34,7 @@ class InTurns:
 
     def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> Figures:
         """`may_save` says that `state_dict` may be called before the next update."""
-        return self._runner.update(rollout, progress)
+        return self._learn(rollout, progress)
 
     def close(self) -> None:
         pass
@@ -45,8 +53,8 @@ class Overlapped(InTurns):
     A checkpoint holds the copy and the envs as they were before the next rollout, which a resume plays again.
     """
 
-    def __init__(self, collector: Collector, runner: Runner, length: int) -> None:
-        super().__init__(collector, runner, length)
+    def __init__(self, collector: Collector, runner: Runner, learn: Update, length: int) -> None:
+        super().__init__(collector, runner, learn, length)
         assert isinstance(runner.agent, PolicyAgent)
         self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy))
         self._learner = ThreadPoolExecutor(1, "learner", same_torch_threads())
@@ -63,7 +71,7 @@ class Overlapped(InTurns):
         self._copy_the_agent()
         if may_save:
             self._before_it = self._collector.state_dict()
-        figures = self._learner.submit(self._runner.update, rollout, progress)
+        figures = self._learner.submit(self._learn, rollout, progress)
         if not is_last:
             self._ahead = self._collect(lag=1)
         return figures.result()

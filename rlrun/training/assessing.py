@@ -111,4 +111,4 @@ class Assessor:
             model_for(config, learning.models.get(WORLD_MODEL), shows_imagination(config)) as model,
             recording_env(config) as env,
         ):
-            record(config, env, model, learning.policy, numbers, open_sink, self._progress)
+            record(config, env, model, learning.policy, learning.wrapper, numbers, open_sink, self._progress)

@@ -3,19 +3,19 @@
 import logging
 from typing import Any
 
-import torch
-
-from rlrun.config.building import build_models, build_policy
+from rlrun.config.building import build_models, build_policy, build_wrapper
 from rlrun.config.schema import Config
 from rlrun.core.collector import Collector
 from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
-from rlrun.core.records import Episode, Figures, Metrics, State
+from rlrun.core.records import Episode, Figures, Metrics, Rollout, State
 from rlrun.core.statistics import column_means
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
 from rlrun.training.acting import InTurns, Overlapped
+from rlrun.training.exploration import Exploration
 from rlrun.training.warm_start import start_from_source
 from rlrun.wrappers.bonus import Bonus
+from rlrun.wrappers.episodic import episodic_part
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +28,7 @@ class Learning:
         self._config, self._display = config, display
         self.policy = policy = build_policy(config, device)
         self.models = build_models(config, device)
-        self._wrapper = wrapper = config.wrapper.build(
-            envs.spec, config.num_envs, config.seed, torch.device(device)
-        )
+        self.wrapper = wrapper = build_wrapper(config, device)
         if policy and config.init_from and not resuming:
             start_from_source(policy, self.models, config)
         self._runner: Runner
@@ -41,16 +39,18 @@ class Learning:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = collector = Collector(envs, self._runner.agent, config.seed, display)
         self._acting = (
-            Overlapped(collector, self._runner, config.rollout_steps)
+            Overlapped(collector, self._runner, self._learn, config.rollout_steps)
             if config.overlap and policy
             else InTurns(
                 collector,
                 self._runner,
+                self._learn,
                 config.rollout_steps,
                 display.advance if config.runner.IN_ROUNDS else None,
             )
         )
         self.step = 0  # those learned from
+        self.exploration: Exploration | None = Exploration(envs.spec.position, config.num_envs)
         parts: dict[str, Any] = {
             "policy": policy,
             **self.models,
@@ -88,9 +88,11 @@ class Learning:
                 )
             rollout = self._acting.next_rollout()
             self.step += config.steps_per_update
+            if self.exploration:
+                self.exploration.add(rollout)
             progress = min(self.step / (config.schedule_steps or config.steps), 1.0)
-            if self._wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
-                self._wrapper.bonus_weight = coef
+            if self.wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
+                self.wrapper.bonus_weight = coef
                 updates.append({"wrapper/coef": coef})
             may_save, is_last = self.step >= due, self.step >= config.final_step
             updates.append(self._acting.update(rollout, progress, may_save=may_save, is_last=is_last))
@@ -98,7 +100,7 @@ class Learning:
             episodes += [
                 (start + (time + 1) * config.num_envs, episode) for time, episode in rollout.episodes
             ]
-        if first_step == 0 and isinstance(self._wrapper, Bonus) and not self._wrapper.was_asked:
+        if first_step == 0 and isinstance(self.wrapper, Bonus) and not self.wrapper.was_asked:
             logger.warning("The runner has not asked the wrapper for its bonus, so it learns without it.")
         total = sum(stopwatch.seconds.values())
         return {
@@ -106,22 +108,36 @@ class Learning:
             **{f"time/{activity}": spent / total for activity, spent in stopwatch.seconds.items()},
             **column_means(_figures_of(episode) for _, episode in episodes),
             **column_means(updates),
+            **(self.exploration.log_row() if self.exploration else {}),
         }, episodes
 
-    def state_dict(self) -> State:
-        return {name: part.state_dict() for name, part in self._parts.items()}
+    def _learn(self, rollout: Rollout, progress: float) -> Figures:
+        metrics: Metrics = {}
+        if episodic := episodic_part(self.wrapper):
+            rollout, metrics = episodic.marked(rollout)
+        return {**metrics, **self._runner.update(rollout, progress)}
 
-    def load_networks(self, state: State) -> None:
+    def state_dict(self) -> State:
+        state = {name: part.state_dict() for name, part in self._parts.items()}
+        return state | ({"exploration": self.exploration.state_dict()} if self.exploration else {})
+
+    def load_results(self, state: State) -> None:
         """All that is needed once training is over."""
         if self.policy:
             self.policy.load_weights(state["policy"])
         for name, model in self.models.items():
             model.load_state_dict(state[name])
+        if self.wrapper:
+            self.wrapper.load_state_dict(state["wrapper"])
+        if self.exploration and "exploration" in state:
+            self.exploration.load_state_dict(state["exploration"])
+        else:
+            self.exploration = None  # an older run has not counted from its start
 
     def load_state_dict(self, state: State) -> None:
-        self.load_networks(state)
+        self.load_results(state)
         for name, part in self._parts.items():
-            if name != "policy" and name not in self.models:
+            if name not in ("policy", "wrapper", *self.models):
                 part.load_state_dict(state[name])
         self.step = self.steps_played
 

@@ -36,6 +36,7 @@ from rlrun.runs.evaluations import scalars_of
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import TrainingLogs, write_hyperparameters
 from rlrun.runs.stored_config import StoredConfig
+from rlrun.runs.visit_map import plot_visits
 from rlrun.runs.wandb_mirror import WandbMirror
 from rlrun.training.assessing import Assessor
 from rlrun.training.callbacks import run_callbacks
@@ -56,6 +57,7 @@ class Outcome:
     evaluation: Evaluation | None = None
     videos: list[Path] = field(default_factory=list)
     curves: Path | None = None
+    visits: Path | None = None
 
     @property
     def score(self) -> float | None:
@@ -106,12 +108,17 @@ class Training:
                 self._run.update_record(status="failed", error=str(error) or type(error).__name__)
             raise
         if outcome.status == "finished":
-            baseline = outcome.evaluation and outcome.evaluation["random_score"]
-            outcome.curves = plot_curves(
-                self._run, outcome.step, config.score.metric, baseline["mean"] if baseline else None
-            )
+            self._draw()
         self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
         return outcome
+
+    def _draw(self) -> None:
+        config, outcome, exploration = self._config, self._outcome, self._learning.exploration
+        baseline = outcome.evaluation and outcome.evaluation["random_score"]
+        random_score = baseline["mean"] if baseline else None
+        outcome.curves = plot_curves(self._run, outcome.step, config.score.metric, random_score)
+        if exploration and (position := config.env.spec.position) and (thirds := exploration.thirds()):
+            outcome.visits = plot_visits(self._run, position, thirds)
 
     def _assess(self) -> None:
         outcome = self._outcome
@@ -175,7 +182,7 @@ class Training:
             self._run.replay.load(checkpoint.replay, self._learning.rings)
             self._learning.load_state_dict(checkpoint.state)
         else:
-            self._learning.load_networks(checkpoint.state)
+            self._learning.load_results(checkpoint.state)
 
     def _loop(self, envs: SimulatorBatch | VectorBatch) -> None:
         config, outcome, in_rounds = self._config, self._outcome, self._config.runner.IN_ROUNDS

@@ -12,6 +12,7 @@ from rlrun.core.returns import discounted_history
 from rlrun.core.transitions import Transitions, by_step
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import BonusConfig
+from rlrun.wrappers.episodic import EpisodicNovelty
 
 
 class Bonus(ABC):
@@ -20,9 +21,14 @@ class Bonus(ABC):
     name = "wrapper's"
     was_asked = False
 
-    def __init__(self, config: BonusConfig, spec: EnvSpec, num_envs: int) -> None:
+    def __init__(
+        self, config: BonusConfig, spec: EnvSpec, num_envs: int, episodic: EpisodicNovelty | None = None
+    ) -> None:
         self.task_weight, self.bonus_weight = (1.0, config.coef) if config.mode == "add" else (0.0, 1.0)
-        self.gamma = config.gamma
+        self.gamma, self.across_episodes = config.gamma, config.across_episodes
+        self.episodic = episodic
+        self.rings = dict(episodic.rings) if episodic else {}
+        self._scale_window = config.scale_window or math.inf
         self._normalize = config.normalize_bonus
         self._return_moments = RunningMoments(())
         self._running_return = np.zeros((num_envs, spec.num_agents))  # [B, N]; endings do not clear it
@@ -46,7 +52,7 @@ class Bonus(ABC):
         returns = discounted_history(steps, self.gamma, self._running_return)
         self._running_return = returns[-1].copy()
         of_transitions = returns.ravel() if transitions.acted is None else returns[transitions.acted]
-        self._return_moments.update(torch.from_numpy(of_transitions))
+        self._return_moments.update(torch.from_numpy(of_transitions), self._scale_window)
         bonus = self._scaled(raw)
         means = {"task_reward": transitions.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics
@@ -63,15 +69,18 @@ class Bonus(ABC):
         return raw / (math.sqrt(self._return_moments.variance.item()) or float(np.abs(raw).max()) or 1.0)
 
     def state_dict(self) -> State:
-        return {"return_moments": self._return_moments.state_dict(), "running_return": self._running_return}
+        state = {"return_moments": self._return_moments.state_dict(), "running_return": self._running_return}
+        return state | ({"episodic": self.episodic.state_dict()} if self.episodic else {})
 
     def load_state_dict(self, state: State) -> None:
         self._return_moments.load_state_dict(state["return_moments"])
         self._running_return = np.asarray(state["running_return"]).copy()
+        if self.episodic:
+            self.episodic.load_state_dict(state["episodic"])
 
 
 class BonusFromEnv(Bonus):
-    """For a wrapper that sits on the env, and has worked its bonus out there."""
+    """For a bonus that was worked out in the order of play: on the env, or by the episodic part."""
 
     def raw_bonus(self, transitions: Transitions) -> Array:
         return transitions.env_bonus

@@ -3,10 +3,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Count, Fraction, NonNegative, Options, Positive
+from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import EnvSpec
 from rlrun.core.schedules import annealed
@@ -14,6 +14,10 @@ from rlrun.envs.config import EnvConfig
 
 if TYPE_CHECKING:
     import torch
+
+    from rlrun.wrappers.episodic import EpisodicNovelty
+
+_FROM_PLAY = "rlrun.wrappers.bonus:BonusFromEnv"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,11 @@ class WrapperConfig(Options, ABC):
 
     def check(self, spec: EnvSpec) -> None:
         """Raise `UsageError` if this wrapper cannot work on the env."""
+
+    @property
+    def is_episodic(self) -> bool:
+        """Whether it must see whole episodes, in the order of play."""
+        return False
 
     def warnings(self) -> list[str]:
         return []
@@ -60,6 +69,8 @@ class BonusConfig(WrapperConfig):
     gamma: Fraction = 0.99
     obs_key: str | None = None  # by default the first image, or else every vector
     normalize_bonus: bool = True
+    scale_window: Count | None = None  # steps that the normalisation remembers; None is all
+    across_episodes: bool = True  # an actor-critic's return of the bonus goes on after an ending
 
     def check(self, spec: EnvSpec) -> None:
         if self.obs_key is not None and self.obs_key not in spec.observation:
@@ -69,7 +80,7 @@ class BonusConfig(WrapperConfig):
             )
 
     def warnings(self) -> list[str]:
-        if self.mode == "add" or (self.coef, self.coef_final_fraction) == (BonusConfig.coef, 1):
+        if self.mode == "add" or (self.coef, self.coef_final_fraction) == (type(self).coef, 1):
             return []
         return ["wrapper.coef has no effect with wrapper.mode=replace, where the bonus is the only reward."]
 
@@ -83,8 +94,6 @@ class BonusConfig(WrapperConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedBonusConfig(BonusConfig):
-    MODEL: ClassVar[str]  # its `BonusModel`
-
     features: Count = 64
     lr: Positive = 1e-3
     batch_size: Count = 128
@@ -92,10 +101,6 @@ class LearnedBonusConfig(BonusConfig):
     train_fraction: Fraction = 0.25  # of each rollout, drawn at random
     history: Count | None = None  # train on this many past transitions instead
     update_every: Count = 16  # steps, with a history
-
-    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        bonus = resolve_name("rlrun.wrappers.learned:LearnedBonus")
-        return bonus(self, resolve_name(self.MODEL), spec, num_envs, seed, device)
 
     def history_bytes(self, spec: EnvSpec) -> int:
         """At most: each transition's observation before and after."""
@@ -110,15 +115,100 @@ class LearnedBonusConfig(BonusConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RNDConfig(LearnedBonusConfig):
+class HashOptions(BonusConfig):
+    hash: Literal["auto", "exact", "simhash", "histogram"] = "auto"
+    hash_bits: Annotated[int, Bounds(1, 4096)] = 32
+
+    def check(self, spec: EnvSpec) -> None:
+        super().check(spec)
+        part = spec.observation[self.observed_keys(spec)[0]]
+        if self.hash == "histogram" and (not part.is_image or part.one_hot or part.binary):
+            raise UsageError(
+                "wrapper.hash=histogram counts a picture's grey levels, and this bonus reads none. "
+                "Use wrapper.hash=auto."
+            )
+
+    def first_visits(self, spec: EnvSpec, seed: int) -> EpisodicNovelty:
+        return resolve_name("rlrun.wrappers.first_visit:FirstVisit")(self, spec, seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EllipseOptions(LearnedBonusConfig):
+    ridge: Annotated[float, Bounds(1e-6)] = 0.1  # any less, and rounding breaks the inverse
+
+    def ellipses(self, spec: EnvSpec, seed: int, device: torch.device) -> EpisodicNovelty:
+        return resolve_name("rlrun.wrappers.e3b:EllipticalNovelty")(self, spec, seed, device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstVisitConfig(HashOptions):
+    coef: NonNegative = 0.05
+    across_episodes: bool = False
+
+    @property
+    def is_episodic(self) -> bool:
+        return True
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        return resolve_name(_FROM_PLAY)(self, spec, num_envs, self.first_visits(spec, seed))
+
+
+@dataclass(frozen=True, kw_only=True)
+class E3BConfig(EllipseOptions):
+    coef: NonNegative = 0.05
+    across_episodes: bool = False
+
+    @property
+    def is_episodic(self) -> bool:
+        return True
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        return resolve_name(_FROM_PLAY)(self, spec, num_envs, self.ellipses(spec, seed, device))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LifelongConfig(HashOptions, EllipseOptions):
+    """Novelty over the whole run, which is a model's error."""
+
+    BONUS: ClassVar[str] = "rlrun.wrappers.learned:LearnedBonus"
+    MODEL: ClassVar[str]  # its `BonusModel`
+
+    episodic: Literal["first_visit", "e3b"] | None = None  # it is multiplied by this
+
+    @property
+    def is_episodic(self) -> bool:
+        return self.episodic is not None
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        return resolve_name(self.BONUS)(self, resolve_name(self.MODEL), spec, num_envs, seed, device)
+
+    def build_episodic(self, spec: EnvSpec, seed: int, device: torch.device) -> EpisodicNovelty | None:
+        if self.episodic == "e3b":
+            return self.ellipses(spec, seed, device)
+        return self.first_visits(spec, seed) if self.episodic else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RNDConfig(LifelongConfig):
     MODEL: ClassVar[str] = "rlrun.wrappers.rnd:RND"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ICMConfig(LearnedBonusConfig):
+class ICMConfig(LifelongConfig):
     MODEL: ClassVar[str] = "rlrun.wrappers.icm:ICM"
 
     features: Count = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class NovelDConfig(LifelongConfig):
+    BONUS: ClassVar[str] = "rlrun.wrappers.noveld:NovelD"
+    MODEL: ClassVar[str] = RNDConfig.MODEL
+
+    coef: NonNegative = 0.05
+    across_episodes: bool = False
+    episodic: Literal["first_visit", "e3b"] | None = "first_visit"
+    alpha: Fraction = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +219,7 @@ class SMiRLConfig(BonusConfig):
     augment_obs: bool = False
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        return resolve_name("rlrun.wrappers.bonus:BonusFromEnv")(self, spec, num_envs)
+        return resolve_name(_FROM_PLAY)(self, spec, num_envs)
 
     def check(self, spec: EnvSpec) -> None:
         super().check(spec)

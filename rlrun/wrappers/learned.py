@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -16,16 +16,18 @@ from rlrun.core.statistics import column_means
 from rlrun.core.transitions import Transitions
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
 from rlrun.wrappers.bonus import Bonus
-from rlrun.wrappers.config import LearnedBonusConfig
+from rlrun.wrappers.config import LearnedBonusConfig, LifelongConfig
+from rlrun.wrappers.view import View
 
 _SCORING_ROWS = 256
 
 
 class BonusModel(nn.Module, ABC):
-    """`forward` takes the inputs, and gives the [R] errors that are the bonus."""
+    """Where its errors are a bonus, `forward` takes the inputs and gives those [R] errors."""
 
     NAME: ClassVar[str]
     input_specs: list[ArraySpec]
+    view: View
 
     def __init__(self, config: LearnedBonusConfig, spec: EnvSpec, generator: torch.Generator) -> None:
         super().__init__()
@@ -42,87 +44,125 @@ class BonusModel(nn.Module, ABC):
         """By the names they are logged under. Their sum is minimised."""
 
 
-class LearnedBonus(Bonus):
+Model = TypeVar("Model", bound=BonusModel)
+
+
+class ModelTraining(Generic[Model]):
+    """Trains a model on a share of each rollout, or on a history. `inputs` are as the model gives them."""
+
     def __init__(
-        self,
-        config: LearnedBonusConfig,
-        kind: type[BonusModel],
-        spec: EnvSpec,
-        num_envs: int,
-        seed: int,
-        device: torch.device,
+        self, config: LearnedBonusConfig, kind: type[Model], spec: EnvSpec, seed: int, device: torch.device
     ) -> None:
-        super().__init__(config, spec, num_envs)
-        self.name = kind.NAME
-        self._config = config
-        self._device = device
-        generator = torch.Generator().manual_seed(derive_seed(seed, self.name.lower(), "weights"))
+        self._config, self._device = config, device
+        generator = torch.Generator().manual_seed(derive_seed(seed, kind.NAME.lower(), "weights"))
         self.model = kind(config, spec, generator).to(device)
         self._optimizer = MuonAdam(
             (each for each in self.model.parameters() if each.requires_grad), config.lr
         )
-        self._rng = derive_rng(seed, self.name.lower(), "minibatches")
+        self._rng = derive_rng(seed, kind.NAME.lower(), "minibatches")
         self.rings = {
             f"history/{place}": RingBuffer(config.history, part.shape, part.dtype)
             for place, part in enumerate(self.model.input_specs)
             if config.history
         }
 
-    def raw_bonus(self, transitions: Transitions) -> Array:
-        return self._errors(self._tensors(self.model.inputs(transitions)))
+    def update_normalizer(self, inputs: list[Array]) -> None:
+        if self._config.normalize_obs:
+            self.model.update_normalizer(*self._tensors(inputs))
 
-    def raw_bonus_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
-        config, arrays = self._config, self.model.inputs(transitions)
-        inputs = self._tensors(arrays)
-        if config.normalize_obs:
-            self.model.update_normalizer(*inputs)
-        errors = self._checked(self._errors(inputs))
-        lr = config.lr
+    @torch.no_grad()
+    def evaluated(self, function: Callable[..., Tensor], inputs: list[Array]) -> Array:
+        chunks = zip(*(each.split(_SCORING_ROWS) for each in self._tensors(inputs)), strict=True)
+        return torch.cat([function(*chunk) for chunk in chunks]).cpu().numpy()
+
+    def learn(self, inputs: list[Array]) -> Metrics:
+        config, lr = self._config, self._config.lr
         if config.history:
-            batches = self._from_history(arrays)
+            batches = self._from_history(inputs)
         else:
-            count = math.ceil(len(errors) * config.train_fraction)
+            count = math.ceil(len(inputs[0]) * config.train_fraction)
             batches = self._from_rollout(inputs, count)
             # A short rollout fills only part of a batch, and its noisier steps must be smaller.
             lr *= math.sqrt(min(count / config.batch_size, 1))
         steps = []
         for batch in batches:
-            steps.append(losses := self.model.losses(*batch))
+            steps.append(losses := self.model.losses(*self._tensors(batch)))
             gradient_step(self._optimizer, torch.stack(list(losses.values())).sum(), lr)
-        return errors, column_means([mean_figures("wrapper/", steps)])
+        return column_means([mean_figures("wrapper/", steps)])
 
-    def _from_rollout(self, inputs: list[Tensor], count: int) -> Iterator[list[Tensor]]:
+    def _from_rollout(self, inputs: list[Array], count: int) -> Iterator[list[Array]]:
         if count:
-            chosen = torch.from_numpy(self._rng.permutation(len(inputs[0]))[:count]).to(self._device)
-            for rows in chosen.tensor_split(math.ceil(count / self._config.batch_size)):
-                yield [each.index_select(0, rows) for each in inputs]
+            chosen = self._rng.permutation(len(inputs[0]))[:count]
+            for rows in np.array_split(chosen, math.ceil(count / self._config.batch_size)):
+                yield [each[rows] for each in inputs]
 
-    def _from_history(self, arrays: list[Array]) -> Iterator[list[Tensor]]:
+    def _from_history(self, inputs: list[Array]) -> Iterator[list[Array]]:
         rings, every = list(self.rings.values()), self._config.update_every
         done = rings[0].count // every
-        for ring, array in zip(rings, arrays, strict=True):
+        for ring, array in zip(rings, inputs, strict=True):
             ring.append(array)
         for _ in range(done, rings[0].count // every):
             numbers = self._rng.integers(rings[0].first, rings[0].count, self._config.batch_size)
-            yield self._tensors([ring.at(numbers) for ring in rings])
-
-    @torch.no_grad()
-    def _errors(self, inputs: list[Tensor]) -> Array:
-        chunks = zip(*(each.split(_SCORING_ROWS) for each in inputs), strict=True)
-        return torch.cat([self.model(*chunk) for chunk in chunks]).cpu().numpy()
+            yield [ring.at(numbers) for ring in rings]
 
     def _tensors(self, arrays: list[Array]) -> list[Tensor]:
         return [torch.from_numpy(np.ascontiguousarray(array)).to(self._device) for array in arrays]
 
     def state_dict(self) -> State:
-        return super().state_dict() | {
+        return {
             "model": self.model.state_dict(),
             "optimizer": self._optimizer.state_dict(),
             "rng": self._rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
         self.model.load_state_dict(state["model"])
         self._optimizer.load_state_dict(state["optimizer"])
         self._rng.bit_generator.state = state["rng"]
+
+
+class LearnedBonus(Bonus):
+    """Novelty over the whole run, times that within the episode if there is an episodic part."""
+
+    def __init__(
+        self,
+        config: LifelongConfig,
+        kind: type[BonusModel],
+        spec: EnvSpec,
+        num_envs: int,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        super().__init__(config, spec, num_envs, config.build_episodic(spec, seed, device))
+        self.name, self._config = kind.NAME, config
+        self._training = ModelTraining(config, kind, spec, seed, device)
+        self.model = self._training.model
+        self.rings |= self._training.rings
+
+    def lifelong(self, transitions: Transitions, inputs: list[Array], rows: Array | slice) -> Array:
+        """Of the chosen rows."""
+        return self._training.evaluated(self.model, [each[rows] for each in inputs])
+
+    def raw_bonus(self, transitions: Transitions) -> Array:
+        return self._product(transitions, self.model.inputs(transitions))
+
+    def raw_bonus_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
+        self._training.update_normalizer(inputs := self.model.inputs(transitions))
+        bonus = self._checked(self._product(transitions, inputs))
+        return bonus, self._training.learn(inputs)
+
+    def _product(self, transitions: Transitions, inputs: list[Array]) -> Array:
+        if not self.episodic:
+            return self.lifelong(transitions, inputs, slice(None))
+        # Most visits are not the first, and need no network.
+        bonus, (rows,) = transitions.env_bonus.copy(), transitions.env_bonus.nonzero()
+        if len(rows):
+            bonus[rows] *= self.lifelong(transitions, inputs, rows)
+        return bonus
+
+    def state_dict(self) -> State:
+        return super().state_dict() | self._training.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self._training.load_state_dict(state)

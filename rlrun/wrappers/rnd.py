@@ -23,8 +23,8 @@ class RND(BonusModel):
     def __init__(self, config: LearnedBonusConfig, spec: EnvSpec, generator: torch.Generator) -> None:
         super().__init__(config, spec, generator)
         # Only the newest frame of a stack is new.
-        self._view = View(config.observed_keys(spec), spec, newest_frame=True)
-        part = self._view.part
+        self.view = View(config.observed_keys(spec), spec, newest_frame=True)
+        part = self.view.part
         self.input_specs = [part]
         self._whitens = config.normalize_obs
         # The predictor is a layer deeper than the target, so that it can fit it.
@@ -36,10 +36,10 @@ class RND(BonusModel):
         self._min_variance = 1.0 if part.is_image else 1e-8
 
     def inputs(self, transitions: Transitions) -> list[Array]:
-        return [self._view.of(transitions.after)]
+        return [self.view.of(transitions.after)]
 
     def update_normalizer(self, *inputs: Tensor) -> None:
-        self.moments.update(*inputs)
+        self.moments.update(inputs[0])
 
     def forward(self, reached: Tensor) -> Tensor:
         """[R]: the mean squared difference."""
@@ -48,7 +48,7 @@ class RND(BonusModel):
             scale = self.moments.variance.clamp(min=self._min_variance).rsqrt_()
             rows.sub_(self.moments.mean).mul_(scale).clamp_(-_INPUT_CLIP, _INPUT_CLIP)
         else:
-            rows *= plain_scale(self._view.part)
+            rows *= plain_scale(self.view.part)
         return functional.mse_loss(self.predictor(rows), self.target(rows), reduction="none").mean(1)
 
     def losses(self, *inputs: Tensor) -> dict[str, Tensor]:

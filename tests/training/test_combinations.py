@@ -21,6 +21,9 @@ LOGGED = {
     "none": set(),
     "rnd": {"predictor_loss"},
     "icm": {"inverse_loss", "forward_loss"},
+    "noveld": {"predictor_loss", "episodic_novelty"},
+    "e3b": {"inverse_loss", "episodic_novelty"},
+    "first_visit": {"episodic_novelty"},
     "smirl": {"bonus"},
 }
 
@@ -43,6 +46,9 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
         return
     if family == "teams" and (wrapper == "smirl" or runner == "world_model"):
         assert "has a team" in cli(*words, status=2).err
+        return
+    if runner == "world_model" and "episodic_novelty" in LOGGED[wrapper]:
+        assert "whole episodes" in cli(*words, status=2).err
         return
     cli(*words)
     last = rows(Path("run/metrics.jsonl"))[-1]

@@ -42,14 +42,21 @@ def status(run):
 
 
 RUNNERS, WRAPPERS = list(BUILT_IN["runner"]), Catalog().options("wrapper")
+EPISODIC = "noveld", "e3b", "first_visit"  # a world model refuses these
 # Every pair on a vector env. On the slower simulators, every runner and every wrapper.
 COMBINATIONS = [
-    *(("cartpole", runner, wrapper, "") for runner in RUNNERS for wrapper in WRAPPERS),
+    *(
+        ("cartpole", runner, wrapper, "")
+        for runner in RUNNERS
+        for wrapper in WRAPPERS
+        if runner != "world_model" or wrapper not in EPISODIC
+    ),
     *(
         (("take_cover", "pong")[place % 2], RUNNERS[place % len(RUNNERS)], wrapper, "")
-        for place, wrapper in enumerate(WRAPPERS)
+        for place, wrapper in enumerate(sorted(WRAPPERS, key=EPISODIC.__contains__))
     ),
     ("cartpole", "ppo", "smirl", "network.memory=lstm wrapper.augment_obs=true"),
+    ("cartpole", "ppo", "rnd_history", "wrapper.episodic=e3b overlap=true"),
     ("cartpole", "a2c", "icm", "network.memory=lstm env=pendulum env.max_steps=50"),
     ("cartpole", "world_model", "rnd", "runner.policy=dqn runner.policy.learning_starts=0"),
 ]

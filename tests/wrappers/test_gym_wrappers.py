@@ -5,10 +5,11 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 from rlrun.core.errors import UsageError
-from rlrun.wrappers.gym import ICMReward, RNDReward
+from rlrun.wrappers.gym import E3BReward, FirstVisitReward, ICMReward, NovelDReward, RNDReward
 from tests.helpers import tiny_config
 
 both = pytest.mark.parametrize("wrapper", [RNDReward, ICMReward])
+every = pytest.mark.parametrize("wrapper", [RNDReward, ICMReward, NovelDReward, E3BReward, FirstVisitReward])
 
 
 def play(env, steps):
@@ -21,7 +22,7 @@ def play(env, steps):
             env.reset()
 
 
-@both
+@every
 @pytest.mark.parametrize(("mode", "task_weight", "bonus_weight"), [("add", 1, 0.25), ("replace", 0, 1)])
 @pytest.mark.parametrize(
     "env", [tiny_config("Lamp"), tiny_config("Mimic", actions="box"), tiny_config("Walk")]
@@ -48,7 +49,7 @@ def test_it_learns_inside_another_librarys_loop_until_told_not_to(wrapper, gradi
     assert list(play(env, 10)) == list(play(env, 10))
 
 
-@both
+@every
 @pytest.mark.filterwarnings("ignore")
 def test_a_frozen_wrapper_passes_gymnasiums_checks_and_bad_options_are_named(wrapper):
     env = wrapper(gymnasium.make("CartPole-v1"))
@@ -58,3 +59,10 @@ def test_a_frozen_wrapper_passes_gymnasiums_checks_and_bad_options_are_named(wra
         wrapper(gymnasium.make("CartPole-v1"), mode="replaec")
     with pytest.raises(UsageError, match="Did you mean coef"):
         wrapper(gymnasium.make("CartPole-v1"), coeff=1)
+
+
+def test_a_reset_clears_the_episodes_memory():
+    env = FirstVisitReward(tiny_config("Chain").make(), normalize_bonus=False)
+    for _ in range(2):
+        env.reset(seed=0)
+        assert [env.step(action)[4]["bonus"] for action in (2, 1, 0, 1, 1)] == [0, 1, 0, 0, 1]

@@ -22,6 +22,9 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "nature": {"frame_size": 84, "sticky_actions": 0.0},
     "sticky": {"frame_size": 84, "sticky_actions": 0.25},
 }
+_NO_PART_OF_A_PROTOCOL = (
+    *("simulated", "sum_info", "position", "cell_size", "uint8_images_only", "mask_from_observation"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,6 @@ class AtariConfig(EnvConfig):
             f"{option.name}={value if option.name == 'wrappers' else str(value).lower()}"
             for option in fields(AtariConfig)
             if (value := getattr(self, option.name)) != getattr(standard, option.name)
-            and option.name not in ("simulated", "sum_info", "uint8_images_only", "mask_from_observation")
+            and option.name not in _NO_PART_OF_A_PROTOCOL
         ]
         return f"{self.protocol} with {', '.join(changes)}" if changes else self.protocol

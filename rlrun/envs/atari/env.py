@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,7 @@ import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import Array
+from rlrun.core.records import Array, PositionSpec
 from rlrun.envs.actions import check_action
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
@@ -18,6 +19,9 @@ FRAMES_PER_SECOND = 60
 _NOOP = 0
 _PYTHON_STATE = "_np_random", "_stack", "_steps", "_held", "_lives", "_unpaid"
 _WHY_NO_RESEEDING = "without sticky actions, all its chance is in the game's memory. Use env.protocol=sticky"
+_PYRAMID = PositionSpec(cell_size=(8, 8), has_rooms=True)
+_ROOM_X_Y = [3, 42, 43]  # in the RAM of Montezuma's Revenge
+_ROOM_WIDTH, _ROOM_HEIGHT = 160, 128
 
 
 class AtariEnv(gymnasium.Env[Any, Any]):
@@ -31,6 +35,7 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         if not config.sticky_actions:
             self.metadata["why_no_reseeding"] = _WHY_NO_RESEEDING
         self._config = config
+        self.position_spec = _PYRAMID if config.game == "montezuma_revenge" else None
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self._ale = ale = ALEInterface()
         # ALE's own sticky actions do not survive a snapshot, so `step` draws them.
@@ -125,6 +130,13 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         picture = self._ale.getScreenRGB()
         # Some sprites are drawn on every other frame, and an even frame skip would never show them.
         return picture if self._earlier_picture is None else np.maximum(picture, self._earlier_picture)
+
+    def read_position(self) -> tuple[int, int, int]:
+        """In Montezuma's pyramid, whose floors have 3, 5, 7 and 9 rooms."""
+        room, x, y = self._ale.getRAM()[_ROOM_X_Y].tolist()
+        floor = math.isqrt(room + 1) - 1
+        column = room - (floor + 1) ** 2 - floor  # 0 is the middle
+        return column * _ROOM_WIDTH + x, y - floor * _ROOM_HEIGHT, room
 
     def save_snapshot(self) -> Any:
         # Only a step of one frame is pooled with the screen from before it.

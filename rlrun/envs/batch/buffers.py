@@ -25,6 +25,7 @@ class Buffers:
             **{f"obs/{key}": ((*agents, *part.shape), part.dtype) for key, part in spec.observation.items()},
             "action_mask": ((*agents, spec.num_actions), bool),
             "hidden": ((*agents, spec.hidden_size), np.float32),
+            "position": ((num_envs, 3), np.float64),
             "action": ((*agents, *spec.actions.shape), spec.actions.dtype),
             "reward": (agents, np.float64),
             "env_bonus": (agents, np.float32),
@@ -45,6 +46,7 @@ class Buffers:
         self.observation = {key: arrays[f"obs/{key}"] for key in spec.observation}  # each [B, N, ...]
         self.action_mask = arrays["action_mask"]  # [B, N, A]
         self.hidden = arrays["hidden"]  # [B, N, K]
+        self.position = arrays["position"]  # [B, 3]
         self.action = arrays["action"]  # [B, N, ...]
         self.reward = arrays["reward"]  # [B, N]
         self.env_bonus = arrays["env_bonus"]  # [B, N]

@@ -132,7 +132,8 @@ class SimulatorBatch:
             flags[1, lost] = True
             ended += lost
         episodes.sort(key=lambda episode: episode.env_index)
-        return Step(reward, buffers.env_bonus.copy(), flags[0], flags[1], flags[2], sorted(ended), episodes)
+        bonus, position = buffers.env_bonus.copy(), buffers.position.copy() if self.spec.position else None
+        return Step(reward, bonus, flags[0], flags[1], flags[2], sorted(ended), episodes, position)
 
     def render(self, index: int) -> Array:
         """[height, width, 3] uint8"""

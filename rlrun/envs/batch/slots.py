@@ -13,6 +13,7 @@ from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import ENV_BONUS, counters_in
 from rlrun.envs.interface import InterfaceError, Misfit, diagnosis, missing_part, one_number, reset_problem
 from rlrun.envs.masks import MASK, with_mask_in_info
+from rlrun.envs.positions import position_reader
 from rlrun.envs.snapshots import restore_snapshot, take_snapshot
 from rlrun.envs.spaces import codec_for
 
@@ -74,6 +75,8 @@ class GymSlot(Slot):
         self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
         self._hidden = buffers.hidden[index, 0]
         self._read_hidden = self.env.get_wrapper_attr("hidden_state") if self._hidden.size else None
+        self._position = buffers.position[index]
+        self._read_position = config.spec.position and position_reader(self.env, config.spec.position)
         self._env_bonus = buffers.env_bonus[index]
         self._action_mask = buffers.action_mask[index, 0]
         self._action_mask[:] = True
@@ -118,6 +121,8 @@ class GymSlot(Slot):
             self._reward[0], self._info = one_number(reward, "reward"), info
             terminated, truncated = one_number(terminated, "terminated"), one_number(truncated, "truncated")
             self._publish(observation, ended := bool(terminated or truncated))
+            if self._read_position:
+                self._position[:] = self._read_position(info)
         except ValueError as error:
             raise self._unusable(error) from error
         if ENV_BONUS in info:

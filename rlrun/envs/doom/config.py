@@ -14,7 +14,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Bounds, Count, Positive
-from rlrun.core.records import EnvSpec
+from rlrun.core.records import EnvSpec, PositionSpec
 from rlrun.envs.config import AnyEnv, EnvConfig, with_action_names
 from rlrun.envs.doom.controls import Controls
 from rlrun.envs.doom.scenario import left_out, load_scenario, shipped_stand_in
@@ -24,6 +24,7 @@ FRAME_SHAPE = (48, 64)
 FRAME_STACK = 4
 TICS_PER_SECOND = 35
 DEFAULT_EPISODE_LENGTH = 1000
+POSITION = PositionSpec(cell_size=(32, 32))  # the player is that wide
 WHY_NO_RESEEDING = "the Doom engine takes a seed only when a life starts"
 
 # The single-player scenarios that ViZDoom ships with all their files.
@@ -178,6 +179,7 @@ class DoomConfig(EnvConfig):
             spec,
             has_noop=True,
             hidden_size=3,
+            position=POSITION,
             counters=None if self.wrappers else self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
             memory_bytes=25_000_000,

@@ -12,7 +12,14 @@ from vizdoom import GameVariable
 from rlrun.core.records import Array
 from rlrun.core.values import read_keywords
 from rlrun.envs.doom.camera import Camera
-from rlrun.envs.doom.config import FRAME_SHAPE, FRAME_STACK, TICS_PER_SECOND, WHY_NO_RESEEDING, DoomConfig
+from rlrun.envs.doom.config import (
+    FRAME_SHAPE,
+    FRAME_STACK,
+    POSITION,
+    TICS_PER_SECOND,
+    WHY_NO_RESEEDING,
+    DoomConfig,
+)
 from rlrun.envs.doom.engine import Engine
 from rlrun.envs.doom.sandbox import engine_faults
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
@@ -29,6 +36,7 @@ def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
 
 class DoomEnv(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 17.5, "stacked_frames": True}  # noqa: RUF012
+    position_spec = POSITION
 
     def __init__(self, config: DoomConfig, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
@@ -82,6 +90,10 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         ammunition = self._game.get_game_variable(GameVariable.SELECTED_WEAPON_AMMO)
         age = self._life_steps * self._config.frame_skip / self._episode_tics
         return self._health / 100, ammunition / 50, age**0.5  # finer early on, where most lives end
+
+    def read_position(self) -> tuple[float, float, int]:
+        read = self._game.get_game_variable
+        return read(GameVariable.POSITION_X), read(GameVariable.POSITION_Y), 0
 
     def save_snapshot(self) -> Any:
         """It asks nothing of the engine."""

@@ -1,0 +1,54 @@
+"""Pays 1 for an observation that is new in its episode. R is the number of rows."""
+
+import hashlib
+
+import numpy as np
+
+from rlrun.core.records import Array, EnvSpec, State
+from rlrun.core.seeding import derive_rng
+from rlrun.core.transitions import Transitions
+from rlrun.wrappers.config import HashOptions
+from rlrun.wrappers.episodic import EpisodicNovelty
+from rlrun.wrappers.simhash import SimHash, block_means, histograms
+from rlrun.wrappers.view import View
+
+
+class FirstVisit(EpisodicNovelty):
+    """A code is a 64-bit hash, and a memory the episode's distinct codes."""
+
+    def __init__(self, options: HashOptions, spec: EnvSpec, seed: int) -> None:
+        super().__init__()
+        self.view = View(options.observed_keys(spec), spec, newest_frame=True)
+        part = self.view.part
+        is_exact = options.hash == "exact" or (options.hash == "auto" and (part.binary or part.one_hot))
+        summary = histograms if options.hash == "histogram" else block_means if part.is_image else np.asarray
+        self._simhash = (
+            None if is_exact else SimHash(part, summary, options.hash_bits, derive_rng(seed, "hash"))
+        )
+
+    def prepare(self, transitions: Transitions) -> None:
+        if self._simhash:
+            self._simhash.fit(self.view.of(transitions.after))
+
+    def codes(self, rows: Array) -> Array:
+        keys = np.ascontiguousarray(self._simhash(rows) if self._simhash else rows)
+        return np.frombuffer(b"".join(hashlib.sha1(key).digest()[:8] for key in keys), np.int64)
+
+    def remembering(self, first: Array) -> Array:
+        return np.array([first])
+
+    def visit(self, memory: Array, codes: Array) -> tuple[Array, Array]:
+        distinct, first_places = np.unique(np.concatenate([memory, codes]), return_index=True)
+        is_first = np.zeros(len(memory) + len(codes))
+        is_first[first_places] = 1
+        return is_first[len(memory) :], distinct
+
+    def state_dict(self) -> State:
+        return super().state_dict() | (
+            {"moments": self._simhash.moments.state_dict()} if self._simhash else {}
+        )
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        if self._simhash:
+            self._simhash.moments.load_state_dict(state["moments"])

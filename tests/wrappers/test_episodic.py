@@ -1,0 +1,176 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from rlrun.core.records import ArraySpec
+from rlrun.core.transitions import transitions_of
+from rlrun.runners.advantages import bonus_advantages_by_episode, following_values
+from rlrun.wrappers.config import E3BConfig, FirstVisitConfig, ICMConfig, NovelDConfig, RNDConfig
+from rlrun.wrappers.simhash import SimHash, block_means, histograms
+from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
+
+CHAIN = tiny_config("Chain", cells=5, limit=11)
+
+
+def built(config, env=CHAIN):
+    return config.build(env.spec, 3, 0, torch.device("cpu"))
+
+
+def novelties_and_histories(wrapper, env, lengths):
+    """For each transition: its novelty, the episode's observations before it, and the one it reached."""
+    histories = [[] for _ in range(3)]
+    for rollout in random_rollouts(env, 3, *lengths):
+        novelty, reached = wrapper.episodic.marked(rollout)[0].env_bonus, rollout.next_observation("obs")
+        for time, lane in np.ndindex(novelty.shape[:2]):
+            histories[lane].append(rollout.observation.arrays["obs"][time, lane, 0])
+            yield novelty[time, lane, 0], np.array(histories[lane]), reached[time, lane, 0]
+            if (rollout.terminated | rollout.truncated)[time, lane, 0]:
+                histories[lane] = []
+
+
+def test_a_first_visit_pays_once_in_each_episode_wherever_rollouts_are_cut():
+    found = list(novelties_and_histories(built(FirstVisitConfig()), CHAIN, (1, 7, 40, 2, 11)))
+    expected = [not (earlier == reached).all(1).any() for _, earlier, reached in found]
+    assert [novelty for novelty, *_ in found] == expected
+    assert 0.1 < np.mean(expected) < 0.5
+
+
+def test_the_elliptical_bonus_is_the_papers():
+    env = tiny_config("Chain", cells=40, limit=150)
+    wrapper = built(E3BConfig(features=6, ridge=0.3, train_fraction=0, normalize_obs=False), env)
+    for novelty, earlier, reached in novelties_and_histories(wrapper, env, (3, 100, 60)):
+        *features, new = wrapper.episodic.codes(np.array([*earlier, reached]))
+        covariance = 0.3 * np.eye(6) + sum(np.outer(each, each) for each in features)
+        assert novelty == pytest.approx(new @ np.linalg.solve(covariance, new), rel=1e-3)
+
+
+def test_e3bs_features_learn_to_leave_out_what_no_action_affects():
+    env = tiny_config("Room")
+    wrapper = built(E3BConfig(train_fraction=1, lr=3e-3, features=8), env)
+    novelty = [
+        wrapper.episodic.marked(rollout)[1]["wrapper/episodic_novelty"]
+        for rollout in random_rollouts(env, 3, *[40] * 60)
+    ]
+    assert np.mean(novelty[-5:]) < 0.7 * novelty[0]
+
+
+def test_noveld_pays_the_rise_in_distance_on_first_visits_alone():
+    wrapper = built(NovelDConfig(alpha=0.6, normalize_bonus=False))
+    for rollout in random_rollouts(CHAIN, 3, *[32] * 10):
+        transitions = transitions_of(wrapper.episodic.marked(rollout)[0])
+        wrapper.score_then_learn(transitions)
+    with torch.no_grad():
+        before, after = (
+            wrapper.model(torch.from_numpy(read("obs"))).sqrt().numpy()
+            for read in (transitions.before, transitions.after)
+        )
+    expected = np.maximum(after - 0.6 * before, 0) * transitions.env_bonus
+    assert expected.any()
+    assert wrapper.score(transitions) == pytest.approx(expected, abs=1e-6)
+    assert not wrapper.score(replace(transitions, env_bonus=0 * expected)).any()
+
+
+@pytest.mark.parametrize("lifelong", [RNDConfig, ICMConfig])
+@pytest.mark.parametrize(
+    ("name", "episodic"), [("first_visit", FirstVisitConfig()), ("e3b", E3BConfig(features=32))]
+)
+def test_the_two_kinds_multiply(lifelong, name, episodic):
+    config = lifelong(normalize_bonus=False, features=32)
+    both = built(replace(config, episodic=name))
+    for_run, for_episode = built(config), built(episodic).episodic
+    for rollout in random_rollouts(CHAIN, 3, 16, 16):
+        expected = (
+            for_run.score_then_learn(transitions_of(rollout))[0]
+            * for_episode.marked(rollout)[0].env_bonus.ravel()
+        )
+        product, _ = both.score_then_learn(transitions_of(both.episodic.marked(rollout)[0]))
+        assert product == pytest.approx(expected, rel=1e-4)
+
+
+def test_near_states_share_a_hash_whatever_their_units():
+    rng, units = np.random.default_rng(0), np.array([1e-3, 1e4])
+    states = rng.uniform(size=(500, 2))
+    simhash = SimHash(ArraySpec((2,)), np.asarray, 32, rng)
+    simhash.fit(units * states)
+
+    def share_of_equal_hashes(shift):
+        return (simhash(units * states) == simhash(units * (states + shift))).all(1).mean()
+
+    assert share_of_equal_hashes([1e-3, 1e-3]) > 0.9
+    assert max(share_of_equal_hashes([0.3, 0]), share_of_equal_hashes([0, 0.3])) < 0.1
+
+
+def test_a_histogram_tells_places_apart_and_not_where_things_are_on_the_screen():
+    image = np.zeros((1, 32, 32, 3), np.uint8)
+    image[:, :, :8, 0] = 200
+    moved, recoloured = np.roll(image, 8, 2), np.roll(image, 1, 3)
+    first, second, third = histograms(np.concatenate([image, moved, recoloured]))
+    assert np.array_equal(first, second)
+    assert not np.array_equal(first, third)
+    assert np.square(first).sum() == pytest.approx(3)
+    assert not np.array_equal(block_means(image), block_means(moved))
+
+
+@pytest.mark.parametrize(("ending", "last"), [("terminated", 1.0), ("truncated", 1 + 0.5 * 30)])
+def test_a_bonus_that_ends_with_the_episode_bootstraps_only_at_a_time_out(ending, last):
+    (rollout,) = random_rollouts(tiny_config("Scripted", rewards=(0, 0, 0), ending=ending), 1, 4)
+    rollout = replace(rollout, value=np.zeros((4, 1, 1, 2), np.float32))
+    # The bonus's head values a state at ten times its time.
+    values = following_values(rollout, lambda seen, _: seen.arrays["obs"] * [0, 10], ending_heads=2)
+    advantage = bonus_advantages_by_episode(rollout, np.ones((4, 1, 1)), values, gamma=0.5, gae_lambda=1)
+    assert advantage.ravel().tolist() == [1 + 0.5 * (1 + 0.5 * last), 1 + 0.5 * last, last, 1 + 0.5 * 10]
+
+
+def test_with_a_window_the_bonus_keeps_its_scale_while_the_error_falls():
+    def last_bonus(window):
+        wrapper = built(RNDConfig(scale_window=window, train_fraction=1, gamma=0.5))
+        transitions = transitions_of(*random_rollouts(CHAIN, 3, 32))
+        return [wrapper.score_then_learn(transitions)[0] for _ in range(100)][-1].mean()
+
+    assert last_bonus(96) > 0.1 > 10 * last_bonus(None)
+
+
+@pytest.mark.parametrize(
+    ("words", "solves"),
+    [
+        ("wrapper=none", False),
+        ("wrapper=first_visit", True),
+        ("wrapper=e3b", True),
+        ("wrapper=noveld", True),
+        ("wrapper=first_visit runner=a2c runner.lr=3e-3", True),
+    ],
+)
+def test_an_episodic_bonus_finds_a_reward_that_chance_does_not(cli, words, solves):
+    cli("train", *tiny("Chain", cells=20, limit=28), *words.split(), "steps=12k", *NO_EXTRAS, "run_dir=run")
+    assert (np.mean([row["return"] for row in rows(Path("run/episodes.jsonl"))[-20:]]) > 0.8) == solves
+    assert ("exploration/first_reward_step" in rows(Path("run/metrics.jsonl"))[-1]) == solves
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("wrapper=rnd wrapper.episodic=e3b runner=world_model", "imagines short pieces"),
+        ("wrapper=first_visit wrapper.hash=histogram", "reads none"),
+    ],
+)
+def test_what_cannot_work_is_refused(cli, words, said):
+    assert said in cli("train", "env=cartpole", *words.split(), status=2).err
+
+
+@pytest.mark.parametrize("wrapper", ["rnd", "noveld", "rnd_history"])
+def test_only_a_weight_that_was_asked_for_is_said_to_be_unused(cli, wrapper):
+    words = "train", "env=cartpole", f"wrapper={wrapper}", "wrapper.mode=replace", "steps=1", *NO_EXTRAS
+    assert "no effect" not in cli(*words).err
+    assert "no effect" in cli(*words, "wrapper.coef=0.123").err
+
+
+def test_a_replay_keeps_the_novelty_that_each_step_had_when_it_was_played(cli):
+    words = *tiny("Scripted"), "wrapper=first_visit", "wrapper.hash=exact", "wrapper.normalize_bonus=false"
+    words += "wrapper.mode=replace", "runner=dqn", "runner.gamma=0.5", "runner.learning_starts=0", "steps=3k"
+    cli("train", *words, *NO_EXTRAS, "run_dir=run")
+    # Each of an episode's five steps is a first visit.
+    values = [sum(0.5**step for step in range(left)) for left in range(1, 6)]
+    assert rows(Path("run/metrics.jsonl"))[-1]["loss/mean_q"] == pytest.approx(np.mean(values), abs=0.05)
