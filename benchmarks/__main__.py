@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     compatibility,
+    exploration,
     faults,
     gpu,
     learning,
@@ -20,7 +21,19 @@ from benchmarks import (
 )
 from rlrun.runs.environment import hardware, versions
 
-_MODULES = speed, stepping, time_to_score, learning, planning, world, faults, study, compatibility, gpu
+_MODULES = (
+    speed,
+    stepping,
+    time_to_score,
+    learning,
+    exploration,
+    planning,
+    world,
+    faults,
+    study,
+    compatibility,
+    gpu,
+)
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
 RESULTS = Path(__file__).parent / "results"
 

@@ -32,7 +32,12 @@ _DQN = (
 _RUNS = {
     "ppo": ("env=cartpole", *_SHORT),
     "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_OVERLAPPED, "workers=1"),
-    "ppo, lstm, MiniGrid": ("env=MiniGrid-DoorKey-5x5-v0", "network.memory=lstm", *_OVERLAPPED),
+    "ppo, lstm, first_visit, MiniGrid": (
+        "env=MiniGrid-DoorKey-5x5-v0",
+        "network.memory=lstm",
+        "wrapper=first_visit",
+        *_OVERLAPPED,
+    ),
     "a2c, icm, sticky Pong": (
         "env=pong",
         "env.protocol=sticky",
@@ -44,7 +49,8 @@ _RUNS = {
     "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_OVERLAPPED),
     "dqn, rnd_history": ("env=cartpole", "wrapper=rnd_history", *_DQN),
     "dqn, icm_history": ("env=mountain_car", "wrapper=icm_history", *_DQN),
-    "mappo": ("env=simple_spread", "runner=mappo", *_OVERLAPPED, "workers=0"),
+    "sac, noveld": ("env=pendulum", "wrapper=noveld", *_DQN, "runner=sac", "runner.replay_ratio=8"),
+    "mappo, e3b": ("env=simple_spread", "runner=mappo", "wrapper=e3b", *_OVERLAPPED, "workers=0"),
     "world_model": ("env=cartpole", *TINY_WORLD, "runner.rounds=6"),
     "world_model_large": ("env=cartpole", *TINY_WORLD, "runner=world_model_large", "runner.rounds=6"),
 }

@@ -19,6 +19,7 @@ NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
 FEW_STEPS = ("steps=16", "num_envs=2", "runner.rollout_steps=8", "threads=1")
 ONE_EPISODE = ("eval.episodes=1", "eval.temps=0", "eval.noops=0", "eval.max_steps=12", "record.max_steps=3")
 
+AS_A_BOX = "env.wrappers=[tests.tiny_envs.continuous]"
 TINY_WORLD = (
     *("runner=world_model", "runner.imagined_envs=2", "runner.imagined_steps=16", "runner.rollout_length=6"),
     *("runner.policy.rollout_steps=8", "runner.model.updates=2", "runner.model.batch_size=4"),

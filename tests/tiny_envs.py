@@ -284,6 +284,76 @@ class Chain(gymnasium.Env):
         return np.zeros((16, 16, 3), np.uint8)
 
 
+class Bits(gymnasium.Env):
+    """Each action flips a bit, and every step costs 1 until all match the goal's. That ends the episode."""
+
+    def __init__(self, count=8):
+        keys = "achieved_goal", "desired_goal"
+        self.observation_space = spaces.Dict(dict.fromkeys(keys, spaces.MultiBinary(count)))
+        self.action_space, self.count = spaces.Discrete(count), count
+
+    def observe(self):
+        return {"achieved_goal": self.bits, "desired_goal": self.goal}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self.bits, self.goal), self.time = self.np_random.integers(2, size=(2, self.count), dtype=np.int8), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.bits[action] ^= 1
+        self.time, goals = self.time + 1, (self.bits, self.goal, {})
+        done = self.compute_terminated(*goals)
+        return (
+            self.observe(),
+            self.compute_reward(*goals),
+            done,
+            self.time == self.count,
+            {"is_success": done},
+        )
+
+    def compute_reward(self, achieved, desired, info):
+        return -1.0 * (achieved != desired).any(-1)
+
+    def compute_terminated(self, achieved, desired, info):
+        return np.array_equal(achieved, desired)
+
+
+class Reach(gymnasium.Env):
+    """A point that is pushed about for ten steps. Each costs 1, unless it ends very near the goal."""
+
+    observation_space = spaces.Dict(
+        dict.fromkeys(("achieved_goal", "desired_goal"), spaces.Box(-9, 9, (3,), float))
+    )
+    action_space = spaces.Box(-0.3, 0.3, (3,))
+
+    def __init__(self, batched=True):
+        self.axis = -1 if batched else None
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self.place, self.goal), self.time = self.np_random.uniform(-1, 1, (2, 3)), 0
+        return {"achieved_goal": self.place, "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        self.place, self.time = self.place + action, self.time + 1
+        reward = self.compute_reward(self.place, self.goal, {})
+        observation = {"achieved_goal": self.place, "desired_goal": self.goal}
+        return observation, reward, False, self.time == 10, {"is_success": reward == 0}
+
+    def compute_reward(self, achieved, desired, info):
+        return -1.0 * (np.linalg.norm(achieved - desired, axis=self.axis) > 0.2)
+
+
+def continuous(env):
+    """Its two actions are the halves of a Box."""
+    return gymnasium.wrappers.TransformAction(env, lambda action: int(action[0] > 0), spaces.Box(-1, 1, (1,)))
+
+
+def scaled(env, factor):
+    return gymnasium.wrappers.TransformReward(env, lambda reward: factor * reward)
+
+
 gymnasium.register("StackedReel-v0", stacked_reel)
-for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp, Mimic, Reel, Room, Chain):
+for env in (Scripted, Constant, BlasThreads, Walk, Masked, Lamp, Mimic, Reel, Room, Chain, Bits, Reach):
     gymnasium.register(f"{env.__name__}-v0", env)

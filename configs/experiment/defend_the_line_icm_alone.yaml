@@ -13,3 +13,5 @@ wrapper:
   normalize_obs: true
   history: 3000
   update_every: 16
+  scale_window: null
+  train_fraction: 0.25

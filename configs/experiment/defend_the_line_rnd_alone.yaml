@@ -13,3 +13,5 @@ wrapper:
   normalize_obs: true
   history: 5000
   update_every: 8
+  scale_window: null
+  train_fraction: 0.25

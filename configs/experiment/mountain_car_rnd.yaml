@@ -13,3 +13,4 @@ wrapper:
   batch_size: 128
   normalize_obs: true
   train_fraction: 1.0
+  scale_window: null

@@ -11,3 +11,4 @@ wrapper:
   lr: 1.0e-3
   batch_size: 128
   train_fraction: 0.25
+  scale_window: null

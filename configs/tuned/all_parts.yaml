@@ -2,6 +2,8 @@
 # A block is for `all` envs, for a family, or for one `env LABEL`. The narrower block wins.
 pixels:
   steps: 300_000
+grids:
+  steps: 249_856  # the most whole rollouts within 250,000
 doom:
   steps: 150_000
 atari:

@@ -10,9 +10,9 @@ grids:
   num_envs: 16
   runner:
     optimizer: muon
-    lr: 3.0e-3
+    lr: 5.0e-3
     rollout_steps: 64
-    epochs: 4
+    epochs: 2
     batch_size: 256
     entropy_coef: 0.01
 atari: &atari
@@ -59,6 +59,14 @@ env take_cover: &prompt_rewards  # what an action earns follows within a second 
     entropy_coef: 0.001
     hidden_critic: false
 env defend_the_line: *prompt_rewards
+env my_way_home:
+  runner:
+    lr: 3.0e-3
+    lr_final_fraction: 0.3
+    gae_lambda: 0.9
+    entropy_coef: 0.01
+    value_coef: 0.5
+    hidden_critic: false
 env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
   steps: 512_000
   num_envs: 128

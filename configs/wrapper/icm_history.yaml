@@ -5,3 +5,5 @@ history: 3000
 update_every: 16
 batch_size: 64
 lr: 1.0e-4
+gamma: 0.99
+scale_window: null

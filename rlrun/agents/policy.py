@@ -5,7 +5,12 @@ import torch
 
 from rlrun.core.errors import NumericError
 from rlrun.core.records import Array, Decision, Observation
-from rlrun.core.sampling import draw_actions, even_probabilities, tempered_distribution
+from rlrun.core.sampling import (
+    draw_actions,
+    even_probabilities,
+    squashed_approximately,
+    tempered_distribution,
+)
 from rlrun.networks.actor import Actor
 from rlrun.networks.numpy_actor import in_numpy
 from rlrun.networks.policy import Policy
@@ -35,7 +40,10 @@ class PolicyAgent:
         distribution = tempered_distribution(self._actions, scores, mask, self.temp)
         if self.epsilon:
             distribution += self.epsilon * (even_probabilities(self._actions, mask) - distribution)
-        return Decision(draw_actions(self._actions, distribution, rngs), distribution, value, memory)
+        action = draw_actions(self._actions, distribution, rngs)
+        if self.policy.SQUASHED:
+            action, distribution = np.tanh(action), squashed_approximately(distribution)
+        return Decision(action, distribution, value, memory)
 
     def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
         """Scores [B, N, A or 2 A], values [B, N, H] on the rewards' scale, and the next memory [B, N, M]."""

@@ -105,7 +105,7 @@ def train(
 
     \b
     env=      take_cover, pong, cartpole, a Gymnasium or PettingZoo id, my_env.py
-    runner=   ppo, a2c, dqn, mappo, world_model, world_model_large
+    runner=   ppo, a2c, dqn, sac, mappo, world_model, world_model_large
     wrapper=  none, first_visit, noveld, e3b, rnd, icm, smirl, rnd_history, icm_history
     agent=    policy, random, planner, mcts
     network=  auto, mlp, grid, small, nature, impala

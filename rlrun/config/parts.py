@@ -45,6 +45,7 @@ BUILT_IN = {
         "ppo": "rlrun.runners.ppo.config.PPOConfig",
         "a2c": "rlrun.runners.a2c.config.A2CConfig",
         "dqn": "rlrun.runners.dqn.config.DQNConfig",
+        "sac": "rlrun.runners.sac.config.SACConfig",
         "mappo": "rlrun.runners.ppo.config.MAPPOConfig",
         "world_model": "rlrun.runners.world.config.WorldModelConfig",
     },

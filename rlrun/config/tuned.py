@@ -36,7 +36,7 @@ def tuned_layers(env: EnvConfig, chosen: Tree) -> dict[str, Tree]:
         f"tuned/{part}.yaml: {scope}": _inside_a_world_model(blocks[scope])
         if part in learners
         else blocks[scope]
-        for scope in ("all", env.family, f"env {env.label}")
+        for scope in ("all", env.family, env.subfamily or "", f"env {env.label}")
         for part, blocks in files.items()
         if scope in blocks
     }

@@ -25,6 +25,8 @@ Metrics = dict[str, float]
 Figures = Mapping[str, SupportsFloat]  # metrics that may still be tensors on the device
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
+ACHIEVED, DESIRED = "achieved_goal", "desired_goal"  # the parts of a goal env's observation
+
 
 @dataclass(frozen=True)
 class ArraySpec:
@@ -157,6 +159,7 @@ class EnvSpec:
     team_reward: bool = False  # each agent learns from the mean of all rewards
     hidden_size: int = 0  # K, of `Observation.hidden`
     position: PositionSpec | None = None
+    has_goals: bool = False  # it can reward a step anew for another goal
     has_noop: bool = False
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known

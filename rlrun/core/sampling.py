@@ -25,6 +25,12 @@ def tempered_distribution(actions: ActionSpec, scores: Array, action_mask: Array
     return np.concatenate(parts, -1)
 
 
+def squashed_approximately(distribution: Array) -> Array:
+    """The means and stds of a Gaussian near the tanh of this one, for videos and for planners' candidates."""
+    mean, std = np.split(distribution, 2, -1)
+    return np.concatenate([np.tanh(mean), (np.tanh(mean + std) - np.tanh(mean - std)) / 2], -1)
+
+
 def even_probabilities(actions: ActionSpec, action_mask: Array) -> Array:
     parts = [
         action_mask[..., group] / action_mask[..., group].sum(-1, keepdims=True) for group in actions.groups

@@ -134,6 +134,11 @@ class EnvConfig(Options, ABC):
             return "grids"
         return "pixels" if images else "vectors"
 
+    @property
+    def subfamily(self) -> str | None:
+        """Its blocks go over those of its family."""
+        return "goals" if self.spec.has_goals else None
+
     def pinned_values(self) -> dict[str, Any]:
         """For a new run: keys whose meaning could drift, spelled out. It may import what they name."""
         return {"wrappers": [wrapper.as_entry() for wrapper in self.named_wrappers()]}

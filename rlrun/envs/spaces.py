@@ -12,6 +12,7 @@ from gymnasium import spaces
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
 from rlrun.envs.actions import action_codec
+from rlrun.envs.goals import has_goals
 from rlrun.envs.grids import grid_categories
 from rlrun.envs.images import (
     MIN_IMAGE_SIDE,
@@ -287,6 +288,7 @@ def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) 
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         renders_with_mujoco=renders_with_mujoco(env.unwrapped),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
+        has_goals=has_goals(env, codec.specs),
         position=known_position(env),
         why_no_reseeding=env.metadata.get("why_no_reseeding"),
     )

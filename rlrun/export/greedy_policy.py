@@ -70,6 +70,8 @@ class GreedyPolicy(nn.Module):
             mask = torch.cat([given[MASK].bool(), mask[:, actions.num_options :]], 1)
         zero = np.zeros(actions.shape, actions.dtype)
         action = distribution_of(actions, scores, mask).mode() - torch.from_numpy(actions.columns(zero))
+        if self.actor.policy.SQUASHED:
+            action = action.tanh()
         outputs = [
             _for_env(action[:, place], self._leaves[path], *codec.offset_and_factor())
             for path, codec, place in self._actions

@@ -104,13 +104,13 @@ class MuonAdam(Optimizer):
 
 
 def gradient_step(
-    optimizer: Optimizer, loss: Tensor, lr: float, max_grad_norm: float | None = None
+    optimizer: Optimizer, loss: Tensor, lr: float, max_grad_norm: float | None = None, *, alone: bool = False
 ) -> Tensor:
-    """Returns the gradient's norm before clipping."""
+    """Returns the gradient's norm before clipping. With `alone`, other weights get no gradient."""
     weights = [each for group in optimizer.param_groups for each in group["params"]]
     for weight in weights:
         weight.grad = None
-    loss.backward()
+    loss.backward(inputs=[weight for weight in weights if weight.requires_grad] if alone else None)
     grads = [grad for weight in weights if (grad := weight.grad) is not None]
     # As `clip_grad_norm_`, which on a small network takes as long as the backward pass.
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,8 @@ class Policy(nn.Module, ABC):
 
     A critic that reads a team's global state shares no layer with the actor.
     """
+
+    SQUASHED: ClassVar[bool] = False  # an action is the tanh of what is drawn
 
     def __init__(self, config: NetworkConfig, spec: EnvSpec, seed: int) -> None:
         super().__init__()
@@ -52,6 +54,9 @@ class Policy(nn.Module, ABC):
         """[..., H]: what a state is worth, from the outputs of `acting_heads`."""
         return value
 
+    def normalized(self, parts: list[Tensor]) -> list[Tensor]:
+        return [normalizer(part) for normalizer, part in zip(self.normalizers, parts, strict=True)]
+
     def features(
         self, parts: list[Tensor], memory: Tensor | None = None, episode_starts: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -59,7 +64,7 @@ class Policy(nn.Module, ABC):
 
         With [S, M] memory, the rows are L steps of S sequences, and `episode_starts` is [L, S].
         """
-        inputs = [normalizer(part) for normalizer, part in zip(self.normalizers, parts, strict=True)]
+        inputs = self.normalized(parts)
         actors = self.encoder(inputs[: self._own_parts])
         critics = self.critic_encoder(inputs) if self.critic_encoder else actors
         if memory is None or not self.lstm:
@@ -125,4 +130,4 @@ def _head_shapes(weights: State) -> dict[str, torch.Size]:
 
 
 def _head_of(key: str) -> str:
-    return "value_head" if key.startswith("value_head") else "action_head"
+    return "value_head" if key.startswith(("value_head", "reward_scale")) else "action_head"

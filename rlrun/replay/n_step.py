@@ -32,13 +32,23 @@ class NStepBatch:
         return earned.astype(np.float32), (gamma ** self.taken.sum(1) * ~self.terminal).astype(np.float32)
 
 
-def n_step_batch(storage: Storage, first: Array, lane: Array, n: int) -> NStepBatch:
-    """From [R] steps and lanes. A segment is shorter where it meets an end, or the newest step."""
+def within_episode(storage: Storage, first: Array, lane: Array, n: int) -> Array:
+    """[R, n] bool: which of the n steps from each of [R] come before an end, or the newest step."""
     rings = storage.rings
-    steps, lanes = np.broadcast_arrays(first[:, None] + np.arange(n), lane[:, None])
+    steps, lanes = first[:, None] + np.arange(n), lane[:, None]
     taken = (steps < storage.steps) & rings["follows"].at(steps, lanes) & ~rings["over"].at(steps - 1, lanes)
     taken[:, 0] = True
-    taken = np.logical_and.accumulate(taken, axis=1)
+    return np.logical_and.accumulate(taken, axis=1)
+
+
+def n_step_batch(
+    storage: Storage, first: Array, lane: Array, n: int, lengths: Array | None = None
+) -> NStepBatch:
+    """From [R] steps and lanes. A segment is shorter where it meets an end, or where [R] `lengths` say."""
+    rings, taken = storage.rings, within_episode(storage, first, lane, n)
+    if lengths is not None:
+        taken &= np.arange(n) < lengths[:, None]
+    steps, lanes = np.broadcast_arrays(first[:, None] + np.arange(n), lane[:, None])
     last = first + taken.sum(1) - 1
     return NStepBatch(
         before=storage.observations("before", first, lane),

@@ -18,6 +18,7 @@ from rlrun.networks.config import NetworkConfig
 if TYPE_CHECKING:
     import torch
 
+    from rlrun.envs.config import EnvConfig
     from rlrun.networks.policy import Policy
 
 __getattr__ = forwarded(
@@ -40,6 +41,7 @@ class RunnerParts:
     num_envs: int
     seed: int
     display: Progress  # for the phases of a long update
+    env: EnvConfig  # as it is played
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ _METRIC_PANELS = {
     "loss/entropy": "policy entropy",
     "loss/explained_variance": "explained variance of the critic",
     "loss/mean_q": "mean Q-value",
+    "loss/temperature": "temperature",
     "loss/td": "temporal-difference loss",
     "imagined/return": "return per imagined rollout",
     "model/held_out_observation_loss": "the model's loss on held-out observations",

@@ -33,7 +33,9 @@ class Learning:
             start_from_source(policy, self.models, config)
         self._runner: Runner
         if policy or self.models:
-            given = RunnerParts(policy, self.models, wrapper, config.num_envs, config.seed, display)
+            given = RunnerParts(
+                policy, self.models, wrapper, config.num_envs, config.seed, display, config.played_env
+            )
             self._runner = config.runner.build_runner(given)
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)

@@ -25,6 +25,7 @@ def trained_with_lively_weights(cli, words):
     [
         (["env=pendulum", "network.memory=lstm"], "obs memory", "action next_memory"),
         (["env=take_cover", "env.time_feature=true", "runner=dqn"], "image time", "action"),
+        (["env=pendulum", "runner=sac"], "obs", "action"),
         (["env=MiniGrid-DoorKey-5x5-v0"], "direction image", "action"),
         ([*odd("FloatLamp", high=4), "network.encoder=tests.own_networks:Noisy"], "obs", "action"),
         (odd("ObservedMask"), "action_mask best", "action"),

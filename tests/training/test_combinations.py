@@ -1,12 +1,13 @@
 """Every runner with every wrapper on every family of envs."""
 
+import itertools
 import math
 from pathlib import Path
 
 import pytest
 
 from rlrun.config.parts import BUILT_IN
-from tests.helpers import NO_EXTRAS, in_short_rollouts, last_state, rows, tiny
+from tests.helpers import AS_A_BOX, NO_EXTRAS, in_short_rollouts, last_state, rows, tiny
 
 FAMILIES = {
     "doom": ["env=defend_the_line"],
@@ -29,21 +30,33 @@ LOGGED = {
 
 
 def learning_at_once(runner):
-    replay = ["runner.learning_starts=0", "runner.batch_size=8"] * (runner == "dqn")
+    replay = ["runner.learning_starts=0", "runner.batch_size=8"] * (runner in ("dqn", "sac"))
+    replay += ["runner.replay_ratio=2"] * (runner == "sac")
     return *in_short_rollouts(runner, 8, rounds=3), *replay
 
 
-@pytest.mark.parametrize("wrapper", BUILT_IN["wrapper"])
-@pytest.mark.parametrize("runner", BUILT_IN["runner"])
-@pytest.mark.parametrize(
-    "family",
-    [pytest.param(name, marks=[pytest.mark.draws_curves] * (name == "vectors")) for name in FAMILIES],
-)
+EPISODIC = [name for name, logged in LOGGED.items() if "episodic_novelty" in logged]
+# Doom and Atari are slow to start. Each episodic bonus meets them with one runner, and pixels with all.
+COMBINATIONS = [
+    pytest.param(family, runner, wrapper, marks=[pytest.mark.draws_curves] * (family == "vectors"))
+    for family, runner, wrapper in itertools.product(FAMILIES, BUILT_IN["runner"], BUILT_IN["wrapper"])
+    if family not in ("doom", "atari")
+    or wrapper not in EPISODIC
+    or (runner, wrapper) in zip(("ppo", "a2c", "dqn"), EPISODIC, strict=True)
+]
+
+
+@pytest.mark.parametrize(("family", "runner", "wrapper"), COMBINATIONS)
 def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper):
     words = "train", *FAMILIES[family], *learning_at_once(runner), f"wrapper={wrapper}", *SMALL, "run_dir=run"
     if (family, runner) == ("continuous", "dqn"):
         assert "continuous (Box)" in cli(*words, status=2).err
         return
+    if runner == "sac":
+        words += {"pixels": (AS_A_BOX,), "teams": ("env.kwargs.continuous_actions=true",)}.get(family, ())
+        if family in ("doom", "atari", "vectors"):
+            assert "needs continuous" in cli(*words, status=2).err
+            return
     if family == "teams" and (wrapper == "smirl" or runner == "world_model"):
         assert "has a team" in cli(*words, status=2).err
         return
@@ -65,7 +78,7 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
 def test_memory_goes_on_any_network(cli, runner, network):
     words = "train", *tiny("Lamp"), *learning_at_once(runner), *SMALL
     words += f"network={network}", "network.memory=lstm"
-    if runner == "dqn":
+    if runner in ("dqn", "sac"):
         assert "trains on single transitions" in cli(*words, status=2).err
     else:
         cli(*words, "run_dir=run")

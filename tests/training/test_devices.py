@@ -16,8 +16,10 @@ from rlrun.core.stopping import StopSignals
 from rlrun.runners.actor_critic import ActorCritic
 from rlrun.runners.dqn.learner import DQN
 from rlrun.runners.ppo.learner import PPO
+from rlrun.runners.sac.learner import SAC
 from rlrun.sweeps.local import run_locally
 from tests.helpers import (
+    AS_A_BOX,
     FEW_STEPS,
     NO_EXTRAS,
     ONE_EPISODE,
@@ -33,6 +35,7 @@ from tests.simulated_gpu import DEVICE, SimulatedGpu
 pytestmark = pytest.mark.filterwarnings("ignore:.*meta parameter")
 SHORT = "num_envs=2", "runner.rollout_steps=8", "runner.updates_per_log=1", "steps=32", "overlap=false"
 DQN_AT_ONCE = "runner=dqn", "runner.learning_starts=0", "runner.batch_size=16", "runner.replay_ratio=2"
+SAC_AT_ONCE = AS_A_BOX, *DQN_AT_ONCE, "runner=sac"
 
 
 @pytest.fixture
@@ -63,10 +66,11 @@ def count_within(monkeypatch, gpu, kind, method):
         (*tiny("Lamp"), *SHORT, "runner.epochs=1", "network.memory=lstm", "wrapper=icm"),
         (*tiny("Mimic", actions="box"), *SHORT, "runner=a2c", "wrapper=smirl"),
         (*tiny("Lamp"), *SHORT, *DQN_AT_ONCE, "wrapper=rnd"),
+        (*tiny("Lamp"), *SHORT, *SAC_AT_ONCE, "wrapper=noveld", "wrapper.episodic=e3b"),
         ("env=simple_spread", "workers=0", "runner=mappo", *SHORT, "runner.epochs=1"),
         (*tiny("Lamp"), *TINY_WORLD, "runner.rounds=2", "num_envs=2", "steps=64", "runner.policy.epochs=1"),
     ],
-    ids=["ppo", "a2c", "dqn", "mappo", "world_model"],
+    ids=["ppo", "a2c", "dqn", "sac", "mappo", "world_model"],
 )
 def test_each_runner_trains_resumes_and_plays_on_a_device(cli, gpu, words):
     words = *words, *NO_EXTRAS, "threads=1"
@@ -92,6 +96,7 @@ def test_acting_takes_one_transfer_each_way(cli, gpu, monkeypatch, more):
         (PPO, (*team("Shifts"), "runner=mappo", "runner.epochs=1", "runner.batch_size=16"), 2),
         (ActorCritic, (*tiny("Lamp"), "runner=a2c"), 2),
         (DQN, (*tiny("Lamp"), *DQN_AT_ONCE), 0),
+        (SAC, (*tiny("Lamp"), *SAC_AT_ONCE), 0),
         # And the bonus, with its loss.
         (PPO, (*tiny("Lamp"), "wrapper=rnd", "runner.epochs=1", "wrapper.batch_size=1"), 4),
     ],

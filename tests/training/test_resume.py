@@ -41,7 +41,8 @@ def status(run):
     return json.loads(Path(run, "run.json").read_text())["status"]
 
 
-RUNNERS, WRAPPERS = list(BUILT_IN["runner"]), Catalog().options("wrapper")
+RUNNERS, WRAPPERS = [name for name in BUILT_IN["runner"] if name != "sac"], Catalog().options("wrapper")
+SMALL_SAC = "runner.replay_size=200 runner.learning_starts=100 runner.batch_size=16 runner.replay_ratio=1"
 EPISODIC = "noveld", "e3b", "first_visit"  # a world model refuses these
 # Every pair on a vector env. On the slower simulators, every runner and every wrapper.
 COMBINATIONS = [
@@ -55,6 +56,8 @@ COMBINATIONS = [
         (("take_cover", "pong")[place % 2], RUNNERS[place % len(RUNNERS)], wrapper, "")
         for place, wrapper in enumerate(sorted(WRAPPERS, key=EPISODIC.__contains__))
     ),
+    *(("cartpole", "sac", wrapper, f"env=pendulum env.max_steps=50 {SMALL_SAC}") for wrapper in WRAPPERS),
+    ("cartpole", "sac", "none", f"{' '.join(tiny('Reach'))} overlap=true {SMALL_SAC}"),
     ("cartpole", "ppo", "smirl", "network.memory=lstm wrapper.augment_obs=true"),
     ("cartpole", "ppo", "rnd_history", "wrapper.episodic=e3b overlap=true"),
     ("cartpole", "a2c", "icm", "network.memory=lstm env=pendulum env.max_steps=50"),

@@ -9,65 +9,52 @@ from torch.nn import functional
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Figures, Rollout, State
-from rlrun.core.seeding import derive_rng
-from rlrun.core.transitions import transitions_of
 from rlrun.networks.optimizer import gradient_step, mean_figures
-from rlrun.replay.n_step import NStepBatch, n_step_batch
-from rlrun.replay.sampling import draw_uniformly
-from rlrun.replay.storage import Storage
+from rlrun.replay.n_step import NStepBatch
 from rlrun.runners.dqn.config import DQNConfig
 from rlrun.runners.dqn.network import QNetwork
+from rlrun.runners.replay_feed import ReplayFeed
 
 
 class DQN:
     def __init__(
-        self, config: DQNConfig, network: QNetwork, wrapper: Wrapper | None, num_envs: int, seed: int
+        self, config: DQNConfig, network: QNetwork, wrapper: Wrapper | None, feed: ReplayFeed
     ) -> None:
-        self._config, self._online, self._wrapper, self._num_envs = config, network, wrapper, num_envs
+        self._config, self._online, self._wrapper, self._feed = config, network, wrapper, feed
         self._target = copy.deepcopy(network).requires_grad_(False)
         self._optimizer = config.build_optimizer(network)
-        self._replay = Storage(network.spec, config.replay_size, num_envs, config.rollout_steps)
-        self._rng = derive_rng(seed, "minibatches")
         self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
         self.agent: Agent = self._explorer
-        self.rings = self._replay.rings
+        self.rings = feed.storage.rings
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
-        config, online = self._config, self._online
-        earlier_steps = self._replay.steps * self._num_envs
-        if not earlier_steps:
+        config, online, feed = self._config, self._online, self._feed
+        if not feed.steps:
             # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
             self._target.load_state_dict(online.state_dict())
-        self._replay.add(rollout)
-        steps = self._replay.steps * self._num_envs
-        figures: Figures = {"epsilon": self._explorer.epsilon}
-        if self._wrapper:
-            # This only trains the bonus. Each batch asks for it anew.
-            figures = {**figures, **self._wrapper.score_then_learn(transitions_of(rollout))[1]}
-        seen = {key: rollout.of_transitions(array[:-1]) for key, array in rollout.observation.arrays.items()}
-        online.update_normalizers(online.rows(seen, leading_axes=1))
+        figures: Figures = {"epsilon": self._explorer.epsilon, **feed.add(rollout, online, self._wrapper)[1]}
 
-        if steps >= config.learning_starts:
-            batches_per_step = config.replay_ratio / config.batch_size
-            if batches := int(steps * batches_per_step) - int(earlier_steps * batches_per_step):
-                figures = {**figures, **self._learn(batches, config.lr_at(progress))}
-            if steps // config.target_every > earlier_steps // config.target_every:
+        if feed.steps >= config.learning_starts:
+            figures = {**figures, **self._learn(config.lr_at(progress))}
+            if feed.steps // config.target_every > feed.earlier_steps // config.target_every:
                 self._target.load_state_dict(online.state_dict())
             self._explorer.epsilon = config.epsilon_at(progress)
         return figures
 
-    def _learn(self, batches: int, lr: float) -> Figures:
+    def _learn(self, lr: float) -> Figures:
         config, online, steps = self._config, self._online, []
-        for _ in range(batches):
-            starts = draw_uniformly(self._replay, config.batch_size, self._rng)
-            batch = n_step_batch(self._replay, *starts, config.n_step)
+        for batch in self._feed.batches():
             target = self._td_target(batch)
+
             action = self._tensor(online.spec.actions.columns(batch.action))
             unit_q = online(online.rows(batch.before, leading_axes=1), action)
             loss = functional.mse_loss(unit_q, online.value_head.to_unit_scale(target))
             norm = gradient_step(self._optimizer, loss, lr, config.max_grad_norm)
+
             q = online.to_reward_scale(unit_q.detach())
             steps.append({"td": loss, "mean_q": q.mean(), "grad_norm": norm})
+        if not steps:
+            return {}
         online.rescale(target, q)
         return {**mean_figures("loss/", steps), "lr": lr}
 
@@ -87,11 +74,11 @@ class DQN:
             "optimizer": self._optimizer.state_dict(),
             "target": self._target.state_dict(),
             "epsilon": self._explorer.epsilon,
-            "rng": self._rng.bit_generator.state,
+            "rng": self._feed.rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state["optimizer"])
         self._target.load_state_dict(state["target"])
         self._explorer.epsilon = state["epsilon"]
-        self._rng.bit_generator.state = state["rng"]
+        self._feed.rng.bit_generator.state = state["rng"]

@@ -56,6 +56,10 @@ class WorldModelConfig(AnyRunnerConfig):
     def check_env(self, spec: EnvSpec, label: str) -> None:
         if spec.vectorized:
             raise UsageError("runner=world_model learns from whole episodes. Leave env.vectorized out.")
+        if getattr(self.policy, "hindsight", 0):
+            raise UsageError(
+                "A world model does not imagine goals faithfully. Set runner.policy.hindsight=0."
+            )
         if spec.team:
             raise UsageError(
                 f"runner=world_model predicts what one agent sees, and {label} has a team. Use runner=mappo."

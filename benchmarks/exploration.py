@@ -1,0 +1,118 @@
+"""Sparse rewards: each preset beside the same runner with no bonus, and with each other bonus.
+
+BONUSES="none rnd" runs only those, and keeps the row's stored results for the others.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+from benchmarks.processes import final_evaluation
+from benchmarks.progress import Progress
+from benchmarks.scores import ON_ONE_CORE, SEEDS, train
+from benchmarks.speed import ours, race
+from rlrun.core.machine import usable_cores
+from rlrun.runs.logs import read_rows
+
+BONUSES = "first_visit", "none", "noveld", "e3b", "rnd", "icm"
+
+
+def _run(*words: str) -> dict[str, Any]:
+    result, folder = train(*words, *ON_ONE_CORE)
+    last = list(read_rows(folder / "metrics.jsonl"))[-1]
+    # On these tasks, a return above 0 means that the goal was reached.
+    success = fmean(each["return"] > 0 for each in final_evaluation(folder)["cells"][0]["episodes"])
+    explored = {name: last.get(f"exploration/{name}") for name in ("first_reward_step", "cells", "rooms")}
+    return result | {"success": success, **explored, "seconds": round(last["seconds"])}
+
+
+def _compared(
+    row: str, *words: str, seeds: Sequence[int] = SEEDS, bonuses: Sequence[str] = BONUSES
+) -> dict[str, Any]:
+    chosen, stored = os.environ.get("BONUSES", "").split(), Path(__file__).parent / f"results/{row}.json"
+    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {
+            bonus: [
+                pool.submit(
+                    progress.once, f"{bonus} {seed}", _run, *words, f"wrapper={bonus}", f"seed={seed}"
+                )
+                for seed in seeds
+            ]
+            for bonus in chosen or bonuses
+        }
+        results = {bonus: [run.result() for run in each] for bonus, each in runs.items()}
+    kept = json.loads(stored.read_text())["runs"] if chosen and stored.exists() else {}
+    return {"runs": kept | results}
+
+
+def explore_multi_room_n4() -> dict[str, Any]:
+    """MiniGrid-MultiRoom-N4-S5."""
+    return _compared("explore_multi_room_n4", "experiment=multi_room_n4")
+
+
+def explore_multi_room_n6() -> dict[str, Any]:
+    """MiniGrid-MultiRoom-N6."""
+    return _compared("explore_multi_room_n6", "experiment=multi_room_n6")
+
+
+def explore_key_corridor() -> dict[str, Any]:
+    """MiniGrid-KeyCorridorS3R3."""
+    return _compared("explore_key_corridor", "experiment=key_corridor")
+
+
+def explore_obstructed_maze() -> dict[str, Any]:
+    """MiniGrid-ObstructedMaze-2Dlh, on one seed."""
+    return _compared("explore_obstructed_maze", "experiment=obstructed_maze", seeds=[0])
+
+
+def explore_my_way_home() -> dict[str, Any]:
+    """my_way_home."""
+    return _compared("explore_my_way_home", "experiment=my_way_home")
+
+
+def explore_mountain_car() -> dict[str, Any]:
+    """MountainCarContinuous."""
+    return _compared("explore_mountain_car", "experiment=mountain_car_continuous")
+
+
+def explore_montezuma() -> dict[str, Any]:
+    """Montezuma's Revenge, on one seed."""
+    return _compared("explore_montezuma", "experiment=montezuma", seeds=[0])
+
+
+def explore_unlock_pickup() -> dict[str, Any]:
+    """MiniGrid-UnlockPickup on the defaults, which were not tuned on it."""
+    return _compared("explore_unlock_pickup", "env=MiniGrid-UnlockPickup-v0", "eval.episodes=100")
+
+
+def explore_lava_crossing() -> dict[str, Any]:
+    """The same for MiniGrid-LavaCrossingS9N2, where an agent can end its episode."""
+    return _compared("explore_lava_crossing", "env=MiniGrid-LavaCrossingS9N2-v0", "eval.episodes=100")
+
+
+def explore_take_cover() -> dict[str, Any]:
+    """Whether RND's defaults do harm where the reward is dense."""
+    return _compared("explore_take_cover", "env=take_cover", seeds=range(5), bonuses=("rnd", "none"))
+
+
+def speed_bonuses() -> dict[str, Any]:
+    """Each bonus's share of the speed without one, on one core, with its family's defaults."""
+    steps = {"MiniGrid-KeyCorridorS3R3-v0": 8192, "my_way_home": 4096, "MountainCarContinuous-v0": 8192}
+    speeds = {
+        env: race(
+            {each: ours(f"env={env}", f"wrapper={each}", f"steps={count}", *ON_ONE_CORE) for each in BONUSES}
+        )
+        for env, count in steps.items()
+    }
+    shares = {
+        env: {bonus: round(median(each) / median(own["none"]), 2) for bonus, each in own.items()}
+        for env, own in speeds.items()
+    }
+    return {"share_of_the_speed": shares, "steps_per_second": speeds}
+
+
+ROWS = {name: row for name, row in globals().items() if name.startswith(("explore_", "speed_"))}

@@ -1,0 +1,9 @@
+doom:
+  wrapper:
+    gamma: 0.95
+    hash: histogram  # in a first-person view, every small turn would be new
+    hash_bits: 14
+env MountainCarContinuous-v0: &reward_of_100
+  wrapper:
+    coef: 3.0
+env MountainCar-v0: *reward_of_100

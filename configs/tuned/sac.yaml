@@ -1,0 +1,34 @@
+all:
+  num_envs: 4
+  eval:
+    temps: [0.0, 0.5, 1.0]
+  runner:
+    lr: 1.0e-3
+    lr_final_fraction: 0.3
+    rollout_steps: 8
+    updates_per_log: 32
+    replay_ratio: 128.0
+    learning_starts: 2000
+    critic_hidden: [128, 128]
+    tau: 0.01
+    actor_every: 2
+    initial_temperature: 0.01
+    normalize_rewards: true
+vectors: &vectors
+  network:
+    hidden: [128, 128]
+    activation: relu
+    layer_norm: true
+teams: *vectors
+goals:
+  runner:
+    gamma: 0.95
+    hindsight: 0.8
+    learning_starts: 1000
+pixels: &images
+  runner:
+    replay_size: 100_000
+    replay_ratio: 16.0
+    batch_size: 128
+    n_step: 3
+doom: *images

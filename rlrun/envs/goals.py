@@ -1,0 +1,72 @@
+"""Goal envs, in Gymnasium-Robotics' sense: they can say what any step would have paid for any goal."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.core.errors import EnvError
+from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec
+
+if TYPE_CHECKING:
+    from rlrun.envs.config import EnvConfig
+
+
+def has_goals(env: gymnasium.Env[Any, Any], parts: dict[str, ArraySpec]) -> bool:
+    space = env.observation_space
+    if not (isinstance(space, spaces.Dict) and {ACHIEVED, DESIRED} <= space.keys() & parts.keys()):
+        return False
+    are_vectors = all(
+        isinstance(space[key], spaces.Box | spaces.MultiBinary) and not parts[key].is_image
+        for key in (ACHIEVED, DESIRED)
+    )
+    return (
+        are_vectors
+        and space[ACHIEVED].shape == space[DESIRED].shape
+        and env.has_wrapper_attr("compute_reward")
+    )
+
+
+class GoalRewards:
+    """Asks an env of its own, which is never played. Goals are [R, D] float32, and each info is empty."""
+
+    def __init__(self, config: "EnvConfig") -> None:
+        self._label, self._env = config.label, config.make()
+        weakref.finalize(self, self._env.close)
+        assert isinstance(self._env.observation_space, spaces.Dict)
+        self._space: Any = self._env.observation_space[DESIRED]
+
+    def reward(self, achieved: Array, desired: Array) -> Array:
+        """[R]"""
+        infos = np.array([{}] * len(achieved))
+        with self._guarded(f"compute_reward() must take {len(infos)} goals at once, and answer for each"):
+            reward = self._env.get_wrapper_attr("compute_reward")(
+                *map(self._shaped, (achieved, desired)), infos
+            )
+            return np.asarray(reward, np.float32).reshape(len(infos))
+
+    def terminated(self, achieved: Array, desired: Array) -> Array | None:
+        """[R] bool, or None if the env cannot tell. Few envs' methods take a batch."""
+        if not self._env.has_wrapper_attr("compute_terminated"):
+            return None
+        method = self._env.get_wrapper_attr("compute_terminated")
+        with self._guarded("compute_terminated() must answer for one pair of goals"):
+            return np.array(
+                list(map(bool, map(method, self._shaped(achieved), self._shaped(desired), repeat({}))))
+            )
+
+    def _shaped(self, goals: Array) -> Array:
+        return goals.reshape(len(goals), *self._space.shape).astype(self._space.dtype)
+
+    @contextmanager
+    def _guarded(self, rule: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise EnvError(f"For runner.hindsight, {self._label}'s {rule}, with no info. {cause}") from error

@@ -1,0 +1,56 @@
+"""Takes in rollouts, and hands out the batches that they have earned."""
+
+from collections.abc import Iterator
+
+from rlrun.core.protocols import Wrapper
+from rlrun.core.records import Array, EnvSpec, Metrics, Rollout
+from rlrun.core.seeding import derive_rng
+from rlrun.core.transitions import by_step, transitions_of
+from rlrun.envs.goals import GoalRewards
+from rlrun.networks.policy import Policy
+from rlrun.replay.hindsight import hindsight_batch
+from rlrun.replay.n_step import NStepBatch, n_step_batch
+from rlrun.replay.sampling import draw_uniformly
+from rlrun.replay.storage import Storage
+from rlrun.runners.replay_config import ReplayConfig
+
+
+class ReplayFeed:
+    """Its state is `storage.rings` and `rng`, which its learner saves."""
+
+    def __init__(
+        self, config: ReplayConfig, spec: EnvSpec, num_envs: int, seed: int, goals: GoalRewards | None
+    ) -> None:
+        self._config, self._num_envs, self._goals = config, num_envs, goals
+        self.storage = Storage(spec, config.replay_size, num_envs, config.rollout_steps)
+        self.rng = derive_rng(seed, "minibatches")
+        self.earlier_steps = 0  # before the latest rollout
+
+    @property
+    def steps(self) -> int:
+        return self.storage.steps * self._num_envs
+
+    def add(self, rollout: Rollout, policy: Policy, wrapper: Wrapper | None) -> tuple[Array, Metrics]:
+        """The normalisers and the bonus learn from it. Gives its [T, B, N] rewards, bonus included."""
+        self.earlier_steps = self.steps
+        self.storage.add(rollout)
+        seen = {key: rollout.of_transitions(array[:-1]) for key, array in rollout.observation.arrays.items()}
+        policy.update_normalizers(policy.rows(seen, leading_axes=1))
+        if not wrapper:
+            return rollout.reward, {}
+        bonus, metrics = wrapper.score_then_learn(transitions_of(rollout))
+        bonus = by_step(bonus, rollout.acted, rollout.reward.shape[1:])
+        return wrapper.task_weight * rollout.reward + wrapper.bonus_weight * bonus, metrics
+
+    def batches(self) -> Iterator[NStepBatch]:
+        config = self._config
+        per_step = config.replay_ratio / config.batch_size
+        count = int(self.steps * per_step) - int(self.earlier_steps * per_step)
+        for _ in range(count if self.steps >= config.learning_starts else 0):
+            first, lane = draw_uniformly(self.storage, config.batch_size, self.rng)
+            if self._goals:
+                yield hindsight_batch(
+                    self.storage, first, lane, config.n_step, config.hindsight, self._goals, self.rng
+                )
+            else:
+                yield n_step_batch(self.storage, first, lane, config.n_step)

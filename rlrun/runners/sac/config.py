@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from rlrun.core.errors import UsageError
+from rlrun.core.options import Bounds, Count, Positive
+from rlrun.core.records import EnvSpec
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.config import Workload
+from rlrun.runners.replay_config import ReplayConfig
+
+if TYPE_CHECKING:
+    from rlrun.networks.policy import Policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class SACConfig(ReplayConfig):
+    """The general defaults are the paper's. configs/tuned/sac.yaml has the quicker ones."""
+
+    LEARNER: ClassVar[str] = "rlrun.runners.sac.learner:SAC"
+
+    rollout_steps: Count = 1
+    updates_per_log: Count = 1000
+    max_grad_norm: Positive | None = None
+    replay_size: Count = 1_000_000
+    replay_ratio: Positive = 256.0
+    batch_size: Count = 256
+    n_step: Count = 1
+    critic_hidden: list[Count] = field(default_factory=lambda: [256, 256])
+    tau: Annotated[float, Bounds(0, 1, above=True)] = 0.005
+    actor_every: Count = 1  # steps of the critics
+    initial_temperature: Positive = 1.0
+    target_entropy: Annotated[float, Bounds(-20, 0.69)] = -1.0  # for each dimension; at most a uniform's
+    normalize_rewards: bool = False
+
+    def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
+        return resolve_name("rlrun.runners.sac.network:SACNetwork")(network, self.critic_hidden, spec, seed)
+
+    def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
+        super().check(spec, network)
+        if spec.actions.mixed or not spec.actions.continuous:
+            raise UsageError(
+                "runner=sac needs continuous (Box) actions, and this env's are discrete, or partly so. "
+                "Use runner=ppo, or for discrete ones runner=dqn."
+            )
+        if not spec.actions.bounded:
+            raise UsageError(
+                "runner=sac squashes its actions between their bounds, and this env's Box lacks some. "
+                "Give it finite ones, or use runner=ppo."
+            )
+
+    def memory_needs(self, work: Workload) -> dict[str, int]:
+        critics = NetworkConfig(hidden=self.critic_hidden).estimate_floats(replace(work.spec, observation={}))
+        weights, activations = (2 * each * bool(work.activations) for each in critics)
+        size = 32 * weights + 8 * (activations + work.activations) * self.batch_size
+        return super().memory_needs(work) | {f"the critics ({work.keys}.critic_hidden)": size}

@@ -1,0 +1,119 @@
+"""Soft actor-critic with a learned temperature (Haarnoja et al., 2018). R is the size of a batch."""
+
+import copy
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rlrun.agents.policy import PolicyAgent
+from rlrun.core.protocols import Agent, Wrapper
+from rlrun.core.records import Array, Figures, Rollout, State
+from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
+from rlrun.replay.n_step import NStepBatch
+from rlrun.runners.replay_feed import ReplayFeed
+from rlrun.runners.sac.config import SACConfig
+from rlrun.runners.sac.network import SACNetwork
+from rlrun.runners.sac.reward_scale import RewardScale
+
+
+class SAC:
+    def __init__(
+        self, config: SACConfig, network: SACNetwork, wrapper: Wrapper | None, feed: ReplayFeed
+    ) -> None:
+        self._config, self._network, self._wrapper, self._feed = config, network, wrapper, feed
+        self._critic = critic = network.value_head
+        self._target = copy.deepcopy(critic).requires_grad_(False)
+        self._log_alpha = nn.Parameter(torch.tensor(math.log(config.initial_temperature)).to(network.device))
+        actor = [*network.encoder.parameters(), *network.action_head.parameters(), self._log_alpha]
+        self._actor_optimizer = self._optimizer_for(actor, network.encoder.parameters())
+        hidden = (critic.encoder, *(twin[:-1] for twin in critic.twins))  # type: ignore[index]
+        self._optimizer = self._optimizer_for(critic.parameters(), nn.ModuleList(hidden).parameters())
+        self._reward_scale = RewardScale(config.gamma, feed.storage.lanes)
+        self._critic_steps = 0
+        self.agent: Agent = PolicyAgent(network)
+        self.rings = feed.storage.rings
+
+    def _optimizer_for(self, parameters: Iterable[nn.Parameter], hidden: Iterable[nn.Parameter]) -> MuonAdam:
+        matrices = [each for each in hidden if each.ndim > 1 and self._config.optimizer == "muon"]
+        return MuonAdam(parameters, self._config.lr, muon=matrices)
+
+    def update(self, rollout: Rollout, progress: float) -> Figures:
+        config, network = self._config, self._network
+        reward, metrics = self._feed.add(rollout, network, self._wrapper)
+        if config.normalize_rewards:
+            network.reward_scale.fill_(self._reward_scale.after(reward))
+
+        lr, of_critics, of_actor = config.lr_at(progress), [], []
+        for batch in self._feed.batches():
+            inputs = network.normalized(network.rows(batch.before, leading_axes=1))
+            of_critics.append(self._train_critics(inputs, batch, lr))
+            self._critic_steps += 1
+            if self._critic_steps % config.actor_every == 0:
+                of_actor.append(self._train_actor(inputs, self._tensor(batch.next_action_mask), lr))
+            with torch.no_grad():
+                torch._foreach_lerp_([*self._target.parameters()], [*self._critic.parameters()], config.tau)
+                for own, critics in zip(self._target.buffers(), self._critic.buffers(), strict=True):
+                    own.copy_(critics)
+        losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
+        return {**metrics, **losses, **({"lr": lr} if losses else {})}
+
+    def _train_critics(self, inputs: list[Tensor], batch: NStepBatch, lr: float) -> dict[str, Tensor]:
+        """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
+        network, critic, scale = self._network, self._critic, self._network.reward_scale
+        with torch.no_grad():
+            earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
+            after = network.normalized(network.rows(batch.after, leading_axes=1))
+            next_action, log_prob = network(after, self._noise(), self._tensor(batch.next_action_mask))
+            next_q = self._target(self._target.encoder(after), next_action).amin(1)
+            target = earned / scale + discount * (next_q - self._log_alpha.exp() * log_prob)  # [R]
+
+        q = critic(critic.encoder(inputs), self._tensor(batch.action))  # [R, 2]
+        loss = functional.mse_loss(q, target[:, None].expand_as(q))
+        norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
+        return {"td": loss, "mean_q": scale * q.detach().mean(), "grad_norm": norm}
+
+    def _train_actor(self, inputs: list[Tensor], action_mask: Tensor, lr: float) -> dict[str, Tensor]:
+        """The actor maximises min Q(s, a) − α log π(a | s), and α rises while the entropy is too low."""
+        config, alpha = self._config, self._log_alpha.detach().exp()
+        with torch.no_grad():
+            features = self._critic.encoder(inputs)
+        action, log_prob = self._network(inputs, self._noise(), action_mask)
+        policy_loss = (alpha * log_prob - self._critic(features, action).amin(1)).mean()
+
+        entropy = -log_prob.detach().mean()
+        target_entropy = config.target_entropy * action_mask.sum() / len(action_mask)
+        temperature_loss = self._log_alpha * (entropy - target_entropy)
+        gradient_step(
+            self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
+        )
+        return {"policy": policy_loss, "entropy": entropy, "temperature": self._network.reward_scale * alpha}
+
+    def _noise(self) -> Tensor:
+        shape = self._config.batch_size, self._network.spec.num_actions
+        return self._tensor(self._feed.rng.standard_normal(shape, np.float32))
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._network.device)
+
+    def state_dict(self) -> State:
+        return {
+            "optimizer": self._optimizer.state_dict(),
+            "actor_optimizer": self._actor_optimizer.state_dict(),
+            "target": self._target.state_dict(),
+            "log_alpha": self._log_alpha.detach().clone(),
+            "reward_scale": self._reward_scale.state_dict(),
+            "critic_steps": self._critic_steps,
+            "rng": self._feed.rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._actor_optimizer.load_state_dict(state["actor_optimizer"])
+        self._target.load_state_dict(state["target"])
+        self._log_alpha.detach().copy_(state["log_alpha"])
+        self._reward_scale.load_state_dict(state["reward_scale"])
+        self._critic_steps, self._feed.rng.bit_generator.state = state["critic_steps"], state["rng"]

@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rlrun.envs.goals import GoalRewards
+from rlrun.replay.hindsight import hindsight_batch
+from rlrun.replay.sampling import draw_uniformly
+from rlrun.replay.storage import Storage
+from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
+
+
+def drawn(env, share):
+    storage, rng = Storage(env.spec, 120, 2, 25), np.random.default_rng(0)
+    for rollout in random_rollouts(env, 2, 25, 25, 25, 22):  # the ring wraps, and an episode is in play
+        storage.add(rollout)
+    first, lane = draw_uniformly(storage, 3000, rng)
+    return storage, first, lane, hindsight_batch(storage, first, lane, 3, share, GoalRewards(env), rng)
+
+
+def test_new_goals_are_drawn_evenly_from_the_rest_of_the_same_episode():
+    storage, first, lane, batch = drawn(tiny_config("Reach"), 0.8)
+    steps = np.arange(storage.oldest_whole_step(), storage.steps)
+    achieved = [storage.observations("after", steps, 0 * steps + each)["achieved_goal"] for each in (0, 1)]
+    own = storage.observations("before", first, lane)["desired_goal"]
+    goal, shares = batch.before["desired_goal"], []
+    relabelled = (goal != own).any(1)
+    for row in relabelled.nonzero()[0]:
+        (source,) = steps[(achieved[lane[row]] == goal[row]).all(1)]
+        end = min(first[row] // 10 * 10 + 10, storage.steps)
+        assert first[row] <= source < end
+        shares.append((source - first[row] + 0.5) / (end - first[row]))
+    assert (relabelled.mean(), np.mean(shares)) == pytest.approx((0.8, 0.5), abs=0.02)
+    assert np.array_equal(batch.after["desired_goal"], goal)
+
+    earned, discount = batch.returns(0.5)
+    missed = np.linalg.norm(batch.after["achieved_goal"] - goal, axis=1) > 0.2
+    assert np.array_equal(earned[relabelled], -1.0 * missed[relabelled])
+    assert set(discount[relabelled]) == {0.5}
+    assert set(discount[~relabelled]) == {0.5, 0.25, 0.125}
+
+
+def test_reaching_a_new_goal_ends_the_episode_where_the_env_says_so():
+    *_, batch = drawn(tiny_config("Bits", count=4), 1.0)
+    reached = (batch.after["achieved_goal"] == batch.after["desired_goal"]).all(1)
+    assert np.array_equal(batch.terminal, reached)
+    assert 0.2 < reached.mean() < 0.8
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        (
+            *tiny("Bits", count=8),
+            "runner=dqn",
+            "runner.gamma=0.8",
+            "runner.replay_ratio=16",
+            "runner.lr=1e-2",
+            "network.activation=relu",
+        ),
+        (
+            *tiny("Reach"),
+            "runner=sac",
+            "runner.replay_ratio=24",
+            "runner.batch_size=96",
+            "runner.lr=4e-3",
+            "runner.tau=0.05",
+            "runner.gamma=0.8",
+            "network.hidden=48",
+            "runner.critic_hidden=48,48",
+        ),
+    ],
+    ids=["dqn", "sac"],
+)
+def test_it_reaches_goals_that_it_seldom_meets_by_chance(cli, words):
+    cli(
+        "train",
+        *words,
+        "runner.hindsight=0.8",
+        "runner.learning_starts=200",
+        "steps=5120",
+        *NO_EXTRAS,
+        "run_dir=run",
+    )
+    assert rows(Path("run/metrics.jsonl"))[-1]["episode/info/is_success"] > 0.6
+
+
+def test_an_env_that_cannot_reward_other_goals_is_named(cli):
+    assert (
+        "needs a goal env" in cli("train", "env=pendulum", "runner=sac", "runner.hindsight=0.5", status=2).err
+    )
+    words = *tiny("Reach", batched=False), "runner=sac", "runner.learning_starts=0", "steps=32"
+    assert "goals at once" in cli("train", *words, status=1).err

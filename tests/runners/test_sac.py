@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import distributions
+
+import rlrun
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.sac.network import SACNetwork
+from tests import tiny_envs
+from tests.helpers import AS_A_BOX, NO_EXTRAS, rows, tiny, tiny_config
+
+SMALL = (
+    "runner=sac",
+    "runner.batch_size=64",
+    "runner.replay_ratio=16",
+    "runner.learning_starts=64",
+    "runner.lr=3e-3",
+)
+SMALL += "network.hidden=32", "runner.critic_hidden=32,32", "runner.updates_per_log=4", *NO_EXTRAS
+
+
+def test_the_log_probability_is_that_of_a_squashed_gaussian():
+    network = SACNetwork(NetworkConfig(hidden=[8]), [8], tiny_config("Mimic", actions="box").spec, seed=0)
+    generator = torch.Generator().manual_seed(0)
+    torch.nn.init.normal_(network.action_head.weight, std=0.2, generator=generator)
+    inputs, noise = torch.randn(2, 50, 2, generator=generator)
+    mask = torch.ones(50, 2, dtype=torch.bool)
+    action, log_prob = network([inputs], noise, mask)
+
+    mean, log_std = network.action_head(network.encoder([inputs])).double().chunk(2, 1)
+    squashed = distributions.TransformedDistribution(
+        distributions.Normal(mean, log_std.exp()), distributions.TanhTransform()
+    )
+    assert log_prob.tolist() == pytest.approx(squashed.log_prob(action.double()).sum(1).tolist(), abs=1e-2)
+    assert network([inputs], 50 * noise, mask)[1].isfinite().all()
+
+
+@pytest.mark.parametrize(("ending", "low", "high"), [("truncated", 9.7, 10.3), ("terminated", 2, 4.5)])
+def test_a_time_limit_is_not_the_end_of_the_world(cli, ending, low, high):
+    words = (
+        "runner.gamma=0.9",
+        "runner.tau=0.1",
+        "runner.n_step=3",
+        "runner.initial_temperature=1e-4",
+        "steps=2k",
+    )
+    env = *tiny("Constant", ending=ending), AS_A_BOX
+    cli("train", *env, *SMALL, *words, "run_dir=run")
+    assert low < rlrun.load("run", trust=True).value(np.zeros(1)) < high
+
+
+def test_the_soft_value_counts_the_entropy_to_come(cli):
+    """With actions that change nothing, the best policy is uniform, with an entropy of log 2."""
+    words = (
+        "runner.gamma=0.5",
+        "runner.tau=0.1",
+        "runner.normalize_rewards=false",
+        "runner.target_entropy=0.68",
+    )
+    env = *tiny("Constant", ending="truncated"), AS_A_BOX
+    cli("train", *env, *SMALL, *words, "runner.initial_temperature=2", "steps=2k", "run_dir=run")
+    last = rows(Path("run/metrics.jsonl"))[-1]
+    assert last["loss/entropy"] == pytest.approx(np.log(2), abs=0.03)
+    assert last["loss/mean_q"] == pytest.approx(2 + last["loss/temperature"] * last["loss/entropy"], abs=0.05)
+
+
+@pytest.mark.parametrize("factor", [1e-4, 1e4])
+def test_it_learns_in_the_envs_own_units_and_the_entropy_meets_its_target(cli, factor):
+    env = (
+        *tiny("Mimic", actions="box"),
+        f"env.wrappers=[{{_target_: tests.tiny_envs.scaled, factor: {factor}}}]",
+    )
+    cli(
+        "train",
+        *env,
+        *SMALL,
+        "runner.gamma=0",
+        "runner.lr=0.02",
+        "runner.actor_every=1",
+        "steps=3k",
+        "run_dir=run",
+    )
+    agent = rlrun.load("run", trust=True)
+    for shown, wanted in enumerate(tiny_envs.WANTED_ACTIONS["box"]):
+        assert (np.abs(agent.act(shown, temp=0) - wanted) < [0.2, 1]).all()
+    assert agent.value(0) == pytest.approx(factor, rel=0.1)
+    assert rows(Path("run/metrics.jsonl"))[-1]["loss/entropy"] == pytest.approx(-2, abs=0.3)
+
+
+def test_it_learns_from_images(cli):
+    env = *tiny("Lamp"), AS_A_BOX
+    cli("train", *env, *SMALL, "runner.gamma=0", "runner.replay_ratio=8", "steps=1k", "run_dir=run")
+    assert np.mean([row["return"] for row in rows(Path("run/episodes.jsonl"))[-8:]]) > 9
+
+
+def test_actions_that_cannot_be_squashed_are_refused(cli):
+    assert "needs continuous" in cli("train", "env=cartpole", "runner=sac", status=2).err
+    unbounded = "env.wrappers=[gymnasium.wrappers.ClipAction]"
+    assert "lacks some" in cli("train", "env=pendulum", unbounded, "runner=sac", status=2).err
