@@ -5,4 +5,4 @@ defaults:
 
 env:
   id: MiniGrid-KeyCorridorS3R3-v0
-steps: 249_856
+steps: 299_008

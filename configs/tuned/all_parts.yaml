@@ -3,7 +3,7 @@
 pixels:
   steps: 300_000
 grids:
-  steps: 249_856  # the most whole rollouts within 250,000
+  steps: 299_008  # the most whole rollouts within 300,000
 doom:
   steps: 150_000
 atari:
