@@ -6,21 +6,21 @@ defaults:
 
 env:
   frame_skip: 8  # at the usual 2, random actions cancel out, and the agent hardly moves
-steps: 159_744
+steps: 299_008
 num_envs: 8
 overlap: false
 runner:
   optimizer: muon
-  lr: 3.0e-3
+  lr: 5.0e-3
   lr_final_fraction: 0.3
-  gamma: 0.99
-  gae_lambda: 0.9
+  gamma: 0.97
+  gae_lambda: 0.8
   rollout_steps: 128
   epochs: 3
   batch_size: 256
   clip: 0.2
   entropy_coef: 0.01
-  value_coef: 0.5
+  value_coef: 1.0
   max_grad_norm: 0.5
   hidden_critic: false
 wrapper:

@@ -61,11 +61,11 @@ env take_cover: &prompt_rewards  # what an action earns follows within a second 
 env defend_the_line: *prompt_rewards
 env my_way_home:
   runner:
-    lr: 3.0e-3
     lr_final_fraction: 0.3
-    gae_lambda: 0.9
+    gamma: 0.97
+    gae_lambda: 0.8
     entropy_coef: 0.01
-    value_coef: 0.5
+    value_coef: 1.0
     hidden_critic: false
 env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
   steps: 512_000

@@ -24,6 +24,7 @@ goals:
   runner:
     gamma: 0.95
     hindsight: 0.8
+    normalize_rewards: false  # the real goal may never pay, and so gives no scale
     learning_starts: 1000
 pixels: &images
   runner:

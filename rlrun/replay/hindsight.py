@@ -32,9 +32,14 @@ def hindsight_batch(
     future = first + rng.integers(within_episode(storage, first, lane, HORIZON).sum(1))
     goal, achieved = storage.reader("after", future, lane)(ACHIEVED, 0), batch.after[ACHIEVED][relabelled]
 
+    own_goal = batch.after[DESIRED][relabelled]
     batch.before[DESIRED][relabelled] = batch.after[DESIRED][relabelled] = goal
     reward, terminal = batch.transitions.reward, batch.terminal
     reward[relabelled[batch.taken.nonzero()[0]]] = goals.reward(achieved, goal)
     if (terminated := goals.terminated(achieved, goal)) is not None:
-        terminal[relabelled] = terminated
+        # An ending that the real goal does not explain, such as a fall, holds for any goal.
+        for_another_cause = terminal[relabelled]
+        for row in for_another_cause.nonzero()[0]:
+            for_another_cause[row] = not goals.terminated(achieved[[row]], own_goal[[row]])
+        terminal[relabelled] = terminated | for_another_cause
     return batch

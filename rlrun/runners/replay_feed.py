@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import Array, EnvSpec, Metrics, Rollout
+from rlrun.core.records import ACHIEVED, DESIRED, Array, EnvSpec, Metrics, Rollout
 from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import by_step, transitions_of
 from rlrun.envs.goals import GoalRewards
@@ -36,6 +36,8 @@ class ReplayFeed:
         self.storage.add(rollout)
         seen = {key: rollout.of_transitions(array[:-1]) for key, array in rollout.observation.arrays.items()}
         policy.update_normalizers(policy.rows(seen, leading_axes=1))
+        if self._goals:  # most of the goals that are learned from are achieved ones
+            policy.update_normalizers(policy.rows(seen | {DESIRED: seen[ACHIEVED]}, leading_axes=1))
         if not wrapper:
             return rollout.reward, {}
         bonus, metrics = wrapper.score_then_learn(transitions_of(rollout))

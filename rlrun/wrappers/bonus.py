@@ -14,6 +14,8 @@ from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import BonusConfig
 from rlrun.wrappers.episodic import EpisodicNovelty
 
+_MOST_IN_REPLAY = 10.0
+
 
 class Bonus(ABC):
     """Divides a raw bonus by the running std of its discounted return."""
@@ -30,6 +32,8 @@ class Bonus(ABC):
         self.rings = dict(episodic.rings) if episodic else {}
         self._scale_window = config.scale_window or math.inf
         self._normalize = config.normalize_bonus
+        # Such a bonus can settle at a constant, which leaves no spread to divide by.
+        self._is_bounded = self._normalize and bool(config.scale_window or episodic)
         self._return_moments = RunningMoments(())
         self._running_return = np.zeros((num_envs, spec.num_agents))  # [B, N]; endings do not clear it
 
@@ -43,7 +47,9 @@ class Bonus(ABC):
 
     def score(self, transitions: Transitions) -> Array:
         self.was_asked = True
-        return self._scaled(self._checked(self.raw_bonus(transitions)))
+        bonus = self._scaled(self._checked(self.raw_bonus(transitions)))
+        # The scale may have forgotten the time that an old transition is from.
+        return bonus.clip(-_MOST_IN_REPLAY, _MOST_IN_REPLAY) if self._is_bounded else bonus
 
     def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
         self.was_asked = True
@@ -65,8 +71,11 @@ class Bonus(ABC):
     def _scaled(self, raw: Array) -> Array:
         if not self._normalize:
             return raw
+        std = math.sqrt(self._return_moments.variance.item())
+        if std and self._is_bounded:
+            std = max(std, (1 - self.gamma) * abs(self._return_moments.mean.item()))  # a step's mean bonus
         # One sample has no spread yet; its own size stands in for it.
-        return raw / (math.sqrt(self._return_moments.variance.item()) or float(np.abs(raw).max()) or 1.0)
+        return raw / (std or float(np.abs(raw).max()) or 1.0)
 
     def state_dict(self) -> State:
         state = {"return_moments": self._return_moments.state_dict(), "running_return": self._running_return}

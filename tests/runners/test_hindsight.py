@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 from rlrun.envs.goals import GoalRewards
+from rlrun.networks.config import NetworkConfig
 from rlrun.replay.hindsight import hindsight_batch
+from rlrun.replay.n_step import n_step_batch
 from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
+from rlrun.runners.replay_feed import ReplayFeed
+from rlrun.runners.sac.config import SACConfig
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 
@@ -91,3 +95,22 @@ def test_an_env_that_cannot_reward_other_goals_is_named(cli):
     )
     words = *tiny("Reach", batched=False), "runner=sac", "runner.learning_starts=0", "steps=32"
     assert "goals at once" in cli("train", *words, status=1).err
+
+
+def test_an_ending_that_no_goal_explains_stays(monkeypatch):
+    monkeypatch.setattr(GoalRewards, "terminated", lambda _, achieved, desired: np.zeros(len(achieved), bool))
+    storage, first, lane, batch = drawn(tiny_config("Bits", count=2), 1.0)
+    assert np.array_equal(batch.terminal, n_step_batch(storage, first, lane, 1).terminal)
+    assert batch.terminal.any()
+
+
+def test_goals_are_normalised_with_the_achieved_ones_counted_in():
+    env = tiny_config("Reach")
+    config = SACConfig(hindsight=0.8, rollout_steps=5, replay_size=100)
+    policy = config.build_policy(NetworkConfig(), env.spec, False, 0)
+    (rollout,) = random_rollouts(env, 1, 5)  # within one episode, so the goal is fixed
+    ReplayFeed(config, env.spec, 1, 0, GoalRewards(env)).add(rollout, policy, None)
+    achieved = rollout.observation.arrays["achieved_goal"][:-1, 0, 0]
+    seen = dict.fromkeys(env.spec.observation, achieved)
+    goal = policy.normalized(policy.rows(seen, leading_axes=1))[list(seen).index("desired_goal")]
+    assert goal.abs().max() < 3

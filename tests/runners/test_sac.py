@@ -8,6 +8,7 @@ from torch import distributions
 import rlrun
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.sac.network import SACNetwork
+from rlrun.runners.sac.reward_scale import RewardScale
 from tests import tiny_envs
 from tests.helpers import AS_A_BOX, NO_EXTRAS, rows, tiny, tiny_config
 
@@ -99,3 +100,9 @@ def test_actions_that_cannot_be_squashed_are_refused(cli):
     assert "needs continuous" in cli("train", "env=cartpole", "runner=sac", status=2).err
     unbounded = "env.wrappers=[gymnasium.wrappers.ClipAction]"
     assert "lacks some" in cli("train", "env=pendulum", unbounded, "runner=sac", status=2).err
+
+
+def test_a_first_rare_reward_does_not_make_the_scale_tiny():
+    scale = RewardScale(0.99, 1)
+    assert scale.after(np.zeros((20_000, 1, 1))) == 1
+    assert scale.after(np.ones((1, 1, 1))) == pytest.approx(0.2)

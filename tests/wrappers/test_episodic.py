@@ -133,6 +133,24 @@ def test_with_a_window_the_bonus_keeps_its_scale_while_the_error_falls():
     assert last_bonus(96) > 0.1 > 10 * last_bonus(None)
 
 
+@pytest.mark.parametrize("window", [None, 96])
+def test_a_bonus_that_never_changes_settles_at_1(window):
+    wrapper = built(FirstVisitConfig(scale_window=window, gamma=0.5))
+    always = replace(transitions_of(*random_rollouts(CHAIN, 3, 32)), env_bonus=np.full(96, 7, np.float32))
+    assert [wrapper.score_then_learn(always)[0] for _ in range(100)][-1] == pytest.approx(1, abs=0.01)
+
+
+def test_an_old_bonus_stays_bounded_after_the_scale_has_forgotten_it():
+    wrapper, transitions = (
+        built(FirstVisitConfig(scale_window=200, gamma=0.5)),
+        transitions_of(*random_rollouts(CHAIN, 3, 32)),
+    )
+    old, quiet = (replace(transitions, env_bonus=np.full(96, each, np.float32)) for each in (1, 0))
+    for each in [old] + [quiet] * 30:
+        wrapper.score_then_learn(each)
+    assert wrapper.score(old).max() == 10
+
+
 @pytest.mark.parametrize(
     ("words", "solves"),
     [

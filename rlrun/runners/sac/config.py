@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Bounds, Count, Positive
+from rlrun.core.options import Bounds, Count, Fraction, Positive
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.config import Workload
@@ -23,6 +23,7 @@ class SACConfig(ReplayConfig):
 
     rollout_steps: Count = 1
     updates_per_log: Count = 1000
+    lr_final_fraction: Fraction = 1.0
     max_grad_norm: Positive | None = None
     replay_size: Count = 1_000_000
     replay_ratio: Positive = 256.0

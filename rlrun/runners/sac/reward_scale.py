@@ -5,6 +5,8 @@ import numpy as np
 from rlrun.core.records import Array, State
 from rlrun.core.returns import discounted_history
 
+_LARGEST_RETURN = 5  # in units of the scale, which a rare reward would otherwise make tiny
+
 
 class RewardScale:
     """The root mean square of the discounted sum of rewards, over the run. Q-values are about that size."""
@@ -12,20 +14,25 @@ class RewardScale:
     def __init__(self, gamma: float, lanes: int) -> None:
         self._gamma, self._running_return = min(gamma, 0.999), np.zeros(lanes)
         self._squares, self._count = 0.0, 0
+        self._largest = 0.0
 
     def after(self, reward: Array) -> float:
         """The scale, with a rollout's [T, B, N] rewards counted in. It is 1 until there has been one."""
         returns = discounted_history(reward.reshape(len(reward), -1), self._gamma, self._running_return)
         self._running_return = returns[-1].copy()
-        self._squares, self._count = (
-            self._squares + float(np.square(returns).sum()),
-            self._count + returns.size,
-        )
-        return math.sqrt(self._squares / self._count) or 1.0
+        self._squares += float(np.square(returns).sum())
+        self._count += returns.size
+        self._largest = max(self._largest, float(np.abs(returns).max()))
+        return max(math.sqrt(self._squares / self._count), self._largest / _LARGEST_RETURN) or 1.0
 
     def state_dict(self) -> State:
-        return {"running_return": self._running_return, "squares": self._squares, "count": self._count}
+        return {
+            "running_return": self._running_return,
+            "squares": self._squares,
+            "count": self._count,
+            "largest": self._largest,
+        }
 
     def load_state_dict(self, state: State) -> None:
         self._running_return = np.asarray(state["running_return"]).copy()
-        self._squares, self._count = state["squares"], state["count"]
+        self._squares, self._count, self._largest = state["squares"], state["count"], state["largest"]
