@@ -38,8 +38,8 @@ def completed(config: Config, cores: int | None = None) -> Config:
     config.wrapper.check(spec)
     if config.wrapper.is_episodic and WORLD_MODEL in config.runner.MODELS:
         raise UsageError(
-            f"wrapper={target_of('wrapper', config.wrapper)} remembers whole episodes here, and a world "
-            "model imagines short pieces of them. Use wrapper=rnd or wrapper=icm, without wrapper.episodic."
+            "Novelty within an episode needs whole episodes, and a world model imagines short pieces. "
+            "Use wrapper=rnd or wrapper=icm, with wrapper.episodic=null."
         )
     config.network.check(config.played_env.spec)
     if config.agent.uses_policy:

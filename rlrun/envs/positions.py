@@ -15,10 +15,16 @@ from rlrun.envs.interface import Misfit
 PositionReader = Callable[[Mapping[str, Any]], Sequence[float]]
 
 _MOUNTAIN_CARS = tuple(f"gymnasium.envs.classic_control.{kind}mountain_car" for kind in ("", "continuous_"))
+# From the bare env to its square's column and row.
+_TOY_TEXT: dict[str, Callable[[Any], Sequence[int]]] = {
+    "gymnasium.envs.toy_text.frozen_lake": lambda env: divmod(env.s, env.ncol)[::-1],
+    "gymnasium.envs.toy_text.cliffwalking": lambda env: divmod(env.s, env.shape[1])[::-1],
+    "gymnasium.envs.toy_text.taxi": lambda env: tuple(env.decode(env.s))[1::-1],
+}
 
 
 def known_position(env: gymnasium.Env[Any, Any]) -> PositionSpec | None:
-    if as_minigrid(env):
+    if as_minigrid(env) or type(env.unwrapped).__module__ in _TOY_TEXT:
         return PositionSpec(y_points_down=True)
     if type(env.unwrapped).__module__ in _MOUNTAIN_CARS:
         return PositionSpec(("position", "velocity"), (0.05, 0.005))
@@ -32,6 +38,8 @@ def position_reader(env: Any, spec: PositionSpec) -> PositionReader:
         return lambda info: _from_info(info, spec.info_keys)
     if as_minigrid(env):
         return lambda _: (*bare.agent_pos, 0)
+    if square := _TOY_TEXT.get(type(bare).__module__):
+        return lambda _: (*square(bare), 0)
     if type(bare).__module__ in _MOUNTAIN_CARS:
         return lambda _: (*bare.state, 0)
     return lambda _: bare.read_position()
@@ -42,7 +50,7 @@ def _from_info(info: Mapping[str, Any], keys: tuple[str, ...]) -> list[float]:
     for key in keys:
         value = np.asarray(_value_at(info, key))
         if value.dtype.kind not in "biuf":
-            raise Misfit(f"env.position names {key}, which is {value} in its info, and no number.")
+            raise Misfit(f"env.position names {key}, which is {value.tolist()!r} in its info, and no number.")
         numbers += value.ravel().tolist()
     if len(numbers) not in (1, 2):
         raise Misfit(
@@ -60,6 +68,8 @@ def _value_at(info: Mapping[str, Any], key: str) -> Any:
     try:
         for name in key.split("."):
             value = value[name if isinstance(value, Mapping) else int(name)]
+    except IndexError:
+        raise Misfit(f"env.position names {key}, and that array has the shape {np.shape(value)}.") from None
     except (LookupError, TypeError, ValueError):
         names = list(map(str, info))
         raise Misfit(

@@ -43,8 +43,13 @@ def plot_visits(run: RunFolder, position: PositionSpec, periods: list[Period]) -
         axes.set_box_aspect(shape)
     panels[0].set_ylabel(position.axes[1], parse_math=False)
     panels[0].yaxis.set_inverted(position.y_points_down)
+    if position.cell_size == (1, 1):
+        panels[0].locator_params(integer=True)
+    if not position.axes[1] and len(edges[1]) <= 4:  # one number, and no pair under one key
+        panels[0].set_yticks([])
     figure.colorbar(mesh, ax=panels, label="steps in a cell")
-    figure.supxlabel("Grey cells were visited only at other times.", fontsize=8, color="grey")
+    if len(periods) > 1:
+        figure.supxlabel("Grey cells were visited only at other times.", fontsize=8, color="grey")
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
     write_whole(run.visit_map, buffer.getvalue())

@@ -33,8 +33,7 @@ class Exploration:
         steps = len(rollout.reward) * self._num_envs
         if self._position and rollout.position is not None:
             self._make_room(steps)
-            cells = np.floor(np.nan_to_num(rollout.position[..., :2]) / self._position.cell_size)
-            self._count(cells.clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int64), rollout)
+            self._count(np.floor(rollout.position[..., :2] / self._position.cell_size), rollout)
             self._rooms.update(map(int, rollout.position[..., 2].ravel().tolist()))
         self._steps += steps
 
@@ -49,16 +48,22 @@ class Exploration:
             periods.append(Counter())
 
     def _count(self, cells: Array, rollout: Rollout) -> None:
-        """`cells` is [T, B, 2]."""
-        paths = [list(map(tuple, path)) for path in cells.swapaxes(0, 1).tolist()]
-        self._periods[-1].update(itertools.chain(*paths))
-        self._cells.update(*paths)
-        starts = [0] * len(paths)
+        """`cells` is [T, B, 2]. A step with a NaN is in no cell."""
+        known = ~np.isnan(cells).any(2)
+        cells = np.nan_to_num(cells).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int64)
+
+        def path(env: int, start: int = 0, stop: int | None = None) -> list[Cell]:
+            return list(map(tuple, cells[start:stop, env][known[start:stop, env]].tolist()))
+
+        visited = list(map(tuple, cells[known].tolist()))
+        self._periods[-1].update(visited)
+        self._cells.update(visited)
+        starts = [0] * self._num_envs
         for time, env in zip(rollout.endings.time.tolist(), rollout.endings.env.tolist(), strict=True):
-            self._episode_sizes.append(len(self._of_episodes[env].union(paths[env][starts[env] : time + 1])))
+            self._episode_sizes.append(len(self._of_episodes[env].union(path(env, starts[env], time + 1))))
             self._of_episodes[env], starts[env] = set(), time + 1
-        for seen, path, start in zip(self._of_episodes, paths, starts, strict=True):
-            seen.update(path[start:])
+        for env, start in enumerate(starts):
+            self._of_episodes[env].update(path(env, start))
 
     def log_row(self) -> Metrics:
         sizes, self._episode_sizes = self._episode_sizes, []
@@ -72,6 +77,8 @@ class Exploration:
 
     def thirds(self) -> list[Period]:
         """Of the run so far, as nearly as the periods allow."""
+        if not self._cells:
+            return []
         edges = sorted({round(len(self._periods) * third / 3) for third in range(4)})
         return [
             Period(

@@ -49,6 +49,8 @@ def test_visits_are_counted_by_third_and_by_episode_across_a_resume():
     [
         (GymConfig(id="MiniGrid-Empty-5x5-v0"), (1, 1, 0)),
         (GymConfig(id="MountainCarContinuous-v0"), (-0.5, 0, 0)),
+        (GymConfig(id="FrozenLake-v1"), (0, 0, 0)),
+        (GymConfig(id="CliffWalking-v1"), (0, 3, 0)),
         (AtariConfig(game="montezuma_revenge", noops=0), (77, 235, 1)),
         (DoomConfig(scenario="basic"), (-384, 32, 0)),
     ],
@@ -58,6 +60,14 @@ def test_known_simulators_give_their_position(env, start):
     cells = np.abs(position[0] - start) / (*env.spec.position.cell_size, 1)
     assert (cells <= (2, 1, 0)).all()
     assert len(np.unique(position, axis=0)) > 1
+
+
+def test_a_step_without_a_position_is_in_no_cell():
+    env = GymConfig(id="MountainCar-v0")
+    (rollout,), exploration = random_rollouts(env, 1, 2), Exploration(env.spec.position, 1)
+    rollout.position[0, 0, 0] = np.nan
+    exploration.add(rollout)
+    assert exploration.thirds()[0].visits[:, 2].tolist() == [1]
 
 
 def test_naming_a_position_changes_nothing_that_is_learned(cli):
@@ -74,6 +84,7 @@ def test_naming_a_position_changes_nothing_that_is_learned(cli):
     [
         ("env.position=[cel]", "Did you mean cell"),
         ("env.position=[at.xyz]", "gives 3 numbers"),
+        ("env.position=[at.xyz.9]", "has the shape (3,)"),
         ("env.position=[name]", "no number"),
         ("env.position=[a,b,c]", "one or two"),
         ("env.cell_size=2", "needs a position"),
