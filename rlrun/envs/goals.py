@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,9 +12,6 @@ from gymnasium import spaces
 
 from rlrun.core.errors import EnvError
 from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec
-
-if TYPE_CHECKING:
-    from rlrun.envs.config import EnvConfig
 
 
 def has_goals(env: gymnasium.Env[Any, Any], parts: dict[str, ArraySpec]) -> bool:
@@ -33,10 +30,10 @@ def has_goals(env: gymnasium.Env[Any, Any], parts: dict[str, ArraySpec]) -> bool
 
 
 class GoalRewards:
-    """Asks an env of its own, which is never played. Goals are [R, D] float32, and each info is empty."""
+    """Asks an env that is never played, and closes it. Goals are [R, D] float32, and each info is empty."""
 
-    def __init__(self, config: "EnvConfig") -> None:
-        self._label, self._env = config.label, config.make()
+    def __init__(self, label: str, env: gymnasium.Env[Any, Any]) -> None:
+        self._label, self._env = label, env
         weakref.finalize(self, self._env.close)
         assert isinstance(self._env.observation_space, spaces.Dict)
         self._space: Any = self._env.observation_space[DESIRED]

@@ -32,7 +32,7 @@ class ReplayConfig(OptimizingConfig):
     def build(
         self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int, env: EnvConfig | None = None
     ) -> Runner:
-        goals = GoalRewards(env) if self.hindsight and env else None
+        goals = GoalRewards(env.label, env.make()) if self.hindsight and env else None
         feed = resolve_name("rlrun.runners.replay_feed:ReplayFeed")(self, policy.spec, num_envs, seed, goals)
         return resolve_name(self.LEARNER)(self, policy, wrapper, feed)
 

@@ -49,7 +49,7 @@ class Exploration:
 
     def _count(self, cells: Array, rollout: Rollout) -> None:
         """`cells` is [T, B, 2]. A step with a NaN is in no cell."""
-        known = ~np.isnan(cells).any(2)
+        known = ~np.isnan(cells.sum(2))
         cells = np.nan_to_num(cells).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int64)
 
         def path(env: int, start: int = 0, stop: int | None = None) -> list[Cell]:

@@ -147,8 +147,9 @@ def test_awkward_paths(cli, monkeypatch, tmp_path, folder):
 @pytest.mark.parametrize("group", ["env", "wrapper", "runner", "agent", "network", "experiment"])
 def test_every_option_composes(cli, group):
     options = [name for name in Catalog().options(group) if name not in ("gym", "doom", "pettingzoo")]
-    for option in options[:25]:  # past these come only more Atari games
-        assert cli("train", f"{group}={option}", "--cfg", "--json").json["steps"] > 0
+    for option in options[: 25 if group == "env" else None]:  # past these come only more Atari games
+        words = f"{group}={option}", *["env=pendulum"] * (option == "sac")
+        assert cli("train", *words, "--cfg", "--json").json["steps"] > 0
 
 
 @pytest.mark.parametrize("workers", [0, 1])

@@ -127,7 +127,9 @@ def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
     with torch.no_grad():
         policy.action_head.bias[:] = torch.tensor([3.0, 2, 1])
         dqn._target.action_head.bias[:] = torch.tensor([-10.0, 1, 9])
-    drawn = n_step_batch(dqn._replay, *draw_uniformly(dqn._replay, 50, np.random.default_rng(0)), 1)
+    drawn = n_step_batch(
+        dqn._feed.storage, *draw_uniformly(dqn._feed.storage, 50, np.random.default_rng(0)), 1
+    )
     assert set(drawn.transitions.reward) == set(transitions_of(rollout).reward)
     following = np.where(drawn.next_action_mask[:, 0], -10, 1)
     assert set(following) == {-10, 1}

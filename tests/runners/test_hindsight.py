@@ -19,7 +19,12 @@ def drawn(env, share):
     for rollout in random_rollouts(env, 2, 25, 25, 25, 22):  # the ring wraps, and an episode is in play
         storage.add(rollout)
     first, lane = draw_uniformly(storage, 3000, rng)
-    return storage, first, lane, hindsight_batch(storage, first, lane, 3, share, GoalRewards(env), rng)
+    return (
+        storage,
+        first,
+        lane,
+        hindsight_batch(storage, first, lane, 3, share, GoalRewards(env.label, env.make()), rng),
+    )
 
 
 def test_new_goals_are_drawn_evenly_from_the_rest_of_the_same_episode():
@@ -109,7 +114,7 @@ def test_goals_are_normalised_with_the_achieved_ones_counted_in():
     config = SACConfig(hindsight=0.8, rollout_steps=5, replay_size=100)
     policy = config.build_policy(NetworkConfig(), env.spec, False, 0)
     (rollout,) = random_rollouts(env, 1, 5)  # within one episode, so the goal is fixed
-    ReplayFeed(config, env.spec, 1, 0, GoalRewards(env)).add(rollout, policy, None)
+    ReplayFeed(config, env.spec, 1, 0, GoalRewards(env.label, env.make())).add(rollout, policy, None)
     achieved = rollout.observation.arrays["achieved_goal"][:-1, 0, 0]
     seen = dict.fromkeys(env.spec.observation, achieved)
     goal = policy.normalized(policy.rows(seen, leading_axes=1))[list(seen).index("desired_goal")]

@@ -51,6 +51,7 @@ def test_a_setting_falls_in_a_line_changes_the_weights_and_resumes_exactly(cli, 
     words = (
         "env=cartpole",
         "wrapper=rnd",
+        "wrapper.coef=0.5",
         "runner.entropy_coef=0.4",
         "runner.clip=0.01",
         *FEW_STEPS,
