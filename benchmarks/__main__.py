@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     compatibility,
+    control,
     exploration,
     faults,
     gpu,
@@ -27,6 +28,7 @@ _MODULES = (
     time_to_score,
     learning,
     exploration,
+    control,
     planning,
     world,
     faults,

@@ -94,6 +94,11 @@ def explore_lava_crossing() -> dict[str, Any]:
     return _compared("explore_lava_crossing", "env=MiniGrid-LavaCrossingS9N2-v0", "eval.episodes=100")
 
 
+def explore_red_blue_doors() -> dict[str, Any]:
+    """The same for MiniGrid-RedBlueDoors-8x8."""
+    return _compared("explore_red_blue_doors", "env=MiniGrid-RedBlueDoors-8x8-v0", "eval.episodes=100")
+
+
 def explore_take_cover() -> dict[str, Any]:
     """Whether RND's defaults do harm where the reward is dense."""
     return _compared("explore_take_cover", "env=take_cover", seeds=range(5), bonuses=("rnd", "none"))

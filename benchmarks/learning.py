@@ -13,16 +13,6 @@ DOOM_SEEDS = {"health_gathering": range(8), "defend_the_center": SEEDS}
 ATARI_SEEDS = dict.fromkeys(("breakout", "boxing", "qbert", "seaquest"), SEEDS)
 
 
-def learn_take_cover() -> dict[str, Any]:
-    """Deaths on take_cover, with RND and without."""
-    return {
-        wrapper: [
-            score("env=take_cover", f"wrapper={wrapper}", f"seed={seed}", "overlap=false") for seed in SEEDS
-        ]
-        for wrapper in ("rnd", "none")
-    }
-
-
 def learn_pong() -> dict[str, Any]:
     """The return on Pong."""
     return {"runs": [score("env=pong", "overlap=false")]}
@@ -31,17 +21,6 @@ def learn_pong() -> dict[str, Any]:
 def learn_cartpole() -> dict[str, Any]:
     """The return on CartPole."""
     return {"runs": [score("env=cartpole", f"seed={seed}") for seed in SEEDS]}
-
-
-def learn_minigrid() -> dict[str, Any]:
-    """DoorKey-5x5 with RND, and two tasks that the family's defaults were not tuned on."""
-    tasks = {"DoorKey-5x5": ["wrapper=rnd"], "Empty-Random-6x6": [], "LavaGapS6": []}
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        runs = {
-            task: [pool.submit(score, f"env=MiniGrid-{task}-v0", *words, f"seed={seed}") for seed in SEEDS]
-            for task, words in tasks.items()
-        }
-    return {task: [run.result() for run in each] for task, each in runs.items()}
 
 
 def _every_seed(row: str, seeds: Mapping[str, Sequence[int]]) -> dict[str, Any]:

@@ -20,6 +20,11 @@ vectors: &vectors
     activation: relu
     layer_norm: true
 teams: *vectors
+mujoco:
+  runner:
+    learning_starts: 5000
+    initial_temperature: 0.2
+    normalize_rewards: false
 goals:
   runner:
     gamma: 0.95
