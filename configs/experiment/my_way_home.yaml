@@ -6,7 +6,7 @@ defaults:
 
 env:
   frame_skip: 8  # at the usual 2, random actions cancel out, and the agent hardly moves
-steps: 299_008
+steps: 249_856  # as much game time as 1,000,000 steps of 2 tics
 num_envs: 8
 overlap: false
 runner:
