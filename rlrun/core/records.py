@@ -169,7 +169,7 @@ class EnvSpec:
     protocol: str | None = None
     deterministic: bool = False  # an episode's seed decides nothing but its number of no-ops
     can_render: bool = True
-    renders_with_mujoco: bool = False
+    physics: str | None = None  # "mujoco" or "box2d"
     steps_per_second: float = 30.0  # the game's real speed
     vectorized: bool = False  # it trains in its own vectorised form
     cheap: bool = False  # a step costs less than a message to a worker

@@ -137,7 +137,9 @@ class EnvConfig(Options, ABC):
     @property
     def subfamily(self) -> str | None:
         """Its blocks go over those of its family."""
-        return "goals" if self.spec.has_goals else "mujoco" if self.spec.renders_with_mujoco else None
+        if self.spec.has_goals:
+            return "goals"
+        return self.spec.physics if self.family == "vectors" else None
 
     def pinned_values(self) -> dict[str, Any]:
         """For a new run: keys whose meaning could drift, spelled out. It may import what they name."""

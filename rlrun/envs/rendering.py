@@ -44,10 +44,6 @@ def follow_the_body(env: Any, kwargs: dict[str, Any]) -> None:
             env.mujoco_renderer.camera_id = cameras.index("track")
 
 
-def renders_with_mujoco(env: object) -> bool:
-    return any(type(each).__module__.startswith("mujoco.") for each in getattr(env, "__dict__", {}).values())
-
-
 def choose_mujoco_back_end() -> None:
     """Without a display, MuJoCo's default back end aborts the process. A user's own MUJOCO_GL stands."""
     if sys.platform != "linux" or any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):

@@ -25,7 +25,6 @@ from rlrun.envs.images import (
 from rlrun.envs.interface import Misfit, check_not_old_gym
 from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
 from rlrun.envs.positions import known_position
-from rlrun.envs.rendering import renders_with_mujoco
 
 
 def _misfit(key: str, found: str, space: spaces.Space[Any]) -> Misfit:
@@ -286,9 +285,15 @@ def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) 
         uint8_images_only=uint8_images_only,
         actions=action_codec(env.action_space).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
-        renders_with_mujoco=renders_with_mujoco(env.unwrapped),
+        physics=_physics_of(env.unwrapped),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
         has_goals=has_goals(env, codec.specs),
         position=known_position(env),
         why_no_reseeding=env.metadata.get("why_no_reseeding"),
     )
+
+
+def _physics_of(env: object) -> str | None:
+    """An env holds its engine's world or model as an attribute."""
+    packages = {type(each).__module__.split(".")[0].lower() for each in getattr(env, "__dict__", {}).values()}
+    return next((engine for engine in ("mujoco", "box2d") if engine in packages), None)

@@ -39,7 +39,7 @@ class LoadedAgent:
         """
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f'render_mode is None or "rgb_array", not {render_mode!r}.')
-        if render_mode and self.config.env.spec.renders_with_mujoco:
+        if render_mode and self.config.env.spec.physics == "mujoco":
             choose_mujoco_back_end()
         env = self.config.played_env.make(render=bool(render_mode))
         return env if self.config.env.spec.team else with_mask_in_info(env)

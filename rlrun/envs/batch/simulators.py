@@ -69,7 +69,7 @@ class SimulatorBatch:
         self._history = EpisodeHistory(self.spec, num_envs)
         self._float_keys = [key for key, part in self.spec.observation.items() if part.dtype == np.float32]
         self._fault_level = logging.DEBUG if render else logging.WARNING
-        if render and self.spec.renders_with_mujoco:
+        if render and self.spec.physics == "mujoco":
             choose_mujoco_back_end()
         self._faults_in_a_row = self._steps_since_fault = 0
         self._lost: set[int] = set()  # envs whose episode could not be replayed after a fault

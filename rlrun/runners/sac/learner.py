@@ -48,6 +48,8 @@ class SAC:
             network.reward_scale.fill_(self._reward_scale.after(reward))
 
         lr, of_critics, of_actor = config.lr_at(progress), [], []
+        weights, targets = [*self._critic.parameters()], [*self._target.parameters()]
+        buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
         for batch in self._feed.batches():
             inputs = network.normalized(network.rows(batch.before, leading_axes=1))
             of_critics.append(self._train_critics(inputs, batch, lr))
@@ -55,8 +57,8 @@ class SAC:
             if self._critic_steps % config.actor_every == 0:
                 of_actor.append(self._train_actor(inputs, self._tensor(batch.next_action_mask), lr))
             with torch.no_grad():
-                torch._foreach_lerp_([*self._target.parameters()], [*self._critic.parameters()], config.tau)
-                for own, critics in zip(self._target.buffers(), self._critic.buffers(), strict=True):
+                torch._foreach_lerp_(targets, weights, config.tau)
+                for own, critics in buffers:
                     own.copy_(critics)
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
         return {**metrics, **losses, **({"lr": lr} if losses else {})}
