@@ -1,30 +1,55 @@
-"""Continuous control with SAC, on its defaults and scored without noise."""
+"""Continuous control and Box2D, on the defaults and scored without noise."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.scores import ON_ONE_CORE, SEEDS, score
+from benchmarks.progress import Progress
+from benchmarks.scores import ON_ONE_CORE, SEEDS, train
 from rlrun.core.machine import usable_cores
+from rlrun.runs.logs import read_rows
 
 
-def _seeds(*words: str, seeds: tuple[int, ...] = SEEDS) -> list[dict[str, Any]]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(lambda seed: score("runner=sac", *words, f"seed={seed}", *ON_ONE_CORE), seeds))
+def _run(*words: str) -> dict[str, Any]:
+    result, folder = train(*words, "eval.temps=0", *ON_ONE_CORE)
+    return result | {"seconds": round(list(read_rows(folder / "metrics.jsonl"))[-1]["seconds"])}
+
+
+def _on_each(row: str, envs: tuple[str, ...], *words: str) -> dict[str, Any]:
+    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {
+            env: [
+                pool.submit(progress.once, f"{env} {seed}", _run, f"env={env}", *words, f"seed={seed}")
+                for seed in SEEDS
+            ]
+            for env in envs
+        }
+        return {"runs": {env: [run.result() for run in each] for env, each in runs.items()}}
+
+
+def learn_landers() -> dict[str, Any]:
+    """PPO on LunarLander, and on its continuous form, which it was not tuned on."""
+    return _on_each("learn_landers", ("LunarLander-v3", "LunarLanderContinuous-v3"))
+
+
+def learn_bipedal_walker() -> dict[str, Any]:
+    """PPO on BipedalWalker."""
+    return _on_each("learn_bipedal_walker", ("BipedalWalker-v3",))
+
+
+def learn_mujoco() -> dict[str, Any]:
+    """PPO on Hopper and Walker2d, and on HalfCheetah, which it was not tuned on."""
+    return _on_each("learn_mujoco", ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5"))
 
 
 def learn_sac() -> dict[str, Any]:
-    """Pendulum, and one seed of HalfCheetah."""
-    return {
-        "pendulum": _seeds("env=pendulum", "steps=16k"),
-        "half_cheetah": _seeds("env=HalfCheetah-v5", seeds=(0,)),
-    }
+    """SAC on Pendulum."""
+    return _on_each("learn_sac", ("pendulum",), "runner=sac", "steps=16k")
 
 
 def learn_hindsight() -> dict[str, Any]:
-    """FetchReach. It needs gymnasium-robotics, and a MuJoCo that works with it."""
-    return {
-        "runs": _seeds("env=FetchReach-v4", "steps=8k", "score.metric=info/is_success", "eval.episodes=100")
-    }
+    """SAC on FetchReach. It needs gymnasium-robotics, and a MuJoCo that works with it."""
+    words = "runner=sac", "steps=8k", "score.metric=info/is_success", "eval.episodes=100"
+    return _on_each("learn_hindsight", ("FetchReach-v4",), *words)
 
 
-ROWS = {row.__name__: row for row in (learn_sac, learn_hindsight)}
+ROWS = {name: row for name, row in globals().items() if name.startswith("learn_")}

@@ -24,7 +24,8 @@ runner:
   max_grad_norm: 0.5
   hidden_critic: false
 wrapper:
-  coef: 0.05
+  coef: 0.15
+  coef_final_fraction: 0.1
   gamma: 0.95
   scale_window: null
   hash: histogram

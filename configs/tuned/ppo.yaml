@@ -6,6 +6,19 @@ vectors:
     epochs: 4
     batch_size: 128
     entropy_coef: 0.003
+mujoco:
+  steps: 499_712
+  num_envs: 16
+  network: &relu
+    activation: relu
+    layer_norm: true
+  runner:
+    gamma: 0.995  # with a shorter horizon, a dive forwards beats a gait
+    epochs: 6
+    batch_size: 256
+    entropy_coef: 0.0
+box2d:
+  steps: 499_712
 grids:
   num_envs: 16
   runner:
@@ -52,6 +65,17 @@ teams:
 
 env CartPole-v1:
   steps: 49_152
+env LunarLander-v3: &lander
+  steps: 299_008
+  num_envs: 16
+  network: *relu
+  runner:
+    lr: 2.0e-3
+    gamma: 0.995
+    rollout_steps: 128
+    epochs: 6
+    batch_size: 256
+env LunarLanderContinuous-v3: *lander
 env take_cover: &prompt_rewards  # what an action earns follows within a second or two
   runner:
     gamma: 0.98

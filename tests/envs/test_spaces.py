@@ -97,3 +97,11 @@ def test_minigrids_cells_are_one_hot(wrappers, shape):
 def test_minigrids_pictures_are_no_grid():
     config = GymConfig(id="MiniGrid-DoorKey-5x5-v0", wrappers=["minigrid.wrappers.RGBImgPartialObsWrapper"])
     assert (config.spec.observation["image"].shape, config.family) == ((56, 56, 3), "pixels")
+
+
+@pytest.mark.parametrize(
+    ("name", "subfamily"),
+    [("Hopper-v5", "mujoco"), ("BipedalWalker-v3", "box2d"), ("CarRacing-v3", None), ("Pendulum-v1", None)],
+)
+def test_an_engines_defaults_are_for_its_envs_with_vectors(name, subfamily):
+    assert GymConfig(id=name).subfamily == subfamily
