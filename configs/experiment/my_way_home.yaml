@@ -29,7 +29,7 @@ wrapper:
   gamma: 0.95
   scale_window: null
   hash: histogram
-  hash_bits: 14
+  radius: 0.85
 network:
   channels: [16, 32]
   kernels: [4, 4]

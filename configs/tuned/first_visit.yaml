@@ -2,7 +2,7 @@ doom:
   wrapper:
     gamma: 0.95
     hash: histogram  # in a first-person view, every small turn would be new
-    hash_bits: 14
+    radius: 0.85  # about a room
 env MountainCarContinuous-v0: &reward_of_100
   wrapper:
     coef: 3.0

@@ -118,6 +118,7 @@ class LearnedBonusConfig(BonusConfig):
 class HashOptions(BonusConfig):
     hash: Literal["auto", "exact", "simhash", "histogram"] = "auto"
     hash_bits: Annotated[int, Bounds(1, 4096)] = 32
+    radius: Positive | None = None  # tell observations apart by their distance, and not by a hash
 
     def check(self, spec: EnvSpec) -> None:
         super().check(spec)
@@ -127,8 +128,17 @@ class HashOptions(BonusConfig):
                 "wrapper.hash=histogram counts a picture's grey levels, and this bonus reads none. "
                 "Use wrapper.hash=auto."
             )
+        if self.hash == "exact" and self.radius:
+            raise UsageError("wrapper.hash=exact leaves no room for a wrapper.radius. Set that to null.")
+
+    def warnings(self) -> list[str]:
+        is_unused = self.radius and self.hash_bits != type(self).hash_bits
+        unused = ["wrapper.hash_bits has no effect beside a wrapper.radius. Set that to null."]
+        return super().warnings() + (unused if is_unused else [])
 
     def first_visits(self, spec: EnvSpec, seed: int) -> EpisodicNovelty:
+        if self.radius:
+            return resolve_name("rlrun.wrappers.landmarks:Landmarks")(self, self.radius, spec)
         return resolve_name("rlrun.wrappers.first_visit:FirstVisit")(self, spec, seed)
 
 

@@ -9,7 +9,7 @@ from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import Transitions
 from rlrun.wrappers.config import HashOptions
 from rlrun.wrappers.episodic import EpisodicNovelty
-from rlrun.wrappers.simhash import SimHash, block_means, histograms
+from rlrun.wrappers.simhash import SimHash, Summary
 from rlrun.wrappers.view import View
 
 
@@ -21,14 +21,12 @@ class FirstVisit(EpisodicNovelty):
         self.view = View(options.observed_keys(spec), spec, newest_frame=True)
         part = self.view.part
         is_exact = options.hash == "exact" or (options.hash == "auto" and (part.binary or part.one_hot))
-        summary = histograms if options.hash == "histogram" else block_means if part.is_image else np.asarray
-        self._simhash = (
-            None if is_exact else SimHash(part, summary, options.hash_bits, derive_rng(seed, "hash"))
-        )
+        by_histogram, rng = options.hash == "histogram", derive_rng(seed, "hash")
+        self._simhash = None if is_exact else SimHash(Summary(part, by_histogram), options.hash_bits, rng)
 
     def prepare(self, transitions: Transitions) -> None:
         if self._simhash:
-            self._simhash.fit(self.view.of(transitions.after))
+            self._simhash.summary.fit(self.view.of(transitions.after))
 
     def codes(self, rows: Array) -> Array:
         keys = np.ascontiguousarray(self._simhash(rows) if self._simhash else rows)
@@ -45,10 +43,10 @@ class FirstVisit(EpisodicNovelty):
 
     def state_dict(self) -> State:
         return super().state_dict() | (
-            {"moments": self._simhash.moments.state_dict()} if self._simhash else {}
+            {"moments": self._simhash.summary.moments.state_dict()} if self._simhash else {}
         )
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         if self._simhash:
-            self._simhash.moments.load_state_dict(state["moments"])
+            self._simhash.summary.moments.load_state_dict(state["moments"])

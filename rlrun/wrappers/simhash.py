@@ -1,7 +1,5 @@
 """A hash that near observations share. R is the number of rows, and D of the numbers that sum one up."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch.nn import functional
@@ -15,31 +13,41 @@ _BINS = 32
 _BIN_OF_LEVEL = (np.sqrt(np.arange(256) / 256) * _BINS).astype(np.int64)
 
 
+class Summary:
+    """An observation as D numbers, and their moments over the run."""
+
+    def __init__(self, part: ArraySpec, by_histogram: bool) -> None:
+        self._of = histograms if by_histogram else block_means if part.is_image else np.asarray
+        self._one_scale = part.is_image
+        self.size = self(np.zeros((1, *part.shape), part.dtype)).shape[1]
+        self.moments = RunningMoments((self.size,))
+
+    def __call__(self, rows: Array) -> Array:
+        """[R, D]"""
+        return self._of(rows)
+
+    def fit(self, rows: Array) -> None:
+        self.moments.update(torch.from_numpy(self(rows)))
+
+    def std(self) -> Array:
+        """An image has one for all its numbers, so that a flicker in a quiet corner is no news."""
+        variance = self.moments.variance.numpy()
+        return np.sqrt((variance.mean() if self._one_scale else variance) + 1e-8)
+
+
 class SimHash:
-    """On which side of some random planes a summary of the observation lies (Tang et al., 2017).
+    """On which side of some random planes around the mean a summary lies (Tang et al., 2017)."""
 
-    The planes lie around the mean. An image's summary has one scale for all its numbers, so that a flicker
-    in a quiet corner does not count as news.
-    """
-
-    def __init__(
-        self, part: ArraySpec, summary: Callable[[Array], Array], bits: int, rng: np.random.Generator
-    ) -> None:
-        self._summary, self._one_scale = summary, part.is_image
-        size = summary(np.zeros((1, *part.shape), part.dtype)).shape[1]
-        self.moments = RunningMoments((size,))
-        self._normals = rng.normal(size=(size, bits)) / np.sqrt(size)  # [D, bits]
+    def __init__(self, summary: Summary, bits: int, rng: np.random.Generator) -> None:
+        self.summary = summary
+        self._normals = rng.normal(size=(summary.size, bits)) / np.sqrt(summary.size)  # [D, bits]
         # Planes through the mean alone could not tell a far place from a near one.
         self._offsets = rng.normal(size=bits)
 
-    def fit(self, rows: Array) -> None:
-        self.moments.update(torch.from_numpy(self._summary(rows)))
-
     def __call__(self, rows: Array) -> Array:
         """[R, bits] bool"""
-        mean, variance = self.moments.mean.numpy(), self.moments.variance.numpy()
-        std = np.sqrt((variance.mean() if self._one_scale else variance) + 1e-8)
-        return (self._summary(rows) - mean) / std @ self._normals > self._offsets
+        summary = self.summary
+        return (summary(rows) - summary.moments.mean.numpy()) / summary.std() @ self._normals > self._offsets
 
 
 def block_means(images: Array) -> Array:

@@ -9,7 +9,7 @@ from rlrun.core.records import ArraySpec
 from rlrun.core.transitions import transitions_of
 from rlrun.runners.advantages import bonus_advantages_by_episode, following_values
 from rlrun.wrappers.config import E3BConfig, FirstVisitConfig, ICMConfig, NovelDConfig, RNDConfig
-from rlrun.wrappers.simhash import SimHash, block_means, histograms
+from rlrun.wrappers.simhash import SimHash, Summary, block_means, histograms
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 CHAIN = tiny_config("Chain", cells=5, limit=11)
@@ -36,6 +36,19 @@ def test_a_first_visit_pays_once_in_each_episode_wherever_rollouts_are_cut():
     expected = [not (earlier == reached).all(1).any() for _, earlier, reached in found]
     assert [novelty for novelty, *_ in found] == expected
     assert 0.1 < np.mean(expected) < 0.5
+
+
+def test_a_radius_below_every_distance_pays_first_visits():
+    found = list(novelties_and_histories(built(FirstVisitConfig(radius=0.01)), CHAIN, (1, 7, 40, 2, 11)))
+    assert [novelty for novelty, *_ in found] == [not (seen == new).all(1).any() for _, seen, new in found]
+
+
+def test_a_radius_is_measured_from_what_was_paid_so_that_small_steps_add_up():
+    landmarks = built(FirstVisitConfig(radius=0.25)).episodic  # unfitted, so every std is 1
+    walk = np.array([0.1, 0.2, 0.3, 0.4, 0.6, 0.45, 0.1, -0.3])[:, None] * np.ones(landmarks.view.part.size)
+    paid, memory = landmarks.visit(landmarks.remembering(0 * walk[0]), walk)
+    assert paid.tolist() == [0, 0, 1, 0, 1, 0, 0, 1]
+    assert memory[:, 0].tolist() == [0, 0.3, 0.6, -0.3]
 
 
 def test_the_elliptical_bonus_is_the_papers():
@@ -93,8 +106,8 @@ def test_the_two_kinds_multiply(lifelong, name, episodic):
 def test_near_states_share_a_hash_whatever_their_units():
     rng, units = np.random.default_rng(0), np.array([1e-3, 1e4])
     states = rng.uniform(size=(500, 2))
-    simhash = SimHash(ArraySpec((2,)), np.asarray, 32, rng)
-    simhash.fit(units * states)
+    simhash = SimHash(Summary(ArraySpec((2,)), by_histogram=False), 32, rng)
+    simhash.summary.fit(units * states)
 
     def share_of_equal_hashes(shift):
         return (simhash(units * states) == simhash(units * (states + shift))).all(1).mean()
@@ -172,6 +185,7 @@ def test_an_episodic_bonus_finds_a_reward_that_chance_does_not(cli, words, solve
     [
         ("wrapper=rnd wrapper.episodic=e3b runner=world_model", "imagines short pieces"),
         ("wrapper=first_visit wrapper.hash=histogram", "reads none"),
+        ("wrapper=first_visit wrapper.hash=exact wrapper.radius=1", "leaves no room"),
     ],
 )
 def test_what_cannot_work_is_refused(cli, words, said):
@@ -183,6 +197,11 @@ def test_only_a_weight_that_was_asked_for_is_said_to_be_unused(cli, wrapper):
     words = "train", "env=cartpole", f"wrapper={wrapper}", "wrapper.mode=replace", "steps=1", *NO_EXTRAS
     assert "no effect" not in cli(*words).err
     assert "no effect" in cli(*words, "wrapper.coef=0.123").err
+
+
+def test_hash_bits_beside_a_radius_are_said_to_be_unused():
+    assert "no effect" in FirstVisitConfig(radius=1, hash_bits=8).warnings()[0]
+    assert FirstVisitConfig(radius=1).warnings() == FirstVisitConfig(hash_bits=8).warnings() == []
 
 
 def test_a_replay_keeps_the_novelty_that_each_step_had_when_it_was_played(cli):
