@@ -48,7 +48,8 @@ class SAC:
             network.reward_scale.fill_(self._reward_scale.after(reward))
 
         lr, of_critics, of_actor = config.lr_at(progress), [], []
-        weights, targets = [*self._critic.parameters()], [*self._target.parameters()]
+        weights: list[Tensor] = [*self._critic.parameters()]
+        targets: list[Tensor] = [*self._target.parameters()]
         buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
         for batch in self._feed.batches():
             inputs = network.normalized(network.rows(batch.before, leading_axes=1))
