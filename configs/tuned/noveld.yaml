@@ -13,7 +13,7 @@ doom:
     gamma: 0.95
     scale_window: 2000
     hash: histogram
-    radius: 0.85
+    hash_bits: 14
 atari:
   wrapper:
     coef: 0.03
