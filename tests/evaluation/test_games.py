@@ -12,7 +12,8 @@ from tests.helpers import FEW_STEPS, NO_EXTRAS, random_rollouts, tiny
 
 
 def test_a_deterministic_episode_is_played_once_and_counted_for_each_seed(cli, monkeypatch):
-    cli("train", "env=boxing", *FEW_STEPS, *NO_EXTRAS, "workers=0", "run_dir=run")
+    # Actions that were never tried would tie, and rounding may break a tie differently in each row.
+    cli("train", "env=boxing", *FEW_STEPS, "steps=256", *NO_EXTRAS, "workers=0", "run_dir=run")
     started, start = [], Player.start
     monkeypatch.setattr(
         Player, "start", lambda self, numbers: started.extend(numbers) or start(self, numbers)
