@@ -1,5 +1,5 @@
 # @package _global_
-# PPO on take_cover, as in docs/results.md.
+# PPO on take_cover.
 defaults:
   - override /env: take_cover
 steps: 150_000
