@@ -1,11 +1,9 @@
 """Continuous control and Box2D, on the defaults and scored without noise."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.progress import Progress
+from benchmarks.progress import run_seeds
 from benchmarks.scores import ON_ONE_CORE, SEEDS, train
-from rlrun.core.machine import usable_cores
 from rlrun.runs.logs import read_rows
 
 
@@ -15,15 +13,8 @@ def _run(*words: str) -> dict[str, Any]:
 
 
 def _on_each(row: str, envs: tuple[str, ...], *words: str) -> dict[str, Any]:
-    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
-        runs = {
-            env: [
-                pool.submit(progress.once, f"{env} {seed}", _run, f"env={env}", *words, f"seed={seed}")
-                for seed in SEEDS
-            ]
-            for env in envs
-        }
-        return {"runs": {env: [run.result() for run in each] for env, each in runs.items()}}
+    seeds = dict.fromkeys(envs, SEEDS)
+    return {"runs": run_seeds(row, seeds, lambda env, seed: _run(f"env={env}", *words, f"seed={seed}"))}
 
 
 def learn_landers() -> dict[str, Any]:

@@ -6,16 +6,14 @@ BONUSES="none rnd" runs only those, and keeps the row's stored results for the o
 import json
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
 from benchmarks.processes import final_evaluation
-from benchmarks.progress import Progress
+from benchmarks.progress import run_seeds
 from benchmarks.scores import ON_ONE_CORE, SEEDS, train
 from benchmarks.speed import ours, race
-from rlrun.core.machine import usable_cores
 from rlrun.runs.logs import read_rows
 
 BONUSES = "first_visit", "none", "noveld", "e3b", "rnd", "icm"
@@ -34,17 +32,8 @@ def _compared(
     row: str, *words: str, seeds: Sequence[int] = SEEDS, bonuses: Sequence[str] = BONUSES
 ) -> dict[str, Any]:
     chosen, stored = os.environ.get("BONUSES", "").split(), Path(__file__).parent / f"results/{row}.json"
-    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
-        runs = {
-            bonus: [
-                pool.submit(
-                    progress.once, f"{bonus} {seed}", _run, *words, f"wrapper={bonus}", f"seed={seed}"
-                )
-                for seed in seeds
-            ]
-            for bonus in chosen or bonuses
-        }
-        results = {bonus: [run.result() for run in each] for bonus, each in runs.items()}
+    wanted = dict.fromkeys(chosen or bonuses, seeds)
+    results = run_seeds(row, wanted, lambda bonus, seed: _run(*words, f"wrapper={bonus}", f"seed={seed}"))
     kept = json.loads(stored.read_text())["runs"] if chosen and stored.exists() else {}
     return {"runs": kept | results}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.progress import Progress
+from benchmarks.progress import run_seeds
 from benchmarks.scores import ON_ONE_CORE, SEEDS, score
 from rlrun.core.machine import usable_cores
 
@@ -28,12 +28,10 @@ def _every_seed(row: str, seeds: Mapping[str, Sequence[int]]) -> dict[str, Any]:
 
     def of(game: str, seed: int) -> dict[str, Any]:
         words = f"env={game}", f"seed={seed}", "steps=200k", "overlap=true", "threads=1", "workers=0"
-        result = progress.once(f"{game} {seed}", score, *words)
+        result = score(*words)
         return result | {"above_random": (result["ci95"] or [result["score"]])[0] > result["random"]}
 
-    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
-        runs = {game: [pool.submit(of, game, seed) for seed in each] for game, each in seeds.items()}
-        return {game: [run.result() for run in each] for game, each in runs.items()}
+    return run_seeds(row, seeds, of)
 
 
 def learn_doom_seeds() -> dict[str, Any]:

@@ -2,9 +2,12 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+from rlrun.core.machine import usable_cores
 
 
 class Progress:
@@ -27,3 +30,15 @@ class Progress:
                 self._path.parent.mkdir(exist_ok=True)
                 self._path.write_text(json.dumps(self._results))
         return self._results[name]
+
+
+def run_seeds(
+    row: str, seeds: Mapping[str, Sequence[int]], run: Callable[[str, int], dict[str, Any]]
+) -> dict[str, list[dict[str, Any]]]:
+    """`run(name, seed)` for each name's seeds, one to a core."""
+    with Progress(row) as progress, ThreadPoolExecutor(usable_cores()) as pool:
+        runs = {
+            name: [pool.submit(progress.once, f"{name} {seed}", run, name, seed) for seed in each]
+            for name, each in seeds.items()
+        }
+        return {name: [started.result() for started in each] for name, each in runs.items()}
