@@ -63,6 +63,13 @@ def explore_my_way_home() -> dict[str, Any]:
     return _compared("explore_my_way_home", "experiment=my_way_home")
 
 
+def explore_my_way_home_new_seeds() -> dict[str, Any]:
+    """The preset's bonus was picked by its scores in the row above, so it is checked on other seeds."""
+    return _compared(
+        "explore_my_way_home_new_seeds", "experiment=my_way_home", seeds=(3, 4, 5), bonuses=["e3b"]
+    )
+
+
 def explore_mountain_car() -> dict[str, Any]:
     """MountainCarContinuous."""
     return _compared("explore_mountain_car", "experiment=mountain_car_continuous")

@@ -1,8 +1,8 @@
 # @package _global_
-# PPO with first visits on my_way_home, at 8 tics a step, as in docs/results.md.
+# PPO with E3B on my_way_home, at 8 tics a step, as in docs/results.md.
 defaults:
   - override /env: my_way_home
-  - override /wrapper: first_visit
+  - override /wrapper: e3b
 
 env:
   frame_skip: 8  # at the usual 2, random actions cancel out, and the agent hardly moves
@@ -24,12 +24,14 @@ runner:
   max_grad_norm: 0.5
   hidden_critic: false
 wrapper:
-  coef: 0.15
-  coef_final_fraction: 0.1
+  coef: 0.05
   gamma: 0.95
-  scale_window: null
-  hash: histogram
-  radius: 0.85
+  scale_window: 2000
+  features: 64
+  lr: 3.0e-4
+  batch_size: 128
+  train_fraction: 0.25
+  ridge: 0.1
 network:
   channels: [16, 32]
   kernels: [4, 4]
