@@ -25,7 +25,8 @@ def plot_visits(run: RunFolder, position: PositionSpec, periods: list[Period]) -
     from matplotlib.figure import Figure
 
     cells = np.concatenate([period.visits[:, :2] for period in periods])
-    edges = [_bin_edges(axis) for axis in cells.T]
+    far = outliers(cells)
+    edges = [_bin_edges(axis) for axis in cells[~far].T]
     maps = [np.histogramdd(each.visits[:, :2], edges, weights=each.visits[:, 2])[0] for each in periods]
     width, height = (each[-1] - each[0] for each in edges)
     shape = float(np.clip(height / width, 0.3, 1.5))
@@ -48,12 +49,22 @@ def plot_visits(run: RunFolder, position: PositionSpec, periods: list[Period]) -
     if not position.axes[1] and len(edges[1]) <= 4:  # one number, and no pair under one key
         panels[0].set_yticks([])
     figure.colorbar(mesh, ax=panels, label="steps in a cell")
-    if len(periods) > 1:
-        figure.supxlabel("Grey cells were visited only at other times.", fontsize=8, color="grey")
+    notes = ["Grey cells were visited only at other times."] * (len(periods) > 1)
+    if far.any():
+        notes.append(f"Cells far off the map: {len(np.unique(cells[far], axis=0)):,}.")
+    if notes:
+        figure.supxlabel(" ".join(notes), fontsize=8, color="grey")
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
     write_whole(run.visit_map, buffer.getvalue())
     return run.visit_map
+
+
+def outliers(cells: Array) -> Array:
+    """Which of [N, 2] cells would shrink the others to a dot, as a position of infinity would."""
+    low, high = np.percentile(cells, [10, 90], axis=0, method="nearest")
+    reach = np.maximum(10 * (high - low), _MOST_BINS)
+    return ((cells < low - reach) | (cells > high + reach)).any(1)
 
 
 def _bin_edges(cells: Array) -> Array:

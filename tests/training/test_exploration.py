@@ -11,6 +11,7 @@ from PIL import Image
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.doom.config import DoomConfig
 from rlrun.envs.gym import GymConfig
+from rlrun.runs.visit_map import outliers
 from rlrun.training.exploration import Exploration
 from rlrun.video import bonus_trace
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, random_rollouts, rows, tiny
@@ -123,3 +124,9 @@ def test_a_video_traces_the_bonus_that_each_step_earns(cli, monkeypatch):
     )
     assert np.array_equal(with_trace, of_training)
     assert np.array_equal(with_trace[: -bonus_trace.HEIGHT], without)
+
+
+def test_only_a_far_position_is_left_off_the_map():
+    room = [(x, y) for x in range(8) for y in range(8)]
+    assert outliers(np.array([*room, (100, 0), (0, 2**31)])).nonzero()[0].tolist() == [65]
+    assert not outliers(np.array([(0, 0)])).any()
