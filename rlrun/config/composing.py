@@ -9,6 +9,7 @@
 
 import copy
 import logging
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -43,6 +44,7 @@ from rlrun.core.user_code import with_absolute_path
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
 from rlrun.runners.config import AnyRunnerConfig
+from rlrun.runners.world.config import WorldModelConfig
 from rlrun.runs.folder import RECORD, RunFolder
 from rlrun.runs.stored_config import migrated
 
@@ -144,6 +146,12 @@ def compose(
         }
     defaults = merged(*layers.values())
     config = read_config(_interpolated(merged(defaults, chosen)))
+    if isinstance(config.runner, WorldModelConfig) and not (earlier or "rounds" in chosen["runner"]):
+        usual = read_config(_interpolated(merged(defaults, chosen, {"steps": defaults["steps"]}))).steps
+        rounds = math.ceil(config.runner.rounds * (config.schedule_steps or config.steps) / usual)
+        if rounds < config.runner.rounds:
+            layers["a short run has fewer rounds"] = {"runner": {"rounds": rounds}}
+            config = replace(config, runner=replace(config.runner, rounds=rounds))
     # The first env object has already been described, which can be slow.
     config = replace(config, env=env) if config.env == env else config
     options = " ".join(f"{group}={option}" for group, option in choices.items()) or "the default options"

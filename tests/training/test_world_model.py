@@ -70,7 +70,7 @@ def test_the_policy_learns_in_the_model_alone_and_each_round_is_evaluated(cli, c
 
 def test_without_imagined_steps_the_policy_learns_nothing(cli):
     words = *world("Corridor"), *TINY_WORLD, "runner.imagined_steps=0", "steps=100", *NO_EXTRAS
-    said = cli("train", *words, "run_dir=run").err
+    said = cli("train", *words, "runner.rounds=10", "run_dir=run").err
     assert "Round 10: training the model" in said
     assert rlrun.load("run").probabilities(np.float32([0])).tolist() == [0.5, 0.5]
 
@@ -171,6 +171,7 @@ def test_masks_are_obeyed_in_the_real_game(cli):
 )
 def test_a_signal_gives_up_the_round_and_the_resume_is_exact(cli, game, model):
     words = "train", *world(game), *TINY_WORLD, *model, "steps=400", "runner.model.updates=12", *NO_EXTRAS
+    words += ("runner.rounds=10",)
     cli(*words, "run_dir=whole")
     process = spawn(*words, "run_dir=broken")
     wait_for_step(Path("broken"), 80)
@@ -195,3 +196,18 @@ def test_dqns_target_follows_although_no_round_reaches_target_every(cli):
     first = last_state(Path("run"))
     cli("resume", "run", "max_minutes=null")
     assert comparable(last_state(Path("run"))["runner"]["learner"]["target"]) == comparable(first["policy"])
+
+
+@pytest.mark.parametrize(
+    ("words", "rounds"),
+    [
+        ("steps=15000", 3),
+        ("steps=100", 1),
+        ("steps=1M", 20),
+        ("steps=15000 runner.rounds=20", 20),
+        ("steps=1M schedule_steps=15000", 3),
+    ],
+)
+def test_a_short_run_has_fewer_rounds(cli, words, rounds):
+    shown = cli("train", "env=freeway", "runner=world_model", *words.split(), "--cfg").out
+    assert f"  rounds: {rounds}\n" in shown
