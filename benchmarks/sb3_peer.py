@@ -1,4 +1,4 @@
-"""Trains Stable-Baselines3's PPO, and logs in rlrun's format.
+"""Trains Stable-Baselines3's PPO, or on HalfCheetah its SAC, and logs in rlrun's format.
 
 `--settings zoo` is RL Zoo's Atari set-up, held constant. `--settings rlrun` gives it rlrun's network,
 optimiser and hyper-parameters for take_cover. On Doom it plays `peer_doom.py`, with the same game,
@@ -31,6 +31,8 @@ def make_envs(name: str, vector_env: str, seed: int, count: int) -> Any:
         return VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **sticky, **options), 4)
     if name == "cartpole":
         return make_vec_env("CartPole-v1", **options)
+    if name == "half_cheetah":
+        return make_vec_env("HalfCheetah-v5", **options)
     from peer_doom import TakeCover
 
     return make_vec_env({"take_cover": TakeCover, "rlruns_take_cover": "rlrun:TakeCover-v0"}[name], **options)
@@ -49,13 +51,16 @@ def zoo_settings(name: str) -> dict[str, Any]:
 
 
 def train(arguments: argparse.Namespace) -> None:
-    from stable_baselines3 import PPO
+    from stable_baselines3 import PPO, SAC
     from stable_baselines3.common.callbacks import BaseCallback
 
     arguments.folder.mkdir()
     episodes, metrics = (
         (arguments.folder / f"{log}.jsonl").open("w", buffering=1) for log in ("episodes", "metrics")
     )
+
+    is_sac = arguments.env == "half_cheetah"
+    rows_every = 1000 if is_sac else 1  # SAC's rollout is one step
 
     class Logger(BaseCallback):
         def _on_step(self) -> bool:
@@ -67,7 +72,7 @@ def train(arguments: argparse.Namespace) -> None:
             return True
 
         def _on_rollout_start(self) -> None:
-            if self.num_timesteps:
+            if self.num_timesteps and self.num_timesteps % rows_every == 0:
                 print(
                     json.dumps({"step": self.num_timesteps, "seconds": time.monotonic() - STARTED_AT}),
                     file=metrics,
@@ -75,14 +80,18 @@ def train(arguments: argparse.Namespace) -> None:
 
         _on_training_end = _on_rollout_start
 
-    envs = make_envs(arguments.env, arguments.vector_env, arguments.seed, count=8)
-    if arguments.settings == "zoo":
+    envs = make_envs(arguments.env, arguments.vector_env, arguments.seed, count=1 if is_sac else 8)
+    if is_sac:  # RL Zoo changes nothing else for MuJoCo
+        settings = {"policy": "MlpPolicy", "learning_starts": 10_000}
+    elif arguments.settings == "zoo":
         settings = zoo_settings(arguments.env)
     else:
         from sb3_matched import matched_settings
 
         settings = matched_settings(envs)
-    model = PPO(env=envs, seed=arguments.seed * envs.num_envs, device=arguments.device, **settings)
+    model = (SAC if is_sac else PPO)(
+        env=envs, seed=arguments.seed * envs.num_envs, device=arguments.device, **settings
+    )
     model.learn(arguments.steps, Logger())
     envs.close()
 
@@ -90,7 +99,9 @@ def train(arguments: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--env", choices=["take_cover", "rlruns_take_cover", "pong", "sticky_pong", "cartpole"], required=True
+        "--env",
+        choices=["take_cover", "rlruns_take_cover", "pong", "sticky_pong", "cartpole", "half_cheetah"],
+        required=True,
     )
     parser.add_argument("--settings", choices=["zoo", "rlrun"], default="zoo")
     parser.add_argument("--vector-env", choices=["dummy", "subproc"], default="dummy")

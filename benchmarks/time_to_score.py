@@ -34,6 +34,7 @@ class Goal:
 
 TAKE_COVER = Goal(episodes=24, score=3.5, counter="deaths")
 PONG = Goal(episodes=16, score=18)
+HALF_CHEETAH = Goal(episodes=16, score=5000)
 
 
 def watch(run: Run, goal: Goal, time_limit: float = 3600) -> dict[str, Any]:
@@ -62,7 +63,7 @@ def _ours(words: tuple[str, ...], goal: Goal, seed: int) -> dict[str, Any]:
 
 
 def _peer(env: str, goal: Goal, seed: int, time_limit: float, *words: str) -> dict[str, Any]:
-    vector_env = faster_vector_env(env)
+    vector_env = "dummy" if env == "half_cheetah" else faster_vector_env(env)  # SAC plays one env
     with peer_train(f"--env={env}", f"--seed={seed}", f"--vector-env={vector_env}", *words) as run:
         return watch(run, goal, time_limit) | {"vector_env": vector_env}
 
@@ -115,4 +116,10 @@ def time_sticky_pong() -> dict[str, Any]:
     return _race("time_sticky_pong", words, PONG, "sticky_pong", SEEDS[:1], 15)
 
 
-ROWS = {row.__name__: row for row in (time_take_cover, time_take_cover_matched, time_sticky_pong)}
+def time_half_cheetah() -> dict[str, Any]:
+    """Time to 5,000 on HalfCheetah with SAC, with the peer on RL Zoo's settings."""
+    words = "env=HalfCheetah-v5", "runner=sac"
+    return _race("time_half_cheetah", words, HALF_CHEETAH, "half_cheetah", SEEDS[:3], 15)
+
+
+ROWS = {name: row for name, row in globals().items() if name.startswith("time_")}
