@@ -16,7 +16,7 @@ from rlrun.core.statistics import (
     pooled_iqm,
     probability_of_improvement,
 )
-from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys
+from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, picked
 from rlrun.reports.published import CREDITS, departures, published_scores
 from rlrun.reports.wording import first_few
 
@@ -30,6 +30,10 @@ class Method:
     name: str
     strata: list[Array]  # for each game, its seeds' scores; of a published method, their mean
     credit: str | None = None
+
+    @property
+    def short_name(self) -> str:
+        return self.name.removesuffix(PUBLISHED)
 
     @property
     def iqm(self) -> float:
@@ -72,6 +76,7 @@ class Method:
 class Benchmark:
     games: list[str]
     methods: list[Method]
+    departures: list[str]  # sentences on runs that break the published protocol
 
     @cached_property
     def improvements(self) -> list[dict[str, Any]]:
@@ -127,14 +132,15 @@ def benchmark_of(groups: list[Group], published: list[str], notes: list[str]) ->
         )
         if published and differences:
             departing["; ".join(differences)].append(name)
-    for what, names in departing.items():
-        notes.append(
-            f"Runs of {', '.join(names)} depart from the published methods' protocol, Atari-100k: {what}."
-        )
+    departed = [
+        f"Runs of {', '.join(names)} depart from the published methods' protocol, Atari-100k: {what}."
+        for what, names in departing.items()
+    ]
+    notes += departed
     for name in published:
         strata = [_normalised(game, np.array([published_scores()[game][name]])) for game in games]
         methods.append(Method(name + PUBLISHED, strata, CREDITS[name]))
-    return Benchmark(games, methods) if methods else None
+    return Benchmark(games, methods, departed) if methods else None
 
 
 def _is_normalisable(group: Group) -> bool:
@@ -149,7 +155,7 @@ def _by_method(groups: list[Group]) -> dict[str, dict[str, Group]]:
     apart = differing_keys(rules)
     methods: defaultdict[str, dict[str, Group]] = defaultdict(dict)
     for group, own in zip(groups, rules, strict=True):
-        name = f"{group.method} {as_name({key: own[key] for key in apart if key in own})}"
+        name = f"{group.method} {as_name(picked(own, apart))}"
         methods[name.strip()][group.task.env] = group
     return methods
 

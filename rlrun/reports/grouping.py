@@ -117,7 +117,7 @@ def _method_names(groups: list[Group]) -> list[str]:
     for parts, group in zip(chosen, groups, strict=True):
         keys[parts] |= dict.fromkeys(key for key in group.naming if key not in of_tasks)
     return [
-        as_name(_picked(group.settings, keys[parts])) or f"runner={group.settings['runner']}"
+        as_name(picked(group.settings, keys[parts])) or f"runner={group.settings['runner']}"
         for parts, group in zip(chosen, groups, strict=True)
     ]
 
@@ -129,10 +129,10 @@ def _namings(settings: list[dict[str, str]]) -> list[dict[str, str]]:
     for each in settings:
         alike[tuple(map(each.get, parts))].append(each)
     keys = {chosen: [*parts, *differing_keys(members)] for chosen, members in alike.items()}
-    return [_picked(each, keys[tuple(map(each.get, parts))]) for each in settings]
+    return [picked(each, keys[tuple(map(each.get, parts))]) for each in settings]
 
 
-def _picked(settings: dict[str, str], keys: Iterable[str]) -> dict[str, str]:
+def picked(settings: dict[str, str], keys: Iterable[str]) -> dict[str, str]:
     return {key: settings[key] for key in keys if key in settings}
 
 

@@ -82,9 +82,7 @@ def _cells(study: Study, contest: Contest) -> dict[str, Cell]:
     best, game = contest.best_first[0].iqm, contest.task.env
     methods = study.atari.methods if study.atari and game in study.atari.games else ()
     published = {
-        each.name: _cell(published_scores()[game][each.name.removesuffix(PUBLISHED)], None)
-        for each in methods
-        if each.credit
+        each.name: _cell(published_scores()[game][each.short_name], None) for each in methods if each.credit
     }
     own = {
         each.method: _cell(each.iqm, each.ci95, each.iqm == best and not published) for each in contest.groups
@@ -116,12 +114,8 @@ def _caption(study: Study) -> str:
     text += f". A seed's score is its mean over {episodes} episodes, after {steps} steps."
     text += f" Some {CAPPED}." * any(each.is_capped for each in study.contests)
     if study.atari:
-        credits = [
-            f"{each.name.removesuffix(PUBLISHED)} ({each.credit})"
-            for each in study.atari.methods
-            if each.credit
-        ]
+        credits = [f"{each.short_name} ({each.credit})" for each in study.atari.methods if each.credit]
         text += " Human-normalised, 0 is random play and 1 a human."
         text += f" Published means: {', '.join(credits)}." * bool(credits)
-        return " ".join([text, *(note for note in study.notes if "Atari-100k" in note)])
+        return " ".join([text, *study.atari.departures])
     return text + " Normalised, 0 is a random agent and 1 each env's best method." * bool(study.overall)
