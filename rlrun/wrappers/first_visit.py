@@ -13,20 +13,38 @@ from rlrun.wrappers.simhash import SimHash, Summary
 from rlrun.wrappers.view import View
 
 
-class FirstVisit(EpisodicNovelty):
-    """A code is a 64-bit hash, and a memory the episode's distinct codes."""
+class Visits(EpisodicNovelty):
+    """Reads the newest frame. Unless only equal ones count as the same, it keeps a summary's moments."""
 
-    def __init__(self, options: HashOptions, spec: EnvSpec, seed: int) -> None:
+    def __init__(self, options: HashOptions, spec: EnvSpec) -> None:
         super().__init__()
         self.view = View(options.observed_keys(spec), spec, newest_frame=True)
         part = self.view.part
-        is_exact = options.hash == "exact" or (options.hash == "auto" and (part.binary or part.one_hot))
-        by_histogram, rng = options.hash == "histogram", derive_rng(seed, "hash")
-        self._simhash = None if is_exact else SimHash(Summary(part, by_histogram), options.hash_bits, rng)
+        is_discrete = options.hash == "auto" and (part.binary or part.one_hot) and not options.radius
+        self.is_exact = options.hash == "exact" or is_discrete
+        self.summary = Summary(part, options.hash == "histogram")
 
     def prepare(self, transitions: Transitions) -> None:
-        if self._simhash:
-            self._simhash.summary.fit(self.view.of(transitions.after))
+        if not self.is_exact:
+            self.summary.fit(self.view.of(transitions.after))
+
+    def state_dict(self) -> State:
+        moments = {} if self.is_exact else {"moments": self.summary.moments.state_dict()}
+        return super().state_dict() | moments
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        if not self.is_exact:
+            self.summary.moments.load_state_dict(state["moments"])
+
+
+class FirstVisit(Visits):
+    """A code is a 64-bit hash, and a memory the episode's distinct codes."""
+
+    def __init__(self, options: HashOptions, spec: EnvSpec, seed: int) -> None:
+        super().__init__(options, spec)
+        rng = derive_rng(seed, "hash")
+        self._simhash = None if self.is_exact else SimHash(self.summary, options.hash_bits, rng)
 
     def codes(self, rows: Array) -> Array:
         keys = np.ascontiguousarray(self._simhash(rows) if self._simhash else rows)
@@ -40,13 +58,3 @@ class FirstVisit(EpisodicNovelty):
         is_first = np.zeros(len(memory) + len(codes))
         is_first[first_places] = 1
         return is_first[len(memory) :], distinct
-
-    def state_dict(self) -> State:
-        return super().state_dict() | (
-            {"moments": self._simhash.summary.moments.state_dict()} if self._simhash else {}
-        )
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        if self._simhash:
-            self._simhash.summary.moments.load_state_dict(state["moments"])

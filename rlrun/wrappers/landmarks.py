@@ -6,41 +6,27 @@ Here no two paid observations are near each other. R is the number of rows, and 
 
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec, State
-from rlrun.core.transitions import Transitions
+from rlrun.core.records import Array, EnvSpec
 from rlrun.wrappers.config import HashOptions
-from rlrun.wrappers.episodic import EpisodicNovelty
-from rlrun.wrappers.simhash import Summary
-from rlrun.wrappers.view import View
+from rlrun.wrappers.first_visit import Visits
 
 
-class Landmarks(EpisodicNovelty):
+class Landmarks(Visits):
     """A code is a [D] summary, and a memory the [K, D] paid ones. They stay unscaled, as the scale moves."""
 
     def __init__(self, options: HashOptions, radius: float, spec: EnvSpec) -> None:
-        super().__init__()
-        self.view = View(options.observed_keys(spec), spec, newest_frame=True)
-        self._summary, self._radius = Summary(self.view.part, options.hash == "histogram"), radius
-
-    def prepare(self, transitions: Transitions) -> None:
-        self._summary.fit(self.view.of(transitions.after))
+        super().__init__(options, spec)
+        self._radius = radius
 
     def codes(self, rows: Array) -> Array:
-        return self._summary(rows).astype(np.float32)
+        return self.summary(rows).astype(np.float32)
 
     def remembering(self, first: Array) -> Array:
         return first[None]
 
     def visit(self, memory: Array, codes: Array) -> tuple[Array, Array]:
-        std, is_first = self._summary.std(), np.zeros(len(codes))
+        std, is_first = self.summary.std(), np.zeros(len(codes))
         for step, code in enumerate(codes):
             if np.square((memory - code) / std).mean(1).min() > self._radius**2:
                 is_first[step], memory = 1, np.concatenate([memory, code[None]])
         return is_first, memory
-
-    def state_dict(self) -> State:
-        return super().state_dict() | {"moments": self._summary.moments.state_dict()}
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self._summary.moments.load_state_dict(state["moments"])
