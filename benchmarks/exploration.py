@@ -12,28 +12,42 @@ from typing import Any
 
 from benchmarks.processes import final_evaluation
 from benchmarks.progress import run_seeds
-from benchmarks.scores import ON_ONE_CORE, SEEDS, train
+from benchmarks.scores import ON_ONE_CORE, SEEDS, answer_of, train
 from benchmarks.speed import ours, race
 from rlrun.runs.logs import read_rows
 
 BONUSES = "first_visit", "none", "noveld", "e3b", "rnd", "icm"
+_NOISY = ("runner.entropy_coef=0.3",)
+_HALF_OF_MY_WAY_HOME = "experiment=my_way_home", "steps=249856"
 
 
-def _run(*words: str) -> dict[str, Any]:
-    result, folder = train(*words, *ON_ONE_CORE)
+def _explored(folder: Path) -> dict[str, Any]:
     last = list(read_rows(folder / "metrics.jsonl"))[-1]
     # On these tasks, a return above 0 means that the goal was reached.
     success = fmean(each["return"] > 0 for each in final_evaluation(folder)["cells"][0]["episodes"])
     explored = {name: last.get(f"exploration/{name}") for name in ("first_reward_step", "cells", "rooms")}
-    return result | {"success": success, **explored, "seconds": round(last["seconds"])}
+    return {"step": last["step"], "success": success, **explored, "seconds": round(last["seconds"])}
+
+
+def _run(*words: str) -> dict[str, Any]:
+    result, folder = train(*words, *ON_ONE_CORE)
+    return result | _explored(folder)
 
 
 def _compared(
-    row: str, *words: str, seeds: Sequence[int] = SEEDS, bonuses: Sequence[str] = BONUSES
+    row: str,
+    *words: str,
+    seeds: Sequence[int] = SEEDS,
+    bonuses: Sequence[str] = BONUSES,
+    baseline: Sequence[str] = (),
 ) -> dict[str, Any]:
+    """`baseline` holds the settings that serve PPO better when it has no bonus."""
+
+    def run(bonus: str, seed: int) -> dict[str, Any]:
+        return _run(*words, f"wrapper={bonus}", *(baseline if bonus == "none" else ()), f"seed={seed}")
+
     chosen, stored = os.environ.get("BONUSES", "").split(), Path(__file__).parent / f"results/{row}.json"
-    wanted = dict.fromkeys(chosen or bonuses, seeds)
-    results = run_seeds(row, wanted, lambda bonus, seed: _run(*words, f"wrapper={bonus}", f"seed={seed}"))
+    results = run_seeds(row, dict.fromkeys(chosen or bonuses, seeds), run)
     kept = json.loads(stored.read_text())["runs"] if chosen and stored.exists() else {}
     return {"runs": kept | results}
 
@@ -59,20 +73,32 @@ def explore_obstructed_maze() -> dict[str, Any]:
 
 
 def explore_my_way_home() -> dict[str, Any]:
-    """my_way_home."""
-    return _compared("explore_my_way_home", "experiment=my_way_home")
+    """my_way_home, for half of the preset's steps."""
+    baseline = "runner.entropy_coef=0.03", "runner.gamma=0.99", "runner.gae_lambda=0.9"
+    return _compared("explore_my_way_home", *_HALF_OF_MY_WAY_HOME, baseline=baseline)
 
 
-def explore_my_way_home_new_seeds() -> dict[str, Any]:
-    """The preset's bonus was picked by its scores in the row above, so it is checked on other seeds."""
-    return _compared(
-        "explore_my_way_home_new_seeds", "experiment=my_way_home", seeds=(3, 4, 5), bonuses=["e3b"]
-    )
+def explore_my_way_home_preset() -> dict[str, Any]:
+    """The preset's own bonus on six seeds, scored halfway and at the end."""
+
+    def run(_bonus: str, seed: int) -> dict[str, Any]:
+        _, folder = train(*_HALF_OF_MY_WAY_HOME, f"seed={seed}", *ON_ONE_CORE)
+        halfway = _explored(folder)
+        answer_of("resume", str(folder), "steps=499712")
+        return {"halfway": halfway, "end": _explored(folder)}
+
+    return {"runs": run_seeds("explore_my_way_home_preset", {"e3b": range(6)}, run)}
 
 
 def explore_mountain_car() -> dict[str, Any]:
     """MountainCarContinuous."""
-    return _compared("explore_mountain_car", "experiment=mountain_car_continuous")
+    return _compared("explore_mountain_car", "experiment=mountain_car_continuous", baseline=_NOISY)
+
+
+def explore_short_mountain_car() -> dict[str, Any]:
+    """The same in episodes of 200 steps, which are too short for noise to find the flag."""
+    words = "experiment=mountain_car_continuous", "env.max_steps=200"
+    return _compared("explore_short_mountain_car", *words, baseline=_NOISY)
 
 
 def explore_montezuma() -> dict[str, Any]:

@@ -6,7 +6,8 @@ defaults:
 
 env:
   frame_skip: 8  # at the usual 2, random actions cancel out, and the agent hardly moves
-steps: 249_856  # as much game time as 1,000,000 steps of 2 tics
+steps: 499_712  # most seeds need half of these, and some find the way late
+schedule_steps: 249_856
 num_envs: 8
 overlap: false
 runner:
