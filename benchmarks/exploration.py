@@ -90,6 +90,19 @@ def explore_my_way_home_preset() -> dict[str, Any]:
     return {"runs": run_seeds("explore_my_way_home_preset", {"e3b": range(6)}, run)}
 
 
+def explore_my_way_home_defaults() -> dict[str, Any]:
+    """E3B on the defaults, and so at 2 tics a step. It is scored within 1M steps, and at the end."""
+
+    def run(bonus: str, seed: int) -> dict[str, Any]:
+        words = "env=my_way_home", f"wrapper={bonus}", "eval.episodes=50", "eval.temps=0.5", "eval.noops=8"
+        _, folder = train(*words, "steps=999424", "schedule_steps=1499136", f"seed={seed}", *ON_ONE_CORE)
+        within_a_million = _explored(folder)
+        answer_of("resume", str(folder), "steps=1499136")
+        return {"within_a_million": within_a_million, "end": _explored(folder)}
+
+    return {"runs": run_seeds("explore_my_way_home_defaults", {"e3b": SEEDS}, run)}
+
+
 def explore_mountain_car() -> dict[str, Any]:
     """MountainCarContinuous."""
     return _compared("explore_mountain_car", "experiment=mountain_car_continuous", baseline=_NOISY)

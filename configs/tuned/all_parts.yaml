@@ -10,8 +10,6 @@ atari:
   steps: 499_712  # the most whole rollouts within 500,000
   eval:
     episodes: 8
-env my_way_home:
-  steps: 299_008
 env simple_spread_v4:
   eval:
     episodes: 64

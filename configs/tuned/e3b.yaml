@@ -10,6 +10,11 @@ grids:
 doom:
   wrapper:
     lr: 3.0e-4
+env my_way_home:  # a step is short, and much like the one before
+  wrapper:
+    gamma: 0.985
+    scale_window: 8000
+    train_fraction: 0.06
 env MountainCarContinuous-v0: &reward_of_100
   wrapper:
     coef: 3.0

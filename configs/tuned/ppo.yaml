@@ -83,11 +83,15 @@ env take_cover: &prompt_rewards  # what an action earns follows within a second 
     entropy_coef: 0.001
     hidden_critic: false
 env defend_the_line: *prompt_rewards
-env my_way_home:
+env my_way_home:  # the goal is hundreds of steps away
+  steps: 1_499_136
+  num_envs: 16
   runner:
     lr_final_fraction: 0.3
-    gamma: 0.97
-    gae_lambda: 0.8
+    gamma: 0.995
+    gae_lambda: 0.93
+    epochs: 2
+    batch_size: 512
     entropy_coef: 0.01
     value_coef: 1.0
     hidden_critic: false
