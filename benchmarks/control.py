@@ -37,6 +37,26 @@ def learn_sac() -> dict[str, Any]:
     return _on_each("learn_sac", ("pendulum",), "runner=sac", "steps=16k")
 
 
+def learn_sac_hopper() -> dict[str, Any]:
+    """SAC on Hopper."""
+    return _on_each("learn_sac_hopper", ("Hopper-v5",), "runner=sac")
+
+
+def learn_sac_walker() -> dict[str, Any]:
+    """SAC on Walker2d."""
+    return _on_each("learn_sac_walker", ("Walker2d-v5",), "runner=sac")
+
+
+def learn_sac_ant() -> dict[str, Any]:
+    """SAC on Ant, which it was not tuned on."""
+    return _on_each("learn_sac_ant", ("Ant-v5",), "runner=sac")
+
+
+def learn_sac_half_cheetah() -> dict[str, Any]:
+    """SAC on HalfCheetah."""
+    return _on_each("learn_sac_half_cheetah", ("HalfCheetah-v5",), "runner=sac")
+
+
 def learn_hindsight() -> dict[str, Any]:
     """SAC on FetchReach. It needs gymnasium-robotics, and a MuJoCo that works with it."""
     words = "runner=sac", "steps=8k", "score.metric=info/is_success", "eval.episodes=100"

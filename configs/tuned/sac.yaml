@@ -21,10 +21,22 @@ vectors: &vectors
     layer_norm: true
 teams: *vectors
 mujoco:
+  steps: 249_856
+  num_envs: 8
   runner:
+    updates_per_log: 64
+    lr: 2.0e-3
+    lr_final_fraction: 0.1
+    weight_decay: 0.1  # otherwise the weights grow, each step counts for less, and the gait stops improving
+    replay_ratio: 64.0
+    n_step: 3
     learning_starts: 5000
-    initial_temperature: 0.2
+    tau: 0.03
+    initial_temperature: 0.02
+    target_entropy_final: -2.0  # a gait that has only been practised with noise can fall without it
+    reward_scale: 0.1
     normalize_rewards: false
+    mean_error_share: 0.1
 goals:
   runner:
     gamma: 0.95
@@ -38,3 +50,8 @@ pixels: &images
     batch_size: 128
     n_step: 3
 doom: *images
+
+env HalfCheetah-v5:  # it cannot fall, so caution only slows it down
+  runner:
+    n_step: 1
+    clipped_double_q: false

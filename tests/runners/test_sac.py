@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,11 @@ from torch import distributions
 
 import rlrun
 from rlrun.networks.config import NetworkConfig
+from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.network import SACNetwork
 from rlrun.runners.sac.reward_scale import RewardScale
 from tests import tiny_envs
-from tests.helpers import AS_A_BOX, NO_EXTRAS, rows, tiny, tiny_config
+from tests.helpers import AS_A_BOX, NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 SMALL = (
     "runner=sac",
@@ -106,3 +108,38 @@ def test_a_first_rare_reward_does_not_make_the_scale_tiny():
     scale = RewardScale(0.99, 1)
     assert scale.after(np.zeros((20_000, 1, 1))) == 1
     assert scale.after(np.ones((1, 1, 1))) == pytest.approx(0.2)
+
+
+def test_the_mean_error_builds_a_large_value_where_gradients_would_be_slow(cli):
+    """Each step pays 1 for ever, which is worth 10. The learning rate is too small to matter."""
+    env = *tiny("Constant", ending="truncated"), AS_A_BOX
+    words = "runner.gamma=0.9", "runner.lr=1e-7", "runner.initial_temperature=1e-6", "steps=1k"
+    words += "runner.normalize_rewards=false", "runner.reward_scale=0.1", "runner.mean_error_share=0.5"
+    cli("train", *env, *SMALL, *words, "run_dir=run")
+    assert rlrun.load("run", trust=True).value(np.zeros(1)) == pytest.approx(10, abs=0.05)
+    assert rows(Path("run/metrics.jsonl"))[-1]["loss/temperature"] == pytest.approx(1e-5, rel=0.01)
+
+
+def test_the_entropy_follows_a_target_that_moves(cli):
+    words = "runner.gamma=0", "runner.lr=0.02", "runner.actor_every=1", "runner.target_entropy_final=-2"
+    cli(
+        "train", *tiny("Mimic", actions="box"), *SMALL, *words, "steps=3k", "schedule_steps=1k", "run_dir=run"
+    )
+    last = rows(Path("run/metrics.jsonl"))[-1]
+    assert last["target_entropy"] == -2
+    assert last["loss/entropy"] == pytest.approx(-4, abs=0.4)
+
+
+@pytest.mark.parametrize(("clipped", "expected"), [(True, 1 + 0.5 * 2), (False, 1 + 0.5 * 4)])
+def test_the_target_takes_the_lower_critic_or_their_mean(clipped, expected):
+    """The twins say 2 and 6, and each step pays 1. With all of the mean error added, they average y."""
+    env = replace(tiny_config("Constant", ending="truncated"), wrappers=["tests.tiny_envs.continuous"])
+    still = {"lr": 1e-12, "initial_temperature": 1e-12, "mean_error_share": 1.0}
+    one_step = {"learning_starts": 0, "batch_size": 4, "replay_ratio": 1, "rollout_steps": 4}
+    config = SACConfig(gamma=0.5, clipped_double_q=clipped, **still, **one_step)
+    network = config.build_policy(NetworkConfig(hidden=[4]), env.spec, False, seed=0)
+    biases = [
+        twin[-1].bias.detach().fill_(q) for twin, q in zip(network.value_head.twins, (2, 6), strict=True)
+    ]
+    config.build(network, None, num_envs=1, seed=0).update(*random_rollouts(env.wrapped(), 1, 4), 0)
+    assert float(sum(biases)) / 2 == pytest.approx(expected)

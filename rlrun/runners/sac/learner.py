@@ -39,15 +39,16 @@ class SAC:
 
     def _optimizer_for(self, parameters: Iterable[nn.Parameter], hidden: Iterable[nn.Parameter]) -> MuonAdam:
         matrices = [each for each in hidden if each.ndim > 1 and self._config.optimizer == "muon"]
-        return MuonAdam(parameters, self._config.lr, muon=matrices)
+        return MuonAdam(parameters, self._config.lr, muon=matrices, weight_decay=self._config.weight_decay)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
         config, network = self._config, self._network
         reward, metrics = self._feed.add(rollout, network, self._wrapper)
-        if config.normalize_rewards:
-            network.reward_scale.fill_(self._reward_scale.after(reward))
+        unit = self._reward_scale.after(reward) if config.normalize_rewards else 1.0
+        network.reward_scale.fill_(unit / config.reward_scale)
 
-        lr, of_critics, of_actor = config.lr_at(progress), [], []
+        lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
+        of_critics, of_actor = [], []
         weights: list[Tensor] = [*self._critic.parameters()]
         targets: list[Tensor] = [*self._target.parameters()]
         buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
@@ -56,13 +57,15 @@ class SAC:
             of_critics.append(self._train_critics(inputs, batch, lr))
             self._critic_steps += 1
             if self._critic_steps % config.actor_every == 0:
-                of_actor.append(self._train_actor(inputs, self._tensor(batch.next_action_mask), lr))
+                action_mask = self._tensor(batch.next_action_mask)
+                of_actor.append(self._train_actor(inputs, action_mask, lr, target_entropy))
             with torch.no_grad():
                 torch._foreach_lerp_(targets, weights, config.tau)
                 for own, critics in buffers:
                     own.copy_(critics)
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
-        return {**metrics, **losses, **({"lr": lr} if losses else {})}
+        moving = {} if config.target_entropy_final is None else {"target_entropy": target_entropy}
+        return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
 
     def _train_critics(self, inputs: list[Tensor], batch: NStepBatch, lr: float) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
@@ -71,29 +74,40 @@ class SAC:
             earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
             after = network.normalized(network.rows(batch.after, leading_axes=1))
             next_action, log_prob = network(after, self._noise(), self._tensor(batch.next_action_mask))
-            next_q = self._target(self._target.encoder(after), next_action).amin(1)
+            next_q = self._joined(self._target(self._target.encoder(after), next_action))
             target = earned / scale + discount * (next_q - self._log_alpha.exp() * log_prob)  # [R]
 
         q = critic(critic.encoder(inputs), self._tensor(batch.action))  # [R, 2]
         loss = functional.mse_loss(q, target[:, None].expand_as(q))
         norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
+        if share := self._config.mean_error_share:
+            # Values share a large constant. Gradients would build it slowly, and out of the hidden units.
+            shift = share * (target.mean() - q.detach().mean())
+            critic.raise_by(shift)
+            self._target.raise_by(shift)
         return {"td": loss, "mean_q": scale * q.detach().mean(), "grad_norm": norm}
 
-    def _train_actor(self, inputs: list[Tensor], action_mask: Tensor, lr: float) -> dict[str, Tensor]:
+    def _train_actor(
+        self, inputs: list[Tensor], action_mask: Tensor, lr: float, target_entropy: float
+    ) -> dict[str, Tensor]:
         """The actor maximises min Q(s, a) − α log π(a | s), and α rises while the entropy is too low."""
         config, alpha = self._config, self._log_alpha.detach().exp()
         with torch.no_grad():
             features = self._critic.encoder(inputs)
         action, log_prob = self._network(inputs, self._noise(), action_mask)
-        policy_loss = (alpha * log_prob - self._critic(features, action).amin(1)).mean()
+        policy_loss = (alpha * log_prob - self._joined(self._critic(features, action))).mean()
 
         entropy = -log_prob.detach().mean()
-        target_entropy = config.target_entropy * action_mask.sum() / len(action_mask)
-        temperature_loss = self._log_alpha * (entropy - target_entropy)
+        wanted = target_entropy * action_mask.sum() / len(action_mask)  # for all of an action's dimensions
+        temperature_loss = self._log_alpha * (entropy - wanted)
         gradient_step(
             self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
         )
         return {"policy": policy_loss, "entropy": entropy, "temperature": self._network.reward_scale * alpha}
+
+    def _joined(self, q: Tensor) -> Tensor:
+        """[R], from the twins' [R, 2]."""
+        return q.amin(1) if self._config.clipped_double_q else q.mean(1)
 
     def _noise(self) -> Tensor:
         shape = self._config.batch_size, self._network.spec.num_actions

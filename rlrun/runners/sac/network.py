@@ -41,6 +41,11 @@ class TwinCritic(nn.Module):
         both = torch.cat([features, action], 1)
         return torch.cat([twin(both) for twin in self.twins], 1)
 
+    def raise_by(self, amount: Tensor) -> None:
+        """Adds it to every Q-value."""
+        for twin in self.twins:
+            twin[-1].bias.detach().add_(amount)  # type: ignore[index]
+
 
 class SACNetwork(Policy):
     """The actor starts as the tanh of a unit Gaussian, which is nearly uniform between the bounds."""
