@@ -1,4 +1,4 @@
-"""Trains Stable-Baselines3's PPO, or on HalfCheetah its SAC, and logs in rlrun's format.
+"""Trains Stable-Baselines3's PPO or SAC, and logs in rlrun's format.
 
 `--settings zoo` is RL Zoo's Atari set-up, held constant. `--settings rlrun` gives it rlrun's network,
 optimiser and hyper-parameters for take_cover. On Doom it plays `peer_doom.py`, with the same game,
@@ -59,7 +59,7 @@ def train(arguments: argparse.Namespace) -> None:
         (arguments.folder / f"{log}.jsonl").open("w", buffering=1) for log in ("episodes", "metrics")
     )
 
-    is_sac = arguments.env == "half_cheetah"
+    is_sac = arguments.algorithm == "sac"
     rows_every = 1000 if is_sac else 1  # SAC's rollout is one step
 
     class Logger(BaseCallback):
@@ -103,6 +103,7 @@ if __name__ == "__main__":
         choices=["take_cover", "rlruns_take_cover", "pong", "sticky_pong", "cartpole", "half_cheetah"],
         required=True,
     )
+    parser.add_argument("--algorithm", choices=["ppo", "sac"], default="ppo")
     parser.add_argument("--settings", choices=["zoo", "rlrun"], default="zoo")
     parser.add_argument("--vector-env", choices=["dummy", "subproc"], default="dummy")
     parser.add_argument("--device", default="cpu")

@@ -13,6 +13,7 @@ from benchmarks.speed import faster_vector_env
 
 SEEDS = (0, 1, 2, 3, 4)
 _POLL_SECONDS = 0.25
+_SAC = "--algorithm=sac"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _ours(words: tuple[str, ...], goal: Goal, seed: int) -> dict[str, Any]:
 
 
 def _peer(env: str, goal: Goal, seed: int, time_limit: float, *words: str) -> dict[str, Any]:
-    vector_env = "dummy" if env == "half_cheetah" else faster_vector_env(env)  # SAC plays one env
+    vector_env = "dummy" if _SAC in words else faster_vector_env(env)  # SAC plays one env
     with peer_train(f"--env={env}", f"--seed={seed}", f"--vector-env={vector_env}", *words) as run:
         return watch(run, goal, time_limit) | {"vector_env": vector_env}
 
@@ -119,7 +120,7 @@ def time_sticky_pong() -> dict[str, Any]:
 def time_half_cheetah() -> dict[str, Any]:
     """Time to 5,000 on HalfCheetah with SAC, with the peer on RL Zoo's settings."""
     words = "env=HalfCheetah-v5", "runner=sac"
-    return _race("time_half_cheetah", words, HALF_CHEETAH, "half_cheetah", SEEDS[:3], 15)
+    return _race("time_half_cheetah", words, HALF_CHEETAH, "half_cheetah", SEEDS[:3], 15, _SAC)
 
 
 ROWS = {name: row for name, row in globals().items() if name.startswith("time_")}
