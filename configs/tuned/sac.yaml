@@ -55,3 +55,9 @@ env HalfCheetah-v5:  # it cannot fall, so caution only slows it down
   runner:
     n_step: 1
     clipped_double_q: false
+env Hopper-v5:  # with less noise or a shorter horizon, it settles for a dive forwards
+  runner:
+    gamma: 0.995
+    n_step: 5
+    target_entropy: -0.3
+    target_entropy_final: -1.0
