@@ -33,7 +33,7 @@ mujoco:
     learning_starts: 5000
     tau: 0.03
     initial_temperature: 0.02
-    target_entropy_final: -2.0  # a gait that has only been practised with noise can fall without it
+    target_entropy_drop: 1.0  # a gait that has only been practised with noise can fall without it
     reward_scale: 0.1
     normalize_rewards: false
     mean_error_share: 0.1
@@ -60,4 +60,4 @@ env Hopper-v5:  # with less noise or a shorter horizon, it settles for a dive fo
     gamma: 0.995
     n_step: 5
     target_entropy: -0.3
-    target_entropy_final: -1.0
+    target_entropy_drop: 0.7

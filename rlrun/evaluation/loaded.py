@@ -61,7 +61,10 @@ class LoadedAgent:
         return self._probabilities(self._read(obs, action_mask), temp)[0]
 
     def value(self, obs: Any, action_mask: Any = None) -> Any:
-        """The discounted task return that the critic expects. For DQN, the largest legal Q-value."""
+        """The discounted task return that the critic expects. For DQN, the largest legal Q-value.
+
+        DQN's and SAC's include a bonus, and SAC's the entropy to come.
+        """
         return self._values(self._read(obs, action_mask))[0]
 
     def _read(self, obs: Any, action_mask: Any) -> Observation:

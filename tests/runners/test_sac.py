@@ -7,6 +7,7 @@ import torch
 from torch import distributions
 
 import rlrun
+from rlrun.agents.policy import PolicyAgent
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.network import SACNetwork
@@ -119,14 +120,19 @@ def test_the_mean_error_builds_a_large_value_where_gradients_would_be_slow(cli):
     assert rlrun.load("run", trust=True).value(np.zeros(1)) == pytest.approx(10, abs=0.05)
     assert rows(Path("run/metrics.jsonl"))[-1]["loss/temperature"] == pytest.approx(1e-5, rel=0.01)
 
+    for unit in "runner.reward_scale=3", "runner.normalize_rewards=true":
+        cli("train", *env, *SMALL, "init_from=run", unit, "steps=32", "run_dir=tuned", "--overwrite")
+        assert rlrun.load("tuned", trust=True).value(np.zeros(1)) == pytest.approx(10, abs=0.05)
+
 
 def test_the_entropy_follows_a_target_that_moves(cli):
-    words = "runner.gamma=0", "runner.lr=0.02", "runner.actor_every=1", "runner.target_entropy_final=-2"
+    words = "runner.gamma=0", "runner.lr=0.02", "runner.actor_every=1", "runner.target_entropy_drop=1"
     cli(
         "train", *tiny("Mimic", actions="box"), *SMALL, *words, "steps=3k", "schedule_steps=1k", "run_dir=run"
     )
-    last = rows(Path("run/metrics.jsonl"))[-1]
-    assert last["target_entropy"] == -2
+    *earlier, last = rows(Path("run/metrics.jsonl"))
+    halfway = next(row for row in earlier if row["step"] >= 500)
+    assert (halfway["target_entropy"], last["target_entropy"]) == pytest.approx((-1.5, -2), abs=0.1)
     assert last["loss/entropy"] == pytest.approx(-4, abs=0.4)
 
 
@@ -141,5 +147,21 @@ def test_the_target_takes_the_lower_critic_or_their_mean(clipped, expected):
     biases = [
         twin[-1].bias.detach().fill_(q) for twin, q in zip(network.value_head.twins, (2, 6), strict=True)
     ]
-    config.build(network, None, num_envs=1, seed=0).update(*random_rollouts(env.wrapped(), 1, 4), 0)
+    (rollout,) = random_rollouts(env.wrapped(), 1, 4)
+    value = PolicyAgent(network).evaluate(rollout.observation.select(0), rollout.memory[0])[1]
+    assert 1 + 0.5 * value.item() == expected
+    config.build(network, None, num_envs=1, seed=0).update(rollout, 0)
     assert float(sum(biases)) / 2 == pytest.approx(expected)
+
+
+def test_weight_decay_shrinks_the_matrices_of_the_actor_and_the_critics():
+    """The heads start at zero, so the first step gives the hidden layers no gradient to speak of."""
+    env = replace(tiny_config("Constant", ending="truncated"), wrappers=["tests.tiny_envs.continuous"])
+    one_step = {"learning_starts": 0, "batch_size": 4, "replay_ratio": 1, "rollout_steps": 4}
+    config = SACConfig(lr=1e-3, weight_decay=100, **one_step)
+    network = config.build_policy(NetworkConfig(hidden=[4]), env.spec, False, seed=0)
+    matrices = network.encoder.dense[0].weight, network.value_head.twins[0][0].weight
+    before = [each.detach().clone() for each in matrices]
+    config.build(network, None, num_envs=1, seed=0).update(*random_rollouts(env.wrapped(), 1, 4), 0)
+    for matrix, earlier in zip(matrices, before, strict=True):
+        assert torch.allclose(matrix, 0.9 * earlier)

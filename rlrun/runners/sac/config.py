@@ -14,8 +14,6 @@ from rlrun.runners.replay_config import ReplayConfig
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
 
-_Entropy = Annotated[float, Bounds(-20, 0.69)]  # for each dimension; at most a uniform's
-
 
 @dataclass(frozen=True, kw_only=True)
 class SACConfig(ReplayConfig):
@@ -36,19 +34,19 @@ class SACConfig(ReplayConfig):
     clipped_double_q: bool = True  # the lower of the two critics counts, and otherwise their mean
     actor_every: Count = 1  # steps of the critics
     initial_temperature: Positive = 1.0
-    target_entropy: _Entropy = -1.0
-    target_entropy_final: _Entropy | None = None  # None holds it still
+    target_entropy: Annotated[float, Bounds(-20, 0.69)] = -1.0  # for each dimension; at most a uniform's
+    target_entropy_drop: NonNegative = 0.0  # over the schedule
     reward_scale: Positive = 1.0  # multiplies the rewards, after they are normalised
     normalize_rewards: bool = False
     weight_decay: NonNegative = 0.0
     mean_error_share: Fraction = 0.0  # of the critics' mean error, which each step adds to their biases
 
     def target_entropy_at(self, progress: float) -> float:
-        final = self.target_entropy if self.target_entropy_final is None else self.target_entropy_final
-        return self.target_entropy + (final - self.target_entropy) * progress
+        return self.target_entropy - self.target_entropy_drop * progress
 
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        return resolve_name("rlrun.runners.sac.network:SACNetwork")(network, self.critic_hidden, spec, seed)
+        build = resolve_name("rlrun.runners.sac.network:SACNetwork")
+        return build(network, self.critic_hidden, spec, seed, self.clipped_double_q)
 
     def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
         super().check(spec, network)

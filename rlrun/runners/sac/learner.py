@@ -45,7 +45,7 @@ class SAC:
         config, network = self._config, self._network
         reward, metrics = self._feed.add(rollout, network, self._wrapper)
         unit = self._reward_scale.after(reward) if config.normalize_rewards else 1.0
-        network.reward_scale.fill_(unit / config.reward_scale)
+        self._set_unit(unit / config.reward_scale)
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
@@ -64,8 +64,14 @@ class SAC:
                 for own, critics in buffers:
                     own.copy_(critics)
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
-        moving = {} if config.target_entropy_final is None else {"target_entropy": target_entropy}
+        moving = {"target_entropy": target_entropy} if config.target_entropy_drop else {}
         return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
+
+    def _set_unit(self, unit: float) -> None:
+        if not self._critic_steps:  # critics that were taken over from another run keep their values
+            for critic in self._critic, self._target:
+                critic.multiply_by(self._network.reward_scale / unit)
+        self._network.reward_scale.fill_(unit)
 
     def _train_critics(self, inputs: list[Tensor], batch: NStepBatch, lr: float) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
@@ -74,7 +80,7 @@ class SAC:
             earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
             after = network.normalized(network.rows(batch.after, leading_axes=1))
             next_action, log_prob = network(after, self._noise(), self._tensor(batch.next_action_mask))
-            next_q = self._joined(self._target(self._target.encoder(after), next_action))
+            next_q = self._target.joined(self._target.encoder(after), next_action)
             target = earned / scale + discount * (next_q - self._log_alpha.exp() * log_prob)  # [R]
 
         q = critic(critic.encoder(inputs), self._tensor(batch.action))  # [R, 2]
@@ -95,7 +101,7 @@ class SAC:
         with torch.no_grad():
             features = self._critic.encoder(inputs)
         action, log_prob = self._network(inputs, self._noise(), action_mask)
-        policy_loss = (alpha * log_prob - self._joined(self._critic(features, action))).mean()
+        policy_loss = (alpha * log_prob - self._critic.joined(features, action)).mean()
 
         entropy = -log_prob.detach().mean()
         wanted = target_entropy * action_mask.sum() / len(action_mask)  # for all of an action's dimensions
@@ -104,10 +110,6 @@ class SAC:
             self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
         )
         return {"policy": policy_loss, "entropy": entropy, "temperature": self._network.reward_scale * alpha}
-
-    def _joined(self, q: Tensor) -> Tensor:
-        """[R], from the twins' [R, 2]."""
-        return q.amin(1) if self._config.clipped_double_q else q.mean(1)
 
     def _noise(self) -> Tensor:
         shape = self._config.batch_size, self._network.spec.num_actions

@@ -21,8 +21,11 @@ _LOG_SQRT_TAU = math.log(math.tau) / 2
 class TwinCritic(nn.Module):
     """Two estimates of Q(s, a). They share an encoder, which passes vectors on as they are."""
 
-    def __init__(self, config: NetworkConfig, hidden: list[int], spec: EnvSpec, seed: int) -> None:
+    def __init__(
+        self, config: NetworkConfig, hidden: list[int], spec: EnvSpec, seed: int, clipped: bool
+    ) -> None:
         super().__init__()
+        self._clipped = clipped
         generator = torch.Generator().manual_seed(seed)
         # An image's thousands of features are narrowed first, or they would drown the action.
         self.encoder = Encoder(
@@ -41,10 +44,23 @@ class TwinCritic(nn.Module):
         both = torch.cat([features, action], 1)
         return torch.cat([twin(both) for twin in self.twins], 1)
 
+    def joined(self, features: Tensor, action: Tensor) -> Tensor:
+        """[R]: the lower estimate if they are clipped, and otherwise their mean."""
+        q = self(features, action)
+        return q.amin(1) if self._clipped else q.mean(1)
+
     def raise_by(self, amount: Tensor) -> None:
         """Adds it to every Q-value."""
-        for twin in self.twins:
-            twin[-1].bias.detach().add_(amount)  # type: ignore[index]
+        for head in self._heads():
+            head.bias.detach().add_(amount)
+
+    def multiply_by(self, factor: Tensor) -> None:
+        for head in self._heads():
+            for parameter in head.parameters():
+                parameter.detach().mul_(factor)
+
+    def _heads(self) -> list[nn.Linear]:
+        return [twin[-1] for twin in self.twins]  # type: ignore[index]
 
 
 class SACNetwork(Policy):
@@ -54,10 +70,12 @@ class SACNetwork(Policy):
 
     reward_scale: Tensor  # the critics' unit
 
-    def __init__(self, config: NetworkConfig, critic_hidden: list[int], spec: EnvSpec, seed: int) -> None:
+    def __init__(
+        self, config: NetworkConfig, critic_hidden: list[int], spec: EnvSpec, seed: int, clipped: bool = True
+    ) -> None:
         super().__init__(replace(config, shared=True), spec, seed)
         self.action_head = zeroed(nn.Linear(self.actor_size, 2 * spec.num_actions))
-        self.value_head = TwinCritic(config, critic_hidden, spec, derive_seed(seed, "critics"))
+        self.value_head = TwinCritic(config, critic_hidden, spec, derive_seed(seed, "critics"), clipped)
         self.register_buffer("reward_scale", torch.ones(()))
 
     def forward(self, inputs: list[Tensor], noise: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,4 +104,4 @@ class SACNetwork(Policy):
 
     def _value(self, features: Tensor) -> Tensor:
         edge = -self.spec.num_actions
-        return self.reward_scale * self.value_head(features[:, :edge], features[:, edge:]).amin(1, True)
+        return self.reward_scale * self.value_head.joined(features[:, :edge], features[:, edge:])[:, None]
