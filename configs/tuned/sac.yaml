@@ -51,7 +51,7 @@ pixels: &images
     n_step: 3
 doom: *images
 
-env HalfCheetah-v5:  # it cannot fall, so caution only slows it down
+env HalfCheetah-v5:  # it cannot fall, so it needs neither caution nor quick news of a fall
   runner:
     n_step: 1
     clipped_double_q: false

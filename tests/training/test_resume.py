@@ -58,7 +58,7 @@ COMBINATIONS = [
     ),
     *(("cartpole", "sac", wrapper, f"env=pendulum env.max_steps=50 {SMALL_SAC}") for wrapper in WRAPPERS),
     ("cartpole", "sac", "none", f"{' '.join(tiny('Reach'))} overlap=true {SMALL_SAC}"),
-    ("cartpole", "sac", "none", f"env=Hopper-v5 runner.updates_per_log=4 {SMALL_SAC}"),
+    ("cartpole", "sac", "none", f"env=Hopper-v5 {SMALL_SAC}"),
     ("cartpole", "ppo", "smirl", "network.memory=lstm wrapper.augment_obs=true"),
     ("cartpole", "ppo", "first_visit", "wrapper.radius=0.5"),
     ("cartpole", "ppo", "rnd_history", "wrapper.episodic=e3b overlap=true"),
