@@ -27,7 +27,7 @@ mujoco:
     updates_per_log: 64
     lr: 2.0e-3
     lr_final_fraction: 0.1
-    weight_decay: 0.1  # otherwise the weights grow, each step counts for less, and the gait stops improving
+    weight_decay: 0.1  # otherwise the weights grow, and each step counts for less
     replay_ratio: 64.0
     n_step: 3
     learning_starts: 5000
