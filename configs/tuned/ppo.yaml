@@ -18,7 +18,15 @@ mujoco:
     batch_size: 256
     entropy_coef: 0.0
 box2d:
-  steps: 499_712
+  steps: 999_424
+  num_envs: 16
+  network: *relu
+  runner:
+    lr: 1.5e-3
+    rollout_steps: 256
+    epochs: 6
+    batch_size: 512
+    entropy_coef: 0.0
 grids:
   num_envs: 16
   runner:
@@ -67,14 +75,12 @@ env CartPole-v1:
   steps: 49_152
 env LunarLander-v3: &lander
   steps: 299_008
-  num_envs: 16
-  network: *relu
   runner:
     lr: 2.0e-3
     gamma: 0.995
     rollout_steps: 128
-    epochs: 6
     batch_size: 256
+    entropy_coef: 0.003
 env LunarLanderContinuous-v3: *lander
 env take_cover: &prompt_rewards  # what an action earns follows within a second or two
   runner:
