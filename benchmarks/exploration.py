@@ -34,6 +34,14 @@ def _run(*words: str) -> dict[str, Any]:
     return result | _explored(folder)
 
 
+def _run_then_extend(steps: int, *words: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its figures where `words` end it, and again once it has been resumed to `steps`."""
+    _, folder = train(*words, *ON_ONE_CORE)
+    early = _explored(folder)
+    answer_of("resume", str(folder), f"steps={steps}")
+    return early, _explored(folder)
+
+
 def _compared(
     row: str,
     *words: str,
@@ -82,10 +90,8 @@ def explore_my_way_home_preset() -> dict[str, Any]:
     """The preset's own bonus on six seeds, scored halfway and at the end."""
 
     def run(_bonus: str, seed: int) -> dict[str, Any]:
-        _, folder = train(*_HALF_OF_MY_WAY_HOME, f"seed={seed}", *ON_ONE_CORE)
-        halfway = _explored(folder)
-        answer_of("resume", str(folder), "steps=499712")
-        return {"halfway": halfway, "end": _explored(folder)}
+        halfway, end = _run_then_extend(499_712, *_HALF_OF_MY_WAY_HOME, f"seed={seed}")
+        return {"halfway": halfway, "end": end}
 
     return {"runs": run_seeds("explore_my_way_home_preset", {"e3b": range(6)}, run)}
 
@@ -95,10 +101,9 @@ def explore_my_way_home_defaults() -> dict[str, Any]:
 
     def run(bonus: str, seed: int) -> dict[str, Any]:
         words = "env=my_way_home", f"wrapper={bonus}", "eval.episodes=50", "eval.temps=0.5", "eval.noops=8"
-        _, folder = train(*words, "steps=999424", "schedule_steps=1499136", f"seed={seed}", *ON_ONE_CORE)
-        within_a_million = _explored(folder)
-        answer_of("resume", str(folder), "steps=1499136")
-        return {"within_a_million": within_a_million, "end": _explored(folder)}
+        first_part = "steps=999424", "schedule_steps=1499136", f"seed={seed}"
+        early, end = _run_then_extend(1_499_136, *words, *first_part)
+        return {"within_a_million": early, "end": end}
 
     return {"runs": run_seeds("explore_my_way_home_defaults", {"e3b": SEEDS}, run)}
 
