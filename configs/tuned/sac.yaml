@@ -21,22 +21,20 @@ vectors: &vectors
     layer_norm: true
 teams: *vectors
 mujoco:
-  steps: 249_856
-  num_envs: 8
+  steps: 799_744
+  num_envs: 16
   runner:
     updates_per_log: 64
     lr: 2.0e-3
     lr_final_fraction: 0.1
     weight_decay: 0.1  # otherwise the weights grow, and each step counts for less
-    replay_ratio: 64.0
+    replay_ratio: 32.0
     n_step: 3
     learning_starts: 5000
+    atoms: 64
     tau: 0.03
-    initial_temperature: 0.02
-    target_entropy_drop: 1.0  # a gait that has only been practised with noise can fall without it
-    reward_scale: 0.1
-    normalize_rewards: false
-    mean_error_share: 0.1
+    target_entropy: -0.5  # with less noise at first, Hopper settles for a dive forwards
+    target_entropy_drop: 0.5  # a gait that has only been practised with noise can fall without it
 goals:
   runner:
     gamma: 0.95
@@ -52,12 +50,16 @@ pixels: &images
 doom: *images
 
 env HalfCheetah-v5:  # it cannot fall, so it needs neither caution nor quick news of a fall
+  steps: 499_712
   runner:
     n_step: 1
     clipped_double_q: false
-env Hopper-v5:  # with less noise or a shorter horizon, it settles for a dive forwards
+    target_entropy: -1.0
+    target_entropy_drop: 0.0
+env Hopper-v5:
+  steps: 200_704
+  num_envs: 8
   runner:
-    gamma: 0.995
-    n_step: 5
-    target_entropy: -0.3
-    target_entropy_drop: 0.7
+    replay_ratio: 64.0
+env Walker2d-v5:
+  steps: 401_408

@@ -7,7 +7,6 @@ import torch
 from torch import distributions
 
 import rlrun
-from rlrun.agents.policy import PolicyAgent
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.network import SACNetwork
@@ -26,7 +25,8 @@ SMALL += "network.hidden=32", "runner.critic_hidden=32,32", "runner.updates_per_
 
 
 def test_the_log_probability_is_that_of_a_squashed_gaussian():
-    network = SACNetwork(NetworkConfig(hidden=[8]), [8], tiny_config("Mimic", actions="box").spec, seed=0)
+    spec = tiny_config("Mimic", actions="box").spec
+    network = SACNetwork(SACConfig(critic_hidden=[8]), NetworkConfig(hidden=[8]), spec, seed=0)
     generator = torch.Generator().manual_seed(0)
     torch.nn.init.normal_(network.action_head.weight, std=0.2, generator=generator)
     inputs, noise = torch.randn(2, 50, 2, generator=generator)
@@ -41,9 +41,11 @@ def test_the_log_probability_is_that_of_a_squashed_gaussian():
     assert network([inputs], 50 * noise, mask)[1].isfinite().all()
 
 
+@pytest.mark.parametrize("atoms", ["null", 33])
 @pytest.mark.parametrize(("ending", "low", "high"), [("truncated", 9.7, 10.3), ("terminated", 2, 4.5)])
-def test_a_time_limit_is_not_the_end_of_the_world(cli, ending, low, high):
+def test_a_time_limit_is_not_the_end_of_the_world(cli, ending, low, high, atoms):
     words = (
+        f"runner.atoms={atoms}",
         "runner.gamma=0.9",
         "runner.tau=0.1",
         "runner.n_step=3",
@@ -108,21 +110,19 @@ def test_actions_that_cannot_be_squashed_are_refused(cli):
 def test_a_first_rare_reward_does_not_make_the_scale_tiny():
     scale = RewardScale(0.99, 1)
     assert scale.after(np.zeros((20_000, 1, 1))) == 1
-    assert scale.after(np.ones((1, 1, 1))) == pytest.approx(0.2)
+    assert scale.after(np.ones((1, 1, 1))) == pytest.approx(1 / 3)
 
 
-def test_the_mean_error_builds_a_large_value_where_gradients_would_be_slow(cli):
-    """Each step pays 1 for ever, which is worth 10. The learning rate is too small to matter."""
-    env = *tiny("Constant", ending="truncated"), AS_A_BOX
-    words = "runner.gamma=0.9", "runner.lr=1e-7", "runner.initial_temperature=1e-6", "steps=1k"
-    words += "runner.normalize_rewards=false", "runner.reward_scale=0.1", "runner.mean_error_share=0.5"
-    cli("train", *env, *SMALL, *words, "run_dir=run")
-    assert rlrun.load("run", trust=True).value(np.zeros(1)) == pytest.approx(10, abs=0.05)
-    assert rows(Path("run/metrics.jsonl"))[-1]["loss/temperature"] == pytest.approx(1e-5, rel=0.01)
+def test_critics_that_are_taken_over_keep_their_values_in_another_unit(cli):
+    env = *tiny("Constant", ending="truncated"), AS_A_BOX, *SMALL
+    cli("train", *env, "runner.gamma=0", "runner.normalize_rewards=false", "steps=500", "run_dir=run")
+    cli("train", *env, "init_from=run", "steps=32", "run_dir=tuned")
+    assert rlrun.load("tuned", trust=True).value(np.zeros(1)) == pytest.approx(1, abs=0.05)
 
-    for unit in "runner.reward_scale=3", "runner.normalize_rewards=true":
-        cli("train", *env, *SMALL, "init_from=run", unit, "steps=32", "run_dir=tuned", "--overwrite")
-        assert rlrun.load("tuned", trust=True).value(np.zeros(1)) == pytest.approx(10, abs=0.05)
+
+def test_atoms_need_rewards_of_a_known_scale(cli):
+    words = "env=pendulum", "runner=sac", "runner.atoms=11", "runner.normalize_rewards=false"
+    assert "runner.atoms=null" in cli("train", *words, status=2).err
 
 
 def test_the_entropy_follows_a_target_that_moves(cli):
@@ -136,22 +136,22 @@ def test_the_entropy_follows_a_target_that_moves(cli):
     assert last["loss/entropy"] == pytest.approx(-4, abs=0.4)
 
 
-@pytest.mark.parametrize(("clipped", "expected"), [(True, 1 + 0.5 * 2), (False, 1 + 0.5 * 4)])
-def test_the_target_takes_the_lower_critic_or_their_mean(clipped, expected):
-    """The twins say 2 and 6, and each step pays 1. With all of the mean error added, they average y."""
-    env = replace(tiny_config("Constant", ending="truncated"), wrappers=["tests.tiny_envs.continuous"])
-    still = {"lr": 1e-12, "initial_temperature": 1e-12, "mean_error_share": 1.0}
-    one_step = {"learning_starts": 0, "batch_size": 4, "replay_ratio": 1, "rollout_steps": 4}
-    config = SACConfig(gamma=0.5, clipped_double_q=clipped, **still, **one_step)
-    network = config.build_policy(NetworkConfig(hidden=[4]), env.spec, False, seed=0)
-    biases = [
-        twin[-1].bias.detach().fill_(q) for twin, q in zip(network.value_head.twins, (2, 6), strict=True)
-    ]
-    (rollout,) = random_rollouts(env.wrapped(), 1, 4)
-    value = PolicyAgent(network).evaluate(rollout.observation.select(0), rollout.memory[0])[1]
-    assert 1 + 0.5 * value.item() == expected
-    config.build(network, None, num_envs=1, seed=0).update(rollout, 0)
-    assert float(sum(biases)) / 2 == pytest.approx(expected)
+@pytest.mark.parametrize(("clipped", "joined"), [(True, -1), (False, 0.5)])
+def test_the_target_takes_the_lower_critic_or_their_mean(clipped, joined):
+    """The twins say 2 and −1 in one row, and −1 and 2 in the other. The step pays 1."""
+    spec = tiny_config("Mimic", actions="box").spec
+    said = torch.tensor([[2, -1], [-1, 2]])
+    step = torch.ones(2), torch.full((2,), 0.5)
+
+    def critic(atoms):
+        config = SACConfig(clipped_double_q=clipped, atoms=atoms, normalize_rewards=True)
+        return SACNetwork(config, NetworkConfig(hidden=[4]), spec, seed=0).value_head
+
+    assert critic(None).target(said[..., None].float(), *step).tolist() == [1 + 0.5 * joined] * 2
+    logits = 50.0 * torch.nn.functional.one_hot(said + 3, 7)  # the atoms are −3, −2, … 3
+    assert critic(7).joined(logits).tolist() == pytest.approx([joined] * 2)
+    chances = [0, 0, 0, 0.5, 0.5, 0, 0] if clipped else [0, 0, 0, 0.25, 0.25, 0.5, 0]
+    assert critic(7).target(logits, *step).tolist() == [pytest.approx(chances, abs=1e-6)] * 2
 
 
 def test_weight_decay_shrinks_the_matrices_of_the_actor_and_the_critics():

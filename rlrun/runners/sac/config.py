@@ -30,23 +30,28 @@ class SACConfig(ReplayConfig):
     batch_size: Count = 256
     n_step: Count = 1
     critic_hidden: list[Count] = field(default_factory=lambda: [256, 256])
+    atoms: Annotated[int, Bounds(2, 1000)] | None = None  # the critics predict a distribution over so many
     tau: Annotated[float, Bounds(0, 1, above=True)] = 0.005
     clipped_double_q: bool = True  # the lower of the two critics counts, and otherwise their mean
     actor_every: Count = 1  # steps of the critics
     initial_temperature: Positive = 1.0
     target_entropy: Annotated[float, Bounds(-20, 0.69)] = -1.0  # for each dimension; at most a uniform's
     target_entropy_drop: NonNegative = 0.0  # over the schedule
-    reward_scale: Positive = 1.0  # multiplies the rewards, after they are normalised
     normalize_rewards: bool = False
     weight_decay: NonNegative = 0.0
-    mean_error_share: Fraction = 0.0  # of the critics' mean error, which each step adds to their biases
+
+    def __post_init__(self) -> None:
+        if self.atoms and not self.normalize_rewards:
+            raise UsageError(
+                "runner.atoms needs runner.normalize_rewards=true, which keeps the returns within the atoms. "
+                "For critics that predict the mean alone, set runner.atoms=null."
+            )
 
     def target_entropy_at(self, progress: float) -> float:
         return self.target_entropy - self.target_entropy_drop * progress
 
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        build = resolve_name("rlrun.runners.sac.network:SACNetwork")
-        return build(network, self.critic_hidden, spec, seed, self.clipped_double_q)
+        return resolve_name("rlrun.runners.sac.network:SACNetwork")(self, network, spec, seed)
 
     def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
         super().check(spec, network)

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
@@ -44,8 +43,7 @@ class SAC:
     def update(self, rollout: Rollout, progress: float) -> Figures:
         config, network = self._config, self._network
         reward, metrics = self._feed.add(rollout, network, self._wrapper)
-        unit = self._reward_scale.after(reward) if config.normalize_rewards else 1.0
-        self._set_unit(unit / config.reward_scale)
+        self._set_unit(self._reward_scale.after(reward) if config.normalize_rewards else 1.0)
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
@@ -80,18 +78,14 @@ class SAC:
             earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
             after = network.normalized(network.rows(batch.after, leading_axes=1))
             next_action, log_prob = network(after, self._noise(), self._tensor(batch.next_action_mask))
-            next_q = self._target.joined(self._target.encoder(after), next_action)
-            target = earned / scale + discount * (next_q - self._log_alpha.exp() * log_prob)  # [R]
+            soft_reward = earned / scale - discount * self._log_alpha.exp() * log_prob  # [R]
+            next_outputs = self._target(self._target.encoder(after), next_action)
+            target = critic.target(next_outputs, soft_reward, discount)
 
-        q = critic(critic.encoder(inputs), self._tensor(batch.action))  # [R, 2]
-        loss = functional.mse_loss(q, target[:, None].expand_as(q))
+        outputs = critic(critic.encoder(inputs), self._tensor(batch.action))
+        loss = critic.loss(outputs, target)
         norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
-        if share := self._config.mean_error_share:
-            # Values share a large constant. Gradients would build it slowly, and out of the hidden units.
-            shift = share * (target.mean() - q.detach().mean())
-            critic.raise_by(shift)
-            self._target.raise_by(shift)
-        return {"td": loss, "mean_q": scale * q.detach().mean(), "grad_norm": norm}
+        return {"td": loss, "mean_q": scale * critic.q_values(outputs.detach()).mean(), "grad_norm": norm}
 
     def _train_actor(
         self, inputs: list[Tensor], action_mask: Tensor, lr: float, target_entropy: float
@@ -101,7 +95,7 @@ class SAC:
         with torch.no_grad():
             features = self._critic.encoder(inputs)
         action, log_prob = self._network(inputs, self._noise(), action_mask)
-        policy_loss = (alpha * log_prob - self._critic.joined(features, action)).mean()
+        policy_loss = (alpha * log_prob - self._critic.joined(self._critic(features, action))).mean()
 
         entropy = -log_prob.detach().mean()
         wanted = target_entropy * action_mask.sum() / len(action_mask)  # for all of an action's dimensions

@@ -10,57 +10,13 @@ from torch.nn import functional
 from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.encoders import Encoder, dense_layers
 from rlrun.networks.layers import zeroed
 from rlrun.networks.policy import Head, Policy
+from rlrun.runners.sac.config import SACConfig
+from rlrun.runners.sac.critics import CategoricalTwinCritic, TwinCritic
 
 _LOG_STD_RANGE = -10, 2
 _LOG_SQRT_TAU = math.log(math.tau) / 2
-
-
-class TwinCritic(nn.Module):
-    """Two estimates of Q(s, a). They share an encoder, which passes vectors on as they are."""
-
-    def __init__(
-        self, config: NetworkConfig, hidden: list[int], spec: EnvSpec, seed: int, clipped: bool
-    ) -> None:
-        super().__init__()
-        self._clipped = clipped
-        generator = torch.Generator().manual_seed(seed)
-        # An image's thousands of features are narrowed first, or they would drown the action.
-        self.encoder = Encoder(
-            config if spec.image_keys else replace(config, hidden=[]), spec.observation, generator
-        )
-        inputs, dense = self.encoder.size + spec.num_actions, replace(config, hidden=hidden)
-        self.twins = nn.ModuleList(
-            nn.Sequential(
-                *dense_layers(dense, inputs, generator), zeroed(nn.Linear([inputs, *hidden][-1], 1))
-            )
-            for _ in range(2)
-        )
-
-    def forward(self, features: Tensor, action: Tensor) -> Tensor:
-        """[R, 2], from the encoder's features and [R, A] actions."""
-        both = torch.cat([features, action], 1)
-        return torch.cat([twin(both) for twin in self.twins], 1)
-
-    def joined(self, features: Tensor, action: Tensor) -> Tensor:
-        """[R]: the lower estimate if they are clipped, and otherwise their mean."""
-        q = self(features, action)
-        return q.amin(1) if self._clipped else q.mean(1)
-
-    def raise_by(self, amount: Tensor) -> None:
-        """Adds it to every Q-value."""
-        for head in self._heads():
-            head.bias.detach().add_(amount)
-
-    def multiply_by(self, factor: Tensor) -> None:
-        for head in self._heads():
-            for parameter in head.parameters():
-                parameter.detach().mul_(factor)
-
-    def _heads(self) -> list[nn.Linear]:
-        return [twin[-1] for twin in self.twins]  # type: ignore[index]
 
 
 class SACNetwork(Policy):
@@ -70,12 +26,11 @@ class SACNetwork(Policy):
 
     reward_scale: Tensor  # the critics' unit
 
-    def __init__(
-        self, config: NetworkConfig, critic_hidden: list[int], spec: EnvSpec, seed: int, clipped: bool = True
-    ) -> None:
-        super().__init__(replace(config, shared=True), spec, seed)
+    def __init__(self, config: SACConfig, network: NetworkConfig, spec: EnvSpec, seed: int) -> None:
+        super().__init__(replace(network, shared=True), spec, seed)
         self.action_head = zeroed(nn.Linear(self.actor_size, 2 * spec.num_actions))
-        self.value_head = TwinCritic(config, critic_hidden, spec, derive_seed(seed, "critics"), clipped)
+        critic = CategoricalTwinCritic if config.atoms else TwinCritic
+        self.value_head = critic(config, network, spec, derive_seed(seed, "critics"))
         self.register_buffer("reward_scale", torch.ones(()))
 
     def forward(self, inputs: list[Tensor], noise: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,5 +58,5 @@ class SACNetwork(Policy):
         return torch.cat([mean, log_std.clamp(*_LOG_STD_RANGE)], 1)
 
     def _value(self, features: Tensor) -> Tensor:
-        edge = -self.spec.num_actions
-        return self.reward_scale * self.value_head.joined(features[:, :edge], features[:, edge:])[:, None]
+        critic, edge = self.value_head, -self.spec.num_actions
+        return self.reward_scale * critic.joined(critic(features[:, :edge], features[:, edge:]))[:, None]

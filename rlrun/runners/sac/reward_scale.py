@@ -5,7 +5,7 @@ import numpy as np
 from rlrun.core.records import Array, State
 from rlrun.core.returns import discounted_history
 
-_LARGEST_RETURN = 5  # in units of the scale, which a rare reward would otherwise make tiny
+LARGEST_RETURN = 3  # in units of the scale, which a rare reward would otherwise make tiny
 
 
 class RewardScale:
@@ -23,7 +23,7 @@ class RewardScale:
         self._squares += float(np.square(returns).sum())
         self._count += returns.size
         self._largest = max(self._largest, float(np.abs(returns).max()))
-        return max(math.sqrt(self._squares / self._count), self._largest / _LARGEST_RETURN) or 1.0
+        return max(math.sqrt(self._squares / self._count), self._largest / LARGEST_RETURN) or 1.0
 
     def state_dict(self) -> State:
         return {
