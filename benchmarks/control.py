@@ -3,18 +3,14 @@
 from typing import Any
 
 from benchmarks.progress import run_seeds
-from benchmarks.scores import ON_ONE_CORE, SEEDS, train
-from rlrun.runs.logs import read_rows
-
-
-def _run(*words: str) -> dict[str, Any]:
-    result, folder = train(*words, "eval.temps=0", *ON_ONE_CORE)
-    return result | {"seconds": round(list(read_rows(folder / "metrics.jsonl"))[-1]["seconds"])}
+from benchmarks.scores import SEEDS, timed_score
 
 
 def _on_each(row: str, envs: tuple[str, ...], *words: str) -> dict[str, Any]:
-    seeds = dict.fromkeys(envs, SEEDS)
-    return {"runs": run_seeds(row, seeds, lambda env, seed: _run(f"env={env}", *words, f"seed={seed}"))}
+    def of(env: str, seed: int) -> dict[str, Any]:
+        return timed_score(f"env={env}", *words, f"seed={seed}", "eval.temps=0")
+
+    return {"runs": run_seeds(row, dict.fromkeys(envs, SEEDS), of)}
 
 
 def learn_landers() -> dict[str, Any]:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from benchmarks.progress import run_seeds
-from benchmarks.scores import ON_ONE_CORE, SEEDS, score
+from benchmarks.scores import ON_ONE_CORE, SEEDS, score, timed_score
 from rlrun.core.machine import usable_cores
 
 # Of these, only health_gathering had a part in tuning the defaults, with seeds from 100 up.
@@ -94,8 +94,17 @@ def learn_curiosity_alone() -> dict[str, Any]:
 
 
 def learn_simple_spread() -> dict[str, Any]:
-    """MAPPO on simple_spread."""
+    """MAPPO's preset for simple_spread."""
     return _presets("simple_spread")
+
+
+def learn_mappo() -> dict[str, Any]:
+    """MAPPO on simple_spread, on the defaults."""
+
+    def of(env: str, seed: int) -> dict[str, Any]:
+        return timed_score(f"env={env}", "runner=mappo", f"seed={seed}", "eval.episodes=200")
+
+    return {"runs": run_seeds("learn_mappo", {"simple_spread": SEEDS}, of)}
 
 
 def learn_other_teams() -> dict[str, Any]:

@@ -85,3 +85,9 @@ def evaluate(*words: str, folder: str | Path | None = None) -> dict[str, Any]:
     }
     print(result, flush=True)
     return result
+
+
+def timed_score(*words: str) -> dict[str, Any]:
+    """On one core, with the seconds that training took."""
+    result, folder = train(*words, *ON_ONE_CORE)
+    return result | {"seconds": round(list(read_rows(folder / "metrics.jsonl"))[-1]["seconds"])}

@@ -102,14 +102,20 @@ env my_way_home:  # the goal is hundreds of steps away
     value_coef: 1.0
     hidden_critic: false
 env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
-  steps: 512_000
+  steps: 1_024_000
   num_envs: 128
+  network:
+    <<: *relu
+    hidden: [128, 128]
+    memory: null  # each agent sees where all the others are
   runner:
-    lr: 5.0e-3
-    gamma: 0.9
+    lr: 6.0e-3
+    lr_final_fraction: 0.02
+    gamma: 0.8
     gae_lambda: 0.3
     rollout_steps: 25
     sequence_length: 5
     epochs: 3
     batch_size: 1600
-    entropy_coef: 0.01
+    entropy_coef: 0.05  # with less, the team settles on a poor way to share the landmarks out
+    entropy_final_fraction: 0.0
