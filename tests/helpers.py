@@ -15,6 +15,16 @@ from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.gym import GymConfig
 
 ROOT = Path(__file__).parents[1]
+DQN_PARTS = (
+    *(
+        "runner.atoms=21",
+        "runner.prioritization=0.5",
+        "runner.image_shift=2",
+        "runner.self_prediction_coef=1",
+    ),
+    *("runner.tau=0.2", "runner.double_q=false", "runner.weight_decay=0.1"),
+    *("runner.resets=1", "runner.first_n_step=4", "runner.n_step=1", "runner.first_gamma=0.2"),
+)
 NO_EXTRAS = ("eval.episodes=0", "record.episodes=0")
 FEW_STEPS = ("steps=16", "num_envs=2", "runner.rollout_steps=8", "threads=1")
 ONE_EPISODE = ("eval.episodes=1", "eval.temps=0", "eval.noops=0", "eval.max_steps=12", "record.max_steps=3")

@@ -31,6 +31,10 @@ def completed(config: Config, cores: int | None = None) -> Config:
     for name in ("temps", "noops"):
         if not getattr(config.eval, name):
             raise UsageError(f"eval.{name} is empty. Give at least one value, or skip with eval.episodes=0.")
+    if config.eval.epsilon and spec.actions.continuous:
+        raise UsageError(
+            "eval.epsilon picks among options, and this env has continuous actions. Use eval.temps."
+        )
     _check_score_metric(config)
     _check_planning(config)
     _check_learned_model(config)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from rlrun.agents.config import AgentConfig, PlanningConfig
-from rlrun.core.options import Bounds, Count, CountOrZero, NonNegative, Options, Positive, Role
+from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive, Role
 from rlrun.core.records import Info
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
@@ -49,6 +49,7 @@ class ScoreConfig(Options):
 class EvalConfig(Options):
     temps: Annotated[list[NonNegative], Role.NO_BEARING] = field(default_factory=lambda: [0.5, 0.0, 1.0])
     noops: Annotated[list[CountOrZero], Role.NO_BEARING] = field(default_factory=lambda: [8, 0])
+    epsilon: Fraction = 0.0  # the chance that a policy's choice is made at random instead
     episodes: CountOrZero = 16
     max_steps: Count = 27_000
     num_envs: Annotated[Count, Role.NO_BEARING] = 16

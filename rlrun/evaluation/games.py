@@ -130,7 +130,8 @@ class Games:
     def _originals_of(self, game: Game) -> Sequence[int]:
         """For each episode, the first that is bound to be the same game."""
         config, numbers = self._config, range(self._config.eval.episodes)
-        if game.temp != 0 or not config.env.spec.deterministic or config.plans or config.env.simulated:
+        is_greedy = game.temp == 0 and not config.eval.epsilon
+        if not is_greedy or not config.env.spec.deterministic or config.plans or config.env.simulated:
             return numbers
         first: dict[int, int] = {}
         rngs = (np_random(episode_seed(config.eval.seed, number))[0] for number in numbers)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from rlrun.agents.config import PlanningConfig
+from rlrun.agents.config import PlanningConfig, PolicyAgentConfig
 from rlrun.config.schema import Config
 from rlrun.core.planning import Model
 from rlrun.core.protocols import Agent, PlayedEnvs
@@ -16,6 +16,7 @@ from rlrun.envs.batch.copies import simulator_model
 from rlrun.evaluation.playing import Player
 
 if TYPE_CHECKING:
+    from rlrun.agents.policy import PolicyAgent
     from rlrun.networks.world.model import WorldModel
 
 
@@ -96,6 +97,8 @@ def player_for(
     config: Config, envs: PlayedEnvs, agent: Agent, model: Model | None, max_noops: int | None
 ) -> Player:
     if model is None:
+        if isinstance(config.agent, PolicyAgentConfig):
+            cast("PolicyAgent", agent).epsilon = config.eval.epsilon
         return Player(envs, agent, config.eval.seed, max_noops)
     assert isinstance(config.agent, PlanningConfig)
     return PlanningPlayer(envs, agent, config.eval.seed, max_noops, config.agent, model)

@@ -113,7 +113,8 @@ class Policy(nn.Module, ABC):
         ours, theirs = _head_shapes(own), _head_shapes(weights)
         anew = []
         # One algorithm's outputs mean nothing to another, even where they have the same shape.
-        if not same_actions or ours.keys() != theirs.keys():
+        misfits = {_head_of(key) for key, shape in ours.items() if theirs.get(key) != shape}
+        if not same_actions or ours.keys() != theirs.keys() or "action_head" in misfits:
             anew += ["action_head"]
         if any(theirs.get(key) != shape for key, shape in ours.items() if key.startswith("value_head")):
             anew += ["value_head"]

@@ -14,6 +14,8 @@ from rlrun.replay.storage import Storage
 class NStepBatch:
     """R segments of up to n transitions, each within one episode."""
 
+    first: Array  # [R]: the step at which each starts
+    lane: Array  # [R]
     before: Arrays  # each [R, ...]: the first observation
     action: Array  # [R, ...]: the first action
     taken: Array  # [R, n] bool: which of the n transitions belong to the segment
@@ -51,6 +53,8 @@ def n_step_batch(
     steps, lanes = np.broadcast_arrays(first[:, None] + np.arange(n), lane[:, None])
     last = first + taken.sum(1) - 1
     return NStepBatch(
+        first=first,
+        lane=lane,
         before=storage.observations("before", first, lane),
         action=rings["action"].at(first, lane),
         taken=taken,

@@ -24,7 +24,7 @@ class Storage:
     ) -> None:
         self.spec = spec
         self.lanes = lanes = num_envs * spec.num_agents
-        steps = max(-(-size // num_envs), rollout_steps)
+        self.capacity = steps = max(-(-size // num_envs), rollout_steps)
         self._stores = {
             key: FrameStore(part, _frames_for(part, steps, rollout_steps) * lanes, kind)
             for key, part in spec.observation.items()

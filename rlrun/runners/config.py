@@ -28,6 +28,7 @@ __getattr__ = forwarded(
     DQNConfig="rlrun.runners.dqn.config",
 )
 
+ADAM_EPS = 1e-5
 _BYTES_PER_STEP = 1000  # of Python objects, while a rollout is being collected
 
 
@@ -171,7 +172,7 @@ class OptimizingConfig(RunnerConfig):
         from rlrun.networks.optimizer import MuonAdam
 
         matrices = policy.hidden_matrices() if self.optimizer == "muon" else []
-        return MuonAdam(policy.parameters(), self.lr, muon=matrices, eps=1e-5)
+        return MuonAdam(policy.parameters(), self.lr, muon=matrices, eps=ADAM_EPS)
 
     def lr_at(self, progress: float) -> float:
         return annealed(self.lr, self.lr_final_fraction, progress)

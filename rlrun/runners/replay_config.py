@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, CountOrZero, Fraction, Positive
+from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.core.records import EnvSpec
 from rlrun.envs.config import EnvConfig
@@ -27,6 +27,7 @@ class ReplayConfig(OptimizingConfig):
     batch_size: Count = 128
     n_step: Count = 3
     learning_starts: CountOrZero = 1000
+    weight_decay: NonNegative = 0.0
     hindsight: Fraction = 0.0  # the share of a batch that gets another goal
 
     def build(

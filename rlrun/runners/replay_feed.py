@@ -10,6 +10,7 @@ from rlrun.envs.goals import GoalRewards
 from rlrun.networks.policy import Policy
 from rlrun.replay.hindsight import hindsight_batch
 from rlrun.replay.n_step import NStepBatch, n_step_batch
+from rlrun.replay.priorities import Priorities
 from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
 from rlrun.runners.replay_config import ReplayConfig
@@ -23,6 +24,7 @@ class ReplayFeed:
     ) -> None:
         self._config, self._num_envs, self._goals = config, num_envs, goals
         self.storage = Storage(spec, config.replay_size, num_envs, config.rollout_steps)
+        self.seed = seed
         self.rng = derive_rng(seed, "minibatches")
         self.earlier_steps = 0  # before the latest rollout
 
@@ -44,15 +46,14 @@ class ReplayFeed:
         bonus = by_step(bonus, rollout.acted, rollout.reward.shape[1:])
         return wrapper.task_weight * rollout.reward + wrapper.bonus_weight * bonus, metrics
 
-    def batches(self) -> Iterator[NStepBatch]:
-        config = self._config
+    def batches(self, n_step: int, priorities: Priorities | None = None) -> Iterator[NStepBatch]:
+        config, storage, rng = self._config, self.storage, self.rng
         per_step = config.replay_ratio / config.batch_size
         count = int(self.steps * per_step) - int(self.earlier_steps * per_step)
         for _ in range(count if self.steps >= config.learning_starts else 0):
-            first, lane = draw_uniformly(self.storage, config.batch_size, self.rng)
+            size = config.batch_size
+            first, lane = priorities.draw(size, rng) if priorities else draw_uniformly(storage, size, rng)
             if self._goals:
-                yield hindsight_batch(
-                    self.storage, first, lane, config.n_step, config.hindsight, self._goals, self.rng
-                )
+                yield hindsight_batch(storage, first, lane, n_step, config.hindsight, self._goals, rng)
             else:
-                yield n_step_batch(self.storage, first, lane, config.n_step)
+                yield n_step_batch(storage, first, lane, n_step)

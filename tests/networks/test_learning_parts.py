@@ -13,6 +13,7 @@ from rlrun.networks.memory import LSTM
 from rlrun.networks.muon import orthogonalized
 from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import MuonAdam, gradient_step
+from rlrun.runners.dqn.config import DQNConfig
 from rlrun.runners.dqn.network import QNetwork
 
 
@@ -180,11 +181,11 @@ def test_impala_has_15_convolutions_and_fits_any_image(shape):
 
 def test_q_values_are_dueling_and_survive_a_change_of_scale():
     spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcde"), (3, 2)))
-    policy, inputs = QNetwork(NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
+    policy, inputs = QNetwork(DQNConfig(), NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
     for parameter in policy.parameters():
         nn.init.normal_(parameter)
     scores, value, _ = Actor(policy)(inputs, None)
-    q = policy.to_reward_scale(policy(inputs, torch.tensor([[2, 3]] * 4)))
+    q = policy.fit(policy.encode(inputs), torch.tensor([[2, 3]] * 4), torch.zeros(4)).q
     torch.testing.assert_close(q, value[:, 0] + scores[:, 2] + scores[:, 3])
     for choice in scores.split([3, 2], 1):
         torch.testing.assert_close(choice.mean(1), torch.zeros(4))

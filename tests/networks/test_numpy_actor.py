@@ -8,6 +8,7 @@ from rlrun.networks.actor import Actor
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.numpy_actor import in_numpy
+from rlrun.runners.dqn.config import DQNConfig
 from rlrun.runners.dqn.network import QNetwork
 
 PARTS = {"a": ArraySpec((3,)), "b": ArraySpec((2,))}
@@ -25,7 +26,9 @@ PARTS = {"a": ArraySpec((3,)), "b": ArraySpec((2,))}
 def test_numpy_acts_as_torch_does(network, kind):
     parts = PARTS | ({"state": ArraySpec((4,), critic_only=True)} if kind == "global_state" else {})
     spec = EnvSpec(observation=parts, actions=ActionSpec(("x", "y", "z"), continuous=kind == "continuous"))
-    policy = QNetwork(network, spec, 0) if kind == "q" else ActorCriticPolicy(network, spec, 2, 0)
+    policy = (
+        QNetwork(DQNConfig(), network, spec, 0) if kind == "q" else ActorCriticPolicy(network, spec, 2, 0)
+    )
     rng = np.random.default_rng(0)
     arrays = {key: np.float32(rng.normal(3, 5, (7, 2, part.size))) for key, part in parts.items()}
     with torch.no_grad():

@@ -19,6 +19,7 @@ from rlrun.runners.ppo.learner import PPO
 from rlrun.runners.sac.learner import SAC
 from rlrun.sweeps.local import run_locally
 from tests.helpers import (
+    DQN_PARTS,
     AS_A_BOX,
     FEW_STEPS,
     NO_EXTRAS,
@@ -66,11 +67,12 @@ def count_within(monkeypatch, gpu, kind, method):
         (*tiny("Lamp"), *SHORT, "runner.epochs=1", "network.memory=lstm", "wrapper=icm"),
         (*tiny("Mimic", actions="box"), *SHORT, "runner=a2c", "wrapper=smirl"),
         (*tiny("Lamp"), *SHORT, *DQN_AT_ONCE, "wrapper=rnd"),
-        (*tiny("Lamp"), *SHORT, *SAC_AT_ONCE, "wrapper=noveld", "wrapper.episodic=e3b"),
+        (*tiny("Lamp"), *SHORT, *DQN_AT_ONCE, *DQN_PARTS),
+        (*tiny("Lamp"), *SHORT, *SAC_AT_ONCE, "wrapper=noveld", "wrapper.episodic=e3b", "runner.atoms=9"),
         ("env=simple_spread", "workers=0", "runner=mappo", *SHORT, "runner.epochs=1"),
         (*tiny("Lamp"), *TINY_WORLD, "runner.rounds=2", "num_envs=2", "steps=64", "runner.policy.epochs=1"),
     ],
-    ids=["ppo", "a2c", "dqn", "sac", "mappo", "world_model"],
+    ids=["ppo", "a2c", "dqn", "dqn_parts", "sac", "mappo", "world_model"],
 )
 def test_each_runner_trains_resumes_and_plays_on_a_device(cli, gpu, words):
     words = *words, *NO_EXTRAS, "threads=1"
@@ -96,6 +98,7 @@ def test_acting_takes_one_transfer_each_way(cli, gpu, monkeypatch, more):
         (PPO, (*team("Shifts"), "runner=mappo", "runner.epochs=1", "runner.batch_size=16"), 2),
         (ActorCritic, (*tiny("Lamp"), "runner=a2c"), 2),
         (DQN, (*tiny("Lamp"), *DQN_AT_ONCE), 0),
+        (DQN, (*tiny("Lamp"), *DQN_AT_ONCE, *DQN_PARTS), 1),  # the errors, for the priorities
         (SAC, (*tiny("Lamp"), *SAC_AT_ONCE), 0),
         # And the bonus, with its loss.
         (PPO, (*tiny("Lamp"), "wrapper=rnd", "runner.epochs=1", "wrapper.batch_size=1"), 4),

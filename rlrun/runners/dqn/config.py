@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Bounds, Count, Fraction, Positive
+from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.replay_config import ReplayConfig
@@ -21,13 +21,27 @@ class DQNConfig(ReplayConfig):
     rollout_steps: Count = 4
     updates_per_log: Count = 32
     max_grad_norm: Positive | None = 10.0
+    double_q: bool = True
     target_every: Count = 1000
+    tau: Annotated[float, Bounds(0, 1, above=True)] | None = None  # the target is then a moving average
     epsilon_start: Fraction = 1.0
     epsilon_final: Fraction = 0.02
     epsilon_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.2  # of the schedule, spent falling
+    # For learning from little data:
+    atoms: Annotated[int, Bounds(2, 1000)] | None = None  # it predicts a distribution over so many returns
+    largest_return: Positive = 10.0  # the last atom, and negated the first
+    prioritization: Fraction = 0.0  # the exponent of an error; 0 draws evenly
+    image_shift: Annotated[int, Bounds(0, 1000)] = 0  # pixels
+    self_prediction_coef: NonNegative = 0.0
+    resets: CountOrZero = 0  # they cut the schedule into equal cycles
+    reset_keep: Fraction = 0.5  # of the convolutions' weights
+    first_n_step: Annotated[int, Bounds(1, 1000)] | None = None  # at the start of each cycle
+    first_gamma: Fraction | None = None
+    anneal_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.25  # of a cycle, until n_step and gamma
 
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        return resolve_name("rlrun.runners.dqn.network:QNetwork")(network, spec, seed)
+        kind = "categorical:CategoricalQNetwork" if self.atoms else "network:QNetwork"
+        return resolve_name(f"rlrun.runners.dqn.{kind}")(self, network, spec, seed)
 
     def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
         super().check(spec, network)
@@ -36,7 +50,29 @@ class DQNConfig(ReplayConfig):
                 "runner=dqn picks the best of a list of actions, and this env's are continuous (Box), "
                 "or partly so. Use runner=sac, runner=ppo or runner=a2c."
             )
+        if self.image_shift and not spec.image_keys:
+            raise UsageError("runner.image_shift moves images, and this env shows none. Set it to 0.")
 
     def epsilon_at(self, progress: float) -> float:
         left = max(1 - progress / self.epsilon_fraction, 0)
         return self.epsilon_final + left * (self.epsilon_start - self.epsilon_final)
+
+    @property
+    def anneals(self) -> bool:
+        return (self.first_n_step, self.first_gamma) != (None, None)
+
+    @property
+    def longest_n_step(self) -> int:
+        return max(self.n_step, self.first_n_step or 0)
+
+    def resets_by(self, progress: float) -> int:
+        return min(int(progress * (self.resets + 1)), self.resets)
+
+    def horizon_at(self, progress: float) -> tuple[int, float]:
+        """n and γ. In each cycle, n and 1 − γ move geometrically from their first values."""
+        in_cycle = progress * (self.resets + 1) - self.resets_by(progress)
+        done = min(in_cycle / self.anneal_fraction, 1)
+        n_step = round((self.first_n_step or self.n_step) ** (1 - done) * self.n_step**done)
+        if self.first_gamma is None:
+            return n_step, self.gamma
+        return n_step, 1 - (1 - self.first_gamma) ** (1 - done) * (1 - self.gamma) ** done

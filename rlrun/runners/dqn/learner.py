@@ -1,18 +1,26 @@
-"""Deep Q-learning (Mnih et al., 2015): double, dueling and n-step. R is the size of a batch."""
+"""Deep Q-learning (Mnih et al., 2015): double, dueling and n-step. R is the size of a batch.
+
+Its other parts are those of BBF (Schwarzer et al., 2023), and each is off until its key is set.
+"""
 
 import copy
 
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Array, Figures, Rollout, State
-from rlrun.networks.optimizer import gradient_step, mean_figures
+from rlrun.core.records import Array, Arrays, Figures, Rollout, State
+from rlrun.core.seeding import derive_seed
+from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
+from rlrun.networks.shifts import shifted
 from rlrun.replay.n_step import NStepBatch
+from rlrun.replay.priorities import Priorities
+from rlrun.runners.config import ADAM_EPS
 from rlrun.runners.dqn.config import DQNConfig
-from rlrun.runners.dqn.network import QNetwork
+from rlrun.runners.dqn.network import Features, QNetwork
+from rlrun.runners.dqn.self_prediction import SelfPredictor
 from rlrun.runners.replay_feed import ReplayFeed
 
 
@@ -20,65 +28,134 @@ class DQN:
     def __init__(
         self, config: DQNConfig, network: QNetwork, wrapper: Wrapper | None, feed: ReplayFeed
     ) -> None:
-        self._config, self._online, self._wrapper, self._feed = config, network, wrapper, feed
-        self._target = copy.deepcopy(network).requires_grad_(False)
-        self._optimizer = config.build_optimizer(network)
+        self._config, self._network, self._wrapper, self._feed = config, network, wrapper, feed
+        self._copy = copy.deepcopy(network)
+        # A target that is a moving average plays better than the weights that it follows.
+        self._online, self._target = (self._copy, network) if config.tau else (network, self._copy)
+        self._priorities = Priorities(feed.storage, config.prioritization) if config.prioritization else None
+        self._resets = 0
+        self._start_cycle()
         self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
         self.agent: Agent = self._explorer
         self.rings = feed.storage.rings
 
+    def _start_cycle(self) -> None:
+        config, online = self._config, self._online
+        self._predictor = None
+        if config.self_prediction_coef:
+            seed = derive_seed(self._feed.seed, "predictor", self._resets)
+            predictor = SelfPredictor(online.actor_size, online.spec.actions, config.longest_n_step, seed)
+            self._predictor = predictor.to(online.device)
+        weights = [*online.parameters(), *(self._predictor.parameters() if self._predictor else ())]
+        matrices = online.hidden_matrices() if config.optimizer == "muon" else []
+        self._optimizer = MuonAdam(
+            weights, config.lr, muon=matrices, eps=ADAM_EPS, weight_decay=config.weight_decay
+        )
+
     def update(self, rollout: Rollout, progress: float) -> Figures:
-        config, online, feed = self._config, self._online, self._feed
+        config, feed = self._config, self._feed
         if not feed.steps:
             # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
-            self._target.load_state_dict(online.state_dict())
-        figures: Figures = {"epsilon": self._explorer.epsilon, **feed.add(rollout, online, self._wrapper)[1]}
+            self._copy.load_state_dict(self._network.state_dict())
+        figures: Figures = {"epsilon": self._explorer.epsilon}
+        figures = {**figures, **feed.add(rollout, self._network, self._wrapper)[1]}
+        if config.tau:
+            self._online.normalizers.load_state_dict(self._network.normalizers.state_dict())
+        if self._priorities:
+            self._priorities.take_in(len(rollout.reward))
+        if feed.steps < config.learning_starts:
+            return figures
 
-        if feed.steps >= config.learning_starts:
-            figures = {**figures, **self._learn(config.lr_at(progress))}
-            if feed.steps // config.target_every > feed.earlier_steps // config.target_every:
-                self._target.load_state_dict(online.state_dict())
-            self._explorer.epsilon = config.epsilon_at(progress)
+        if (due := config.resets_by(progress)) > self._resets:
+            self._resets = due
+            self._online.reset(derive_seed(feed.seed, "reset", due), config.reset_keep)
+            self._target.load_state_dict(self._online.state_dict())
+            self._start_cycle()
+        figures = {**figures, **self._learn(progress)}
+        if not config.tau and feed.steps // config.target_every > feed.earlier_steps // config.target_every:
+            self._target.load_state_dict(self._online.state_dict())
+        self._explorer.epsilon = config.epsilon_at(progress)
         return figures
 
-    def _learn(self, lr: float) -> Figures:
-        config, online, steps = self._config, self._online, []
-        for batch in self._feed.batches():
-            target = self._td_target(batch)
-
-            action = self._tensor(online.spec.actions.columns(batch.action))
-            unit_q = online(online.rows(batch.before, leading_axes=1), action)
-            loss = functional.mse_loss(unit_q, online.value_head.to_unit_scale(target))
-            norm = gradient_step(self._optimizer, loss, lr, config.max_grad_norm)
-
-            q = online.to_reward_scale(unit_q.detach())
-            steps.append({"td": loss, "mean_q": q.mean(), "grad_norm": norm})
+    def _learn(self, progress: float) -> Figures:
+        config, online, priorities = self._config, self._online, self._priorities
+        lr, (n_step, gamma) = config.lr_at(progress), config.horizon_at(progress)
+        steps, drawn, errors = [], [], []
+        for batch in self._feed.batches(n_step, priorities):
+            target, later = self._td_target(batch, gamma)
+            features = self._encode(online, batch.before)
+            fit = online.fit(features, self._tensor(online.spec.actions.columns(batch.action)), target)
+            losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
+            if priorities:
+                losses = losses * self._tensor(priorities.importance(batch.first, batch.lane))
+                drawn.append((batch.first, batch.lane))
+                errors.append(fit.error)
+            loss = losses.mean()
+            if self._predictor:
+                distance = self._predictor(features.for_advantages, batch, later.for_advantages).mean()
+                loss, step["self_prediction"] = loss + config.self_prediction_coef * distance, distance
+            steps.append(step | {"grad_norm": gradient_step(self._optimizer, loss, lr, config.max_grad_norm)})
+            if config.tau:
+                self._follow(config.tau)
         if not steps:
             return {}
-        online.rescale(target, q)
-        return {**mean_figures("loss/", steps), "lr": lr}
+
+        for network in (online, self._target) if config.tau else (online,):
+            network.rescale(target, fit.q)
+        if priorities:  # once for all batches, since on a GPU it means a wait
+            first, lane = np.concatenate(drawn, 1)
+            priorities.update(first, lane, torch.cat(errors).cpu().numpy())
+        horizon = {"n_step": n_step, "gamma": gamma} if config.anneals else {}
+        return {**mean_figures("loss/", steps), "lr": lr, **horizon}
 
     @torch.no_grad()
-    def _td_target(self, batch: NStepBatch) -> Tensor:
-        """[R] Σ γᵏ rₖ + γⁿ Q_target(s', argmax Q(s', ·)), as in van Hasselt et al. (2016)."""
-        earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
-        after = self._online.rows(batch.after, leading_axes=1)
-        best = self._online.greedy_action(after, self._tensor(batch.next_action_mask))
-        return earned + discount * self._target.to_reward_scale(self._target(after, best))
+    def _td_target(self, batch: NStepBatch, gamma: float) -> tuple[Tensor, Features]:
+        """Σ γᵏ rₖ + γⁿ Q_target(s', argmax Q(s', ·)), and the target network's features of s'.
+
+        In double Q-learning (van Hasselt et al., 2016), the online network takes the argmax.
+        """
+        earned, discount = map(self._tensor, batch.returns(gamma, self._wrapper))
+        later, legal = self._encode(self._target, batch.after), self._tensor(batch.next_action_mask)
+        if self._config.double_q:
+            best = self._online.greedy_action(self._encode(self._online, batch.after), legal)
+        else:
+            best = self._target.greedy_action(later, legal)
+        return self._target.target(later, best, earned, discount), later
+
+    def _encode(self, network: QNetwork, observations: Arrays) -> Features:
+        inputs = network.normalized(network.rows(observations, leading_axes=1))
+        if most := self._config.image_shift:
+            inputs = [shifted(each, most, self._feed.rng) if each.ndim > 2 else each for each in inputs]
+        return network.encode(inputs)
+
+    @torch.no_grad()
+    def _follow(self, share: float) -> None:
+        target, online = self._target, self._online
+        torch._foreach_lerp_([*target.parameters()], [*online.parameters()], share)
+        if online.encoder.own:  # it may keep statistics
+            for own, followed in zip(target.buffers(), online.buffers(), strict=True):
+                own.copy_(followed)
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self._online.device)
 
+    def _parts(self) -> dict[str, nn.Module | Priorities]:
+        parts = {"priorities": self._priorities, "predictor": self._predictor}
+        copied = "online" if self._config.tau else "target"
+        return {copied: self._copy} | {name: part for name, part in parts.items() if part}
+
     def state_dict(self) -> State:
         return {
             "optimizer": self._optimizer.state_dict(),
-            "target": self._target.state_dict(),
+            **{name: part.state_dict() for name, part in self._parts().items()},
             "epsilon": self._explorer.epsilon,
+            "resets": self._resets,
             "rng": self._feed.rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state["optimizer"])
-        self._target.load_state_dict(state["target"])
-        self._explorer.epsilon = state["epsilon"]
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self._explorer.epsilon, self._resets = state["epsilon"], state.get("resets", 0)
         self._feed.rng.bit_generator.state = state["rng"]

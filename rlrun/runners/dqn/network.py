@@ -1,8 +1,11 @@
-"""A dueling Q-network (Wang et al., 2016). R is the number of rows."""
+"""A dueling Q-network (Wang et al., 2016). R is the number of rows, and G of choices in an action."""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rlrun.core.records import Array, EnvSpec
 from rlrun.networks.config import NetworkConfig
@@ -10,6 +13,22 @@ from rlrun.networks.distributions import argmax_by_choice
 from rlrun.networks.heads import ValueHead
 from rlrun.networks.layers import Affine, zeroed
 from rlrun.networks.policy import Head, Policy
+from rlrun.runners.dqn.config import DQNConfig
+
+
+class Features(NamedTuple):
+    """Each [R, ·]. They are the same, unless `network.shared` is false."""
+
+    for_advantages: Tensor
+    for_value: Tensor
+
+
+class Fit(NamedTuple):
+    """Each [R]."""
+
+    loss: Tensor
+    error: Tensor  # what a priority follows: the error's size, or the divergence from the target
+    q: Tensor  # on the rewards' scale
 
 
 class QNetwork(Policy):
@@ -20,20 +39,43 @@ class QNetwork(Policy):
 
     centring: Tensor  # [A, A]: takes each choice's mean off its options
 
-    def __init__(self, config: NetworkConfig, spec: EnvSpec, seed: int) -> None:
-        super().__init__(config, spec, seed)
-        self.action_head = zeroed(nn.Linear(self.actor_size, spec.num_actions))
-        self.value_head = ValueHead(self.critic_size, 1)
+    def __init__(self, config: DQNConfig, network: NetworkConfig, spec: EnvSpec, seed: int) -> None:
+        super().__init__(network, spec, seed)
+        self._configs = config, network
+        self.action_head = zeroed(nn.Linear(self.actor_size, spec.num_actions * (config.atoms or 1)))
+        self.value_head = ValueHead(self.critic_size, config.atoms or 1)
         sizes = [group.stop - group.start for group in spec.actions.groups]
         self.register_buffer("centring", torch.block_diag(*(torch.eye(size) - 1 / size for size in sizes)))
 
-    def forward(self, parts: list[Tensor], action: Tensor) -> Tensor:
-        """[R] Q-values of [R, G] actions, on the value head's unit scale."""
-        actors, critics, _ = self.features(parts)
-        advantages = self.action_head(actors) @ self.centring
-        return self.value_head(critics)[:, 0] + advantages.gather(1, action).sum(1)
+    def encode(self, inputs: list[Tensor]) -> Features:
+        """From normalised inputs."""
+        features = self.encoder(inputs)
+        return Features(features, self.critic_encoder(inputs) if self.critic_encoder else features)
 
-    def to_reward_scale(self, q: Tensor) -> Tensor:
+    def forward(self, features: Features, action: Tensor) -> Tensor:
+        """[R] Q-values of [R, G] actions, on the value head's unit scale."""
+        advantages = self.action_head(features.for_advantages) @ self.centring
+        return self.value_head(features.for_value)[:, 0] + advantages.gather(1, action).sum(1)
+
+    def greedy_action(self, features: Features, action_mask: Tensor) -> Tensor:
+        """[R, G]"""
+        scores = self._preferences(features.for_advantages)
+        return argmax_by_choice(scores.where(action_mask, -torch.inf), self.spec.actions.groups)
+
+    def _preferences(self, features: Tensor) -> Tensor:
+        """[R, A]. Centring would not change which option is best."""
+        return self.action_head(features)
+
+    def target(self, features: Features, action: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
+        """[R] y = `earned` + `discount` × Q(s', a')"""
+        return earned + discount * self._to_reward_scale(self(features, action))
+
+    def fit(self, features: Features, action: Tensor, target: Tensor) -> Fit:
+        q = self(features, action)
+        loss = functional.mse_loss(q, self.value_head.to_unit_scale(target), reduction="none")
+        return Fit(loss, loss.detach().sqrt(), self._to_reward_scale(q.detach()))
+
+    def _to_reward_scale(self, q: Tensor) -> Tensor:
         return self.value_head.moments.mean + self.value_head.std() * q
 
     def acting_heads(self) -> tuple[Head, Head]:
@@ -46,11 +88,6 @@ class QNetwork(Policy):
         scores = np.where(action_mask, scores, -np.inf)
         return value + sum(scores[..., group].max(-1, keepdims=True) for group in self.spec.actions.groups)
 
-    def greedy_action(self, parts: list[Tensor], action_mask: Tensor) -> Tensor:
-        """[R, G]. Centring does not change which option is best."""
-        advantages = self.action_head(self.features(parts)[0])
-        return argmax_by_choice(advantages.where(action_mask, -torch.inf), self.spec.actions.groups)
-
     @torch.no_grad()
     def rescale(self, targets: Tensor, predicted: Tensor) -> None:
         """Follow the scale of [R] targets. Differences between Q-values stay as they are."""
@@ -58,3 +95,11 @@ class QNetwork(Policy):
         self.value_head.rescale(targets[:, None], predicted[:, None])
         for parameter in self.action_head.parameters():
             parameter.mul_(before / self.value_head.std())
+
+    @torch.no_grad()
+    def reset(self, seed: int, keep: float) -> None:
+        """The convolutions, or the user's module, keep a share of their weights. The rest starts anew."""
+        fresh = type(self)(*self._configs, self.spec, seed).move_to(self.device)
+        for (name, own), new in zip(self.named_parameters(), fresh.parameters(), strict=True):
+            if own.requires_grad:
+                own.lerp_(new, 1 - keep if name.split(".")[1] in ("stacks", "own") else 1)

@@ -38,7 +38,6 @@ class SACConfig(ReplayConfig):
     target_entropy: Annotated[float, Bounds(-20, 0.69)] = -1.0  # for each dimension; at most a uniform's
     target_entropy_drop: NonNegative = 0.0  # over the schedule
     normalize_rewards: bool = False
-    weight_decay: NonNegative = 0.0
 
     def __post_init__(self) -> None:
         if self.atoms and not self.normalize_rewards:

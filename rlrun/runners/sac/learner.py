@@ -50,7 +50,7 @@ class SAC:
         weights: list[Tensor] = [*self._critic.parameters()]
         targets: list[Tensor] = [*self._target.parameters()]
         buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
-        for batch in self._feed.batches():
+        for batch in self._feed.batches(config.n_step):
             inputs = network.normalized(network.rows(batch.before, leading_axes=1))
             of_critics.append(self._train_critics(inputs, batch, lr))
             self._critic_steps += 1

@@ -1,0 +1,60 @@
+"""A Q-network that predicts the return's distribution (C51; Bellemare et al., 2017).
+
+R is the number of rows, A of options, G of choices in an action, and K of atoms.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from rlrun.core.records import EnvSpec
+from rlrun.networks.config import NetworkConfig
+from rlrun.networks.policy import Head
+from rlrun.networks.support import Support
+from rlrun.runners.dqn.config import DQNConfig
+from rlrun.runners.dqn.network import Features, Fit, QNetwork
+
+
+class CategoricalQNetwork(QNetwork):
+    """The value and the advantages add up as logits. With several choices, each learns the whole return."""
+
+    def __init__(self, config: DQNConfig, network: NetworkConfig, spec: EnvSpec, seed: int) -> None:
+        super().__init__(config, replace(network, shared=True), spec, seed)
+        self.support = Support(config.atoms or 0, config.largest_return)
+
+    def _logits(self, features: Tensor) -> Tensor:
+        """[R, A, K]"""
+        advantages = self.action_head(features).unflatten(1, (self.spec.num_actions, -1))
+        return self.value_head(features)[:, None] + self.centring @ advantages
+
+    def forward(self, features: Features, action: Tensor) -> Tensor:
+        """[R, G, K] logits of [R, G] actions."""
+        return self._logits(features.for_advantages).take_along_dim(action[..., None], 1)
+
+    def _preferences(self, features: Tensor) -> Tensor:
+        """[R, A] Q-values."""
+        return self.support.mean(self._logits(features))
+
+    def target(self, features: Features, action: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
+        """[R, K]: the distribution of y."""
+        return self.support.backed_up(self(features, action).softmax(2).mean(1), earned, discount)
+
+    def fit(self, features: Features, action: Tensor, target: Tensor) -> Fit:
+        logits = self(features, action)
+        cross_entropy = -(target * logits.log_softmax(2).mean(1)).sum(1)
+        divergence = cross_entropy.detach() + target.xlogy(target).sum(1)
+        return Fit(cross_entropy, divergence, self.support.mean(logits.detach()).mean(1))
+
+    def acting_heads(self) -> tuple[Head, Head]:
+        return self._advantages, self._value
+
+    def _advantages(self, features: Tensor) -> Tensor:
+        return self._preferences(features) @ self.centring / len(self.spec.actions.groups)
+
+    def _value(self, features: Tensor) -> Tensor:
+        q = self._preferences(features)
+        return torch.stack([q[:, group].mean(1) for group in self.spec.actions.groups], 1).mean(1, True)
+
+    def rescale(self, targets: Tensor, predicted: Tensor) -> None:
+        """The atoms are fixed, on the rewards' scale."""

@@ -1,0 +1,137 @@
+"""The parts of DQN that serve learning from little data."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import rlrun
+from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
+from rlrun.networks.actor import Actor
+from rlrun.networks.config import NetworkConfig
+from rlrun.networks.shifts import shifted
+from rlrun.replay.priorities import Priorities
+from rlrun.replay.storage import Storage
+from rlrun.runners.dqn.config import DQNConfig
+from tests.helpers import DQN_PARTS, NO_EXTRAS, differences, random_rollouts, rows, tiny, tiny_config
+
+SMALL = "runner=dqn", "num_envs=4", "runner.rollout_steps=4", "runner.updates_per_log=4", *NO_EXTRAS
+SMALL += "runner.batch_size=32", "runner.replay_ratio=4", "runner.learning_starts=32"
+
+
+def filled(size, *lengths):
+    env = tiny_config("StackedReel", longest=2)
+    storage = Storage(env.spec, size, num_envs=3, rollout_steps=5)
+    priorities = Priorities(storage, exponent=0.5)
+    for rollout in random_rollouts(env, 3, *lengths):
+        storage.add(rollout)
+        priorities.take_in(len(rollout.reward))
+    return storage, priorities
+
+
+def test_transitions_are_drawn_in_proportion_to_a_power_of_their_errors():
+    _, priorities = filled(3000, *[5] * 20)  # 300 transitions, in two blocks
+    steps, lanes = np.array([2, 99, 50]), np.array([1, 2, 0])
+    priorities.update(steps, lanes, np.array([100**2, 200**2, 0]))
+    drawn = np.stack(priorities.draw(20_000, np.random.default_rng(0)), 1)
+    shares = [(drawn == place).all(1).mean() for place in zip(steps, lanes, strict=True)]
+    assert shares == pytest.approx([100 / 597, 200 / 597, 0], abs=0.01)
+    assert priorities.importance(np.array([2, 99, 3]), lanes) == pytest.approx([0.1, 200**-0.5, 1])
+
+
+def test_a_full_replay_gives_just_the_transitions_whose_frames_it_has():
+    storage, priorities = filled(600, *[5] * 60)
+    assert storage.oldest_whole_step() > storage.rings["action"].first > 0
+    steps, _ = priorities.draw(10_000, np.random.default_rng(0))
+    assert set(steps) == set(range(storage.oldest_whole_step(), storage.steps))
+
+
+@pytest.mark.parametrize("most", [1, 50])
+def test_a_shift_moves_whole_images_and_fills_in_zeros(most):
+    images, rng, seen = torch.zeros(16, 5, 7, 2), np.random.default_rng(0), set()
+    images[:, 2, 3] = torch.arange(1, 17)[:, None]
+    for _ in range(30):
+        moved = shifted(images, most, rng)
+        for row, down, right, _ in moved.nonzero().tolist():
+            assert moved[row].sum() == moved[row, down, right].sum() == 2 * (row + 1)
+            seen.add((down - 2, right - 3))
+    assert most > 1 or seen == {(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)}
+
+
+def test_the_horizon_anneals_anew_after_each_reset_and_none_comes_at_the_end():
+    horizon = {"first_n_step": 16, "n_step": 1, "first_gamma": 0.9, "gamma": 0.999, "anneal_fraction": 0.5}
+    config = DQNConfig(resets=1, **horizon)
+    first, halfway, last = (pytest.approx(each) for each in [(16, 0.9), (4, 0.99), (1, 0.999)])
+    times = 0, 0.125, 0.49, 0.5, 0.625, 1
+    assert [config.horizon_at(each) for each in times] == [first, halfway, last] * 2
+    assert [config.resets_by(each) for each in times] == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_reset_keeps_a_share_of_the_convolutions_alone():
+    network = NetworkConfig(channels=[4], kernels=[4], strides=[4], hidden=[8])
+    policy, fresh = (DQNConfig().build_policy(network, tiny_config("Lamp").spec, False, n) for n in (0, 1))
+    for parameter in policy.parameters():
+        torch.nn.init.ones_(parameter)
+    policy.reset(seed=1, keep=0.25)
+    for (name, own), new in zip(policy.named_parameters(), fresh.parameters(), strict=True):
+        torch.testing.assert_close(own, 0.25 + 0.75 * new if "stacks" in name else new)
+
+
+def test_with_atoms_and_two_choices_the_scores_add_up_to_the_mean_of_the_choices_returns():
+    spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcde"), (3, 2)))
+    policy = DQNConfig(atoms=7).build_policy(NetworkConfig(hidden=[8]), spec, False, 0)
+    generator = torch.Generator().manual_seed(0)
+    for parameter in policy.parameters():
+        torch.nn.init.normal_(parameter, generator=generator)
+    inputs = [torch.randn(4, 3, generator=generator)]
+    scores, value, _ = Actor(policy)(inputs, None)
+    fit = policy.fit(policy.encode(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 7), 1 / 7))
+    torch.testing.assert_close(fit.q, value[:, 0] + scores[:, 2] + scores[:, 3], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("atoms", ["null", 31])
+@pytest.mark.parametrize(("ending", "low", "high"), [("truncated", 9.6, 10.4), ("terminated", 2, 4.5)])
+def test_a_moving_target_bootstraps_from_a_time_limit_alone(cli, atoms, ending, low, high):
+    words = "runner.gamma=0.9", "runner.tau=0.2", f"runner.atoms={atoms}", "runner.largest_return=15"
+    cli("train", *tiny("Constant", ending=ending), *SMALL, *words, "runner.lr=0.1", "steps=2k", "run_dir=run")
+    assert low < rlrun.load("run", trust=True).value(np.zeros(1)) < high
+
+
+def test_with_all_parts_it_learns_and_resumes_exactly_across_a_reset(cli):
+    words = "train", *tiny("Lamp"), *SMALL, *DQN_PARTS, "runner.gamma=0.5", "schedule_steps=1024", "threads=1"
+    cli(*words, "steps=1024", "run_dir=whole")
+    assert np.mean([row["return"] for row in rows(Path("whole/episodes.jsonl"))[-8:]]) > 9
+    logged = rows(Path("whole/metrics.jsonl"))
+    assert [logged[place]["n_step"] for place in (6, 8, 15)] == [1, pytest.approx(2, abs=0.5), 1]
+
+    cli(*words, "steps=384", "run_dir=run")
+    cli("resume", "run", "steps=640")
+    cli("resume", "run", "steps=1024")
+    assert differences(Path("whole"), Path("run")) == []
+
+
+def test_self_prediction_learns_where_the_actions_lead(cli):
+    words = "runner.self_prediction_coef=1", "runner.n_step=2", "runner.lr=0.01", "runner.epsilon_final=1"
+    cli(
+        "train",
+        "env=FrozenLake-v1",
+        "env.kwargs.is_slippery=false",
+        *SMALL,
+        *words,
+        "steps=3k",
+        "run_dir=run",
+    )
+    distances = [row["loss/self_prediction"] for row in rows(Path("run/metrics.jsonl"))]
+    assert distances[0] > 0.5 > 0.1 > distances[-1]
+
+
+def test_an_evaluation_can_be_epsilon_greedy(cli):
+    cli("train", *tiny("Lamp"), *SMALL, "runner.gamma=0", "steps=512", "run_dir=run")
+
+    def score(epsilon):
+        words = "eval.temps=0.001", "eval.episodes=64", f"eval.epsilon={epsilon}", "--json", "--trust"
+        return cli("eval", "run", *words).json["evaluations"][0]["score"]["mean"]
+
+    assert (score(0), score(0.5)) == (10, pytest.approx(7.5, abs=0.5))
+    assert "eval.epsilon" in cli("train", "env=pendulum", "eval.epsilon=0.1", status=2).err
