@@ -135,3 +135,9 @@ def test_an_evaluation_can_be_epsilon_greedy(cli):
 
     assert (score(0), score(0.5)) == (10, pytest.approx(7.5, abs=0.5))
     assert "eval.epsilon" in cli("train", "env=pendulum", "eval.epsilon=0.1", status=2).err
+
+
+def test_the_values_bias_follows_the_mean_error_as_importance_weighs_it():
+    network = DQNConfig().build_policy(NetworkConfig(), tiny_config("Constant").spec, False, seed=0)
+    network.rescale(torch.tensor([0.0, 4.0]), torch.zeros(2), importance=torch.tensor([0.75, 0.25]))
+    assert network.value_head.on_reward_scale().bias.item() == pytest.approx(1)

@@ -113,6 +113,11 @@ def test_a_first_rare_reward_does_not_make_the_scale_tiny():
     assert scale.after(np.ones((1, 1, 1))) == pytest.approx(1 / 3)
 
 
+def test_a_prize_after_many_costs_stays_within_the_atoms():
+    rewards = np.append(np.full(99, -1.0), 100).reshape(-1, 1, 1)
+    assert 100 / RewardScale(0.99, 1).after(rewards) <= 3 + 1e-9
+
+
 def test_critics_that_are_taken_over_keep_their_values_in_another_unit(cli):
     env = *tiny("Constant", ending="truncated"), AS_A_BOX, *SMALL
     cli("train", *env, "runner.gamma=0", "runner.normalize_rewards=false", "steps=500", "run_dir=run")

@@ -56,5 +56,5 @@ class CategoricalQNetwork(QNetwork):
         q = self._preferences(features)
         return torch.stack([q[:, group].mean(1) for group in self.spec.actions.groups], 1).mean(1, True)
 
-    def rescale(self, targets: Tensor, predicted: Tensor) -> None:
+    def rescale(self, targets: Tensor, predicted: Tensor, importance: Tensor | None = None) -> None:
         """The atoms are fixed, on the rewards' scale."""

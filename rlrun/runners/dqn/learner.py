@@ -80,20 +80,22 @@ class DQN:
     def _learn(self, progress: float) -> Figures:
         config, online, priorities = self._config, self._online, self._priorities
         lr, (n_step, gamma) = config.lr_at(progress), config.horizon_at(progress)
-        steps, drawn, errors = [], [], []
+        steps, drawn, errors, importance = [], [], [], None
         for batch in self._feed.batches(n_step, priorities):
             target, later = self._td_target(batch, gamma)
             features = self._encode(online, batch.before)
             fit = online.fit(features, self._tensor(online.spec.actions.columns(batch.action)), target)
             losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
+            if self._predictor:
+                distance = self._predictor(features.for_advantages, batch, later.for_advantages)
+                losses = losses + config.self_prediction_coef * distance
+                step["self_prediction"] = distance.detach().mean()
             if priorities:
-                losses = losses * self._tensor(priorities.importance(batch.first, batch.lane))
+                importance = self._tensor(priorities.importance(batch.first, batch.lane))
+                losses = losses * importance
                 drawn.append((batch.first, batch.lane))
                 errors.append(fit.error)
             loss = losses.mean()
-            if self._predictor:
-                distance = self._predictor(features.for_advantages, batch, later.for_advantages).mean()
-                loss, step["self_prediction"] = loss + config.self_prediction_coef * distance, distance
             steps.append(step | {"grad_norm": gradient_step(self._optimizer, loss, lr, config.max_grad_norm)})
             if config.tau:
                 self._follow(config.tau)
@@ -101,7 +103,7 @@ class DQN:
             return {}
 
         for network in (online, self._target) if config.tau else (online,):
-            network.rescale(target, fit.q)
+            network.rescale(target, fit.q, importance)
         if priorities:  # once for all batches, since on a GPU it means a wait
             first, lane = np.concatenate(drawn, 1)
             priorities.update(first, lane, torch.cat(errors).cpu().numpy())

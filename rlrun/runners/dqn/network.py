@@ -89,8 +89,10 @@ class QNetwork(Policy):
         return value + sum(scores[..., group].max(-1, keepdims=True) for group in self.spec.actions.groups)
 
     @torch.no_grad()
-    def rescale(self, targets: Tensor, predicted: Tensor) -> None:
+    def rescale(self, targets: Tensor, predicted: Tensor, importance: Tensor | None = None) -> None:
         """Follow the scale of [R] targets. Differences between Q-values stay as they are."""
+        if importance is not None:  # the mean error counts each row as the loss does
+            predicted = targets.lerp(predicted, importance / importance.mean())
         before = self.value_head.std()
         self.value_head.rescale(targets[:, None], predicted[:, None])
         for parameter in self.action_head.parameters():

@@ -22,7 +22,8 @@ class RewardScale:
         self._running_return = returns[-1].copy()
         self._squares += float(np.square(returns).sum())
         self._count += returns.size
-        self._largest = max(self._largest, float(np.abs(returns).max()))
+        # An episode's last reward is a return too, which earlier ones of the other sign would hide.
+        self._largest = max(self._largest, float(np.abs(returns).max()), float(np.abs(reward).max()))
         return max(math.sqrt(self._squares / self._count), self._largest / LARGEST_RETURN) or 1.0
 
     def state_dict(self) -> State:
