@@ -13,9 +13,11 @@ mujoco:
     activation: relu
     layer_norm: true
   runner:
+    lr: 1.5e-3  # with larger steps the noise dies early, and Hopper may settle for standing still
     gamma: 0.995  # with a shorter horizon, a dive forwards beats a gait
+    rollout_steps: 128
     epochs: 6
-    batch_size: 256
+    batch_size: 512
     entropy_coef: 0.0
 box2d:
   steps: 999_424
