@@ -44,13 +44,18 @@ def learn_sac_walker() -> dict[str, Any]:
 
 
 def learn_sac_ant() -> dict[str, Any]:
-    """SAC on Ant, which it was not tuned on."""
+    """SAC on Ant."""
     return _on_each("learn_sac_ant", ("Ant-v5",), "runner=sac")
 
 
 def learn_sac_half_cheetah() -> dict[str, Any]:
     """SAC on HalfCheetah."""
     return _on_each("learn_sac_half_cheetah", ("HalfCheetah-v5",), "runner=sac")
+
+
+def learn_plain_sac() -> dict[str, Any]:
+    """One seed of SAC with the paper's settings, to set beside its published curve."""
+    return {"runs": [timed_score("experiment=plain_sac", "env=HalfCheetah-v5", "seed=0", "eval.temps=0")]}
 
 
 def learn_hindsight() -> dict[str, Any]:

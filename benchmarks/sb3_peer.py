@@ -107,6 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("--settings", choices=["zoo", "rlrun"], default="zoo")
     parser.add_argument("--vector-env", choices=["dummy", "subproc"], default="dummy")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads")
     parser.add_argument("--steps", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, required=True)
@@ -114,4 +115,6 @@ if __name__ == "__main__":
     if parsed.vector_env == "subproc":
         # Without this, torch's idle threads would starve the peer's simulators.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    if parsed.threads:
+        os.environ["OMP_NUM_THREADS"] = parsed.threads
     train(parsed)

@@ -8,12 +8,12 @@ from statistics import fmean, median
 from typing import Any
 
 from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_train
-from benchmarks.progress import Progress
+from benchmarks.progress import Progress, run_seeds
+from benchmarks.scores import ON_ONE_CORE
 from benchmarks.speed import faster_vector_env
 
 SEEDS = (0, 1, 2, 3, 4)
 _POLL_SECONDS = 0.25
-_SAC = "--algorithm=sac"
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,18 @@ def _ours(words: tuple[str, ...], goal: Goal, seed: int) -> dict[str, Any]:
 
 
 def _peer(env: str, goal: Goal, seed: int, time_limit: float, *words: str) -> dict[str, Any]:
-    vector_env = "dummy" if _SAC in words else faster_vector_env(env)  # SAC plays one env
+    vector_env = faster_vector_env(env)
     with peer_train(f"--env={env}", f"--seed={seed}", f"--vector-env={vector_env}", *words) as run:
         return watch(run, goal, time_limit) | {"vector_env": vector_env}
 
 
 def _median_seconds(runs: list[dict[str, Any]]) -> float:
     return median(run["seconds"] if run["reached"] else math.inf for run in runs)
+
+
+def _how_much_sooner(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> dict[str, float]:
+    bound = "times_sooner" if _median_seconds(theirs) < math.inf else "at_least_times_sooner"
+    return {bound: round(median(run["seconds"] for run in theirs) / _median_seconds(ours), 1)}
 
 
 def _race(
@@ -91,9 +96,7 @@ def _race(
             progress.once(f"peer {seed}", _peer, env, goal, seed, enough * seconds, *peer_words)
             for seed in peer_seeds
         ]
-    bound = "times_sooner" if _median_seconds(theirs) < math.inf else "at_least_times_sooner"
-    ratio = median(run["seconds"] for run in theirs) / seconds
-    return {bound: round(ratio, 1), "seeds": SEEDS, "runs": {"rlrun": ours, "peer": theirs}}
+    return {**_how_much_sooner(ours, theirs), "seeds": SEEDS, "runs": {"rlrun": ours, "peer": theirs}}
 
 
 def time_take_cover() -> dict[str, Any]:
@@ -118,9 +121,16 @@ def time_sticky_pong() -> dict[str, Any]:
 
 
 def time_half_cheetah() -> dict[str, Any]:
-    """Time to 5,000 on HalfCheetah with SAC, with the peer on RL Zoo's settings."""
-    words = "env=HalfCheetah-v5", "runner=sac"
-    return _race("time_half_cheetah", words, HALF_CHEETAH, "half_cheetah", SEEDS[:3], 15, _SAC)
+    """Time to 5,000 on HalfCheetah with SAC, with the peer on RL Zoo's settings. Each run has one core."""
+
+    def of(contestant: str, seed: int) -> dict[str, Any]:
+        if contestant == "rlrun":
+            return _ours(("env=HalfCheetah-v5", "runner=sac", *ON_ONE_CORE), HALF_CHEETAH, seed)
+        with peer_train("--env=half_cheetah", "--algorithm=sac", "--threads=1", f"--seed={seed}") as run:
+            return watch(run, HALF_CHEETAH)
+
+    runs = run_seeds("time_half_cheetah", dict.fromkeys(("peer", "rlrun"), SEEDS[:3]), of)
+    return _how_much_sooner(runs["rlrun"], runs["peer"]) | {"runs": runs}
 
 
 ROWS = {name: row for name, row in globals().items() if name.startswith("time_")}

@@ -63,3 +63,13 @@ env Hopper-v5:
     replay_ratio: 64.0
 env Walker2d-v5:
   steps: 401_408
+env Ant-v5:
+  steps: 499_712
+  network:
+    min_std: 1.0  # most of its inputs are contact forces, which are nearly always 0
+  runner:
+    critic_hidden: [256, 256]  # narrower ones keep it standing still for long
+    n_step: 1
+    tau: 0.1
+    target_entropy: -1.0
+    target_entropy_drop: 0.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, CountOrZero, Options, Role
+from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Role
 from rlrun.core.pickled import module_named
 from rlrun.core.records import ArraySpec, EnvSpec
 from rlrun.core.user_code import attribute_of, split_reference
@@ -24,6 +24,7 @@ class NetworkConfig(Options):
     hidden: list[Count] = field(default_factory=list)
     activation: Literal["relu", "tanh"] = "relu"
     layer_norm: bool = False
+    min_std: NonNegative = 0.0  # of a vector's component, so that one that rarely moves is not blown up
     shared: bool = True  # otherwise the critic has an encoder of its own
     memory: Literal["lstm"] | None = None
     memory_size: Count = 64

@@ -48,9 +48,9 @@ class Normalizer(nn.Module):
     amplify the places where little happens.
     """
 
-    def __init__(self, spec: ArraySpec) -> None:
+    def __init__(self, spec: ArraySpec, min_std: float = 0.0) -> None:
         super().__init__()
-        self._is_image = spec.is_image
+        self._is_image, self._min_std = spec.is_image, min_std
         self.moments = RunningMoments(spec.shape)
 
     def update(self, rows: Tensor) -> None:
@@ -70,4 +70,4 @@ class Normalizer(nn.Module):
     def scale(self) -> Tensor:
         if self._is_image:
             return self.moments.variance.mean().clamp_(min=_MIN_IMAGE_STD**2).rsqrt_()
-        return (self.moments.variance + 1e-8).rsqrt_()
+        return (self.moments.variance + 1e-8).clamp_(min=self._min_std**2).rsqrt_()

@@ -29,7 +29,9 @@ class Policy(nn.Module, ABC):
         super().__init__()
         self.spec, self.device = spec, torch.device("cpu")
         generator = torch.Generator().manual_seed(seed)
-        self.normalizers = nn.ModuleList(Normalizer(part) for part in spec.observation.values())
+        self.normalizers = nn.ModuleList(
+            Normalizer(part, config.min_std) for part in spec.observation.values()
+        )
         self.normalizers_fitted = False
         own = {key: spec.observation[key] for key in spec.own_keys}
         self._own_parts = len(own)

@@ -193,3 +193,11 @@ def test_q_values_are_dueling_and_survive_a_change_of_scale():
     policy.rescale(targets, predicted=targets)
     assert policy.value_head.std() > 10
     torch.testing.assert_close(Actor(policy)(inputs, None)[:2], (scores, value), atol=1e-4, rtol=1e-4)
+
+
+def test_a_component_that_moves_less_than_min_std_is_not_scaled_up():
+    spec = EnvSpec(observation={"a": ArraySpec((2,))}, actions=ActionSpec(("x", "y")))
+    policy = ActorCriticPolicy(NetworkConfig(min_std=1.0), spec, 1, seed=0)
+    rows = torch.tensor([[-0.1, -4.0], [0.1, 4.0]])
+    policy.update_normalizers([rows])
+    assert policy.normalized([rows])[0][1].tolist() == pytest.approx([0.1, 1])
