@@ -34,3 +34,5 @@ network:
   activation: relu
   layer_norm: false
   min_std: 0.0
+eval:
+  temps: [0.0, 0.5, 1.0]

@@ -19,6 +19,7 @@ runner:
   max_grad_norm: 0.5
   gae_lambda: 0.3
   entropy_coef: 0.01
+  entropy_final_fraction: 1.0
   value_coef: 0.5
   epochs: 3
   batch_size: 1600
