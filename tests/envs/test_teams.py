@@ -38,7 +38,7 @@ def test_a_teams_return_is_the_mean_of_its_agents_own(cli):
 
 def test_a_loaded_team_plays_the_evaluations_episode_without_the_state(cli):
     words = "env=simple_spread", "runner=mappo", *SMALL, "steps=300", "workers=0", "eval.temps=0"
-    cli("train", *words, "eval.episodes=1", "record.episodes=0", "run_dir=run")
+    cli("train", *words, "network.memory=lstm", "eval.episodes=1", "record.episodes=0", "run_dir=run")
     (episode,) = cli("eval", "run", "workers=0", "--json").json["evaluations"][0]["cells"][0]["episodes"]
     agent, env, total = rlrun.load("run"), simple_spread_v4.parallel_env(), 0
     observations, infos = env.reset(seed=episode["seed"])

@@ -31,7 +31,11 @@ def trained_with_lively_weights(cli, words):
         (odd("ObservedMask"), "action_mask best", "action"),
         (tiny("Mimic", actions="multi_discrete", masked=True), "obs action_mask", "action"),
         (odd("Pilot", masked=True), "obs action_mask", None),
-        (["env=simple_spread", "runner=mappo"], "obs agent memory", "action next_memory"),
+        (
+            ["env=simple_spread", "runner=mappo", "network.memory=lstm"],
+            "obs agent memory",
+            "action next_memory",
+        ),
     ],
 )
 def test_the_file_acts_as_the_agent_does(cli, words, inputs, outputs):
