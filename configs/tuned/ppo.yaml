@@ -106,6 +106,8 @@ env my_way_home:  # the goal is hundreds of steps away
 env simple_spread_v4:  # its reward is dense, so a short trace takes out team-mates' noise
   steps: 1_024_000
   num_envs: 128
+  env:
+    agent_id: false  # agents that know their number may each keep to one landmark, however far it is
   network:
     <<: *relu
     hidden: [128, 128]

@@ -32,7 +32,7 @@ def trained_with_lively_weights(cli, words):
         (tiny("Mimic", actions="multi_discrete", masked=True), "obs action_mask", "action"),
         (odd("Pilot", masked=True), "obs action_mask", None),
         (
-            ["env=simple_spread", "runner=mappo", "network.memory=lstm"],
+            ["env=simple_spread", "runner=mappo", "network.memory=lstm", "env.agent_id=true"],
             "obs agent memory",
             "action next_memory",
         ),
