@@ -1,5 +1,5 @@
 # @package _global_
-# SAC as its paper has it (Haarnoja et al., 2018), as in docs/results.md. Choose the task with env=ID.
+# SAC as its paper has it (Haarnoja et al., 2018). Choose the task with env=ID.
 defaults:
   - override /env: pendulum
   - override /runner: sac

@@ -19,8 +19,8 @@ from rlrun.runners.ppo.learner import PPO
 from rlrun.runners.sac.learner import SAC
 from rlrun.sweeps.local import run_locally
 from tests.helpers import (
-    DQN_PARTS,
     AS_A_BOX,
+    DQN_PARTS,
     FEW_STEPS,
     NO_EXTRAS,
     ONE_EPISODE,
