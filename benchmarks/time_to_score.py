@@ -73,7 +73,9 @@ def _median_seconds(runs: list[dict[str, Any]]) -> float:
     return median(run["seconds"] if run["reached"] else math.inf for run in runs)
 
 
-def _how_much_sooner(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> dict[str, float]:
+def _how_much_sooner(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> dict[str, float | None]:
+    if _median_seconds(ours) == math.inf:
+        return {"times_sooner": None}
     bound = "times_sooner" if _median_seconds(theirs) < math.inf else "at_least_times_sooner"
     return {bound: round(median(run["seconds"] for run in theirs) / _median_seconds(ours), 1)}
 
