@@ -62,10 +62,16 @@ class Normalizer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """[R, ...] to the same in float32."""
-        rows, scale = rows.to(torch.float32, copy=True), self.scale()
+        rows = rows.to(torch.float32, copy=True)
         if self._is_image:  # in one pass, because a batch of images outgrows the cache
-            return torch.addcmul(-scale * self.moments.mean, rows, scale, out=rows)
-        return rows.sub_(self.moments.mean).mul_(scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
+            scale, offset = self.of_images()
+            return torch.addcmul(offset, rows, scale, out=rows)
+        return rows.sub_(self.moments.mean).mul_(self.scale()).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
+
+    def of_images(self) -> tuple[Tensor, Tensor]:
+        """The number that an image is multiplied by, and the image that is then added."""
+        scale = self.scale()
+        return scale, -scale * self.moments.mean
 
     def scale(self) -> Tensor:
         if self._is_image:

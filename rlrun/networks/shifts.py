@@ -4,23 +4,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_GROUPS = 8  # of rows that move alike. A batch's rows are unrelated, and a copy for each would be slow.
+from rlrun.networks.normalizers import Normalizer
+
+_GROUP = 8  # rows that move alike. A batch's rows are unrelated, and a copy for each would be slow.
 
 
-def shifted(images: Tensor, most: int, rng: np.random.Generator) -> Tensor:
-    """Normalised [R, height, width, channels] images, moved by up to `most` pixels along each side.
+def shifted(images: Tensor, normalizer: Normalizer, most: int, rng: np.random.Generator) -> Tensor:
+    """[R, height, width, channels] images, normalised, and moved by up to `most` pixels along each side.
 
-    Zeros come in at the edges, which after normalising are the background.
+    Zeros come in at the edges, which after normalising are the background. Each group is normalised
+    as it is moved, while it is in the cache.
     """
-    moved, (_, height, width, _) = torch.zeros_like(images), images.shape
-    groups = zip(images.chunk(_GROUPS), moved.chunk(_GROUPS), strict=True)
-    for source, destination in groups:
+    (scale, offset), (_, height, width, _) = normalizer.of_images(), images.shape
+    moved = torch.empty_like(images, dtype=torch.float32)
+    for source, destination in zip(images.split(_GROUP), moved.split(_GROUP), strict=True):
         down, right = rng.integers(-most, most + 1, 2).tolist()
-        destination[:, _kept(down, height), _kept(right, width)] = source[
-            :, _kept(-down, height), _kept(-right, width)
-        ]
+        rows, columns = _kept(-down, height), _kept(-right, width)
+        window = destination[:, _kept(down, height), _kept(right, width)].copy_(source[:, rows, columns])
+        torch.addcmul(offset[rows, columns], window, scale, out=window)
+        destination[:, _left_empty(down)] = 0
+        destination[:, :, _left_empty(right)] = 0
     return moved
 
 
 def _kept(shift: int, side: int) -> slice:
     return slice(max(shift, 0), max(side + min(shift, 0), 0))
+
+
+def _left_empty(shift: int) -> slice:
+    return slice(shift, None) if shift < 0 else slice(shift)

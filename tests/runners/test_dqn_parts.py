@@ -10,6 +10,7 @@ import rlrun
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
 from rlrun.networks.actor import Actor
 from rlrun.networks.config import NetworkConfig
+from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.shifts import shifted
 from rlrun.replay.priorities import Priorities
 from rlrun.replay.storage import Storage
@@ -48,11 +49,15 @@ def test_a_full_replay_gives_just_the_transitions_whose_frames_it_has():
 
 
 @pytest.mark.parametrize("most", [1, 50])
-def test_a_shift_moves_whole_images_and_fills_in_zeros(most):
-    images, rng, seen = torch.zeros(16, 5, 7, 2), np.random.default_rng(0), set()
-    images[:, 2, 3] = torch.arange(1, 17)[:, None]
+def test_a_shift_moves_whole_normalised_images_and_fills_in_zeros(most):
+    rng, seen, normalizer = np.random.default_rng(0), set(), Normalizer(ArraySpec((5, 7, 2)))
+    background = torch.from_numpy(rng.integers(0, 100, (5, 7, 2), np.uint8))
+    normalizer.moments.mean.copy_(background)
+    normalizer.moments.variance.fill_(4)
+    images = background.repeat(20, 1, 1, 1)
+    images[:, 2, 3] += torch.arange(2, 42, 2, dtype=torch.uint8)[:, None]
     for _ in range(30):
-        moved = shifted(images, most, rng)
+        moved = shifted(images, normalizer, most, rng)
         for row, down, right, _ in moved.nonzero().tolist():
             assert moved[row].sum() == moved[row, down, right].sum() == 2 * (row + 1)
             seen.add((down - 2, right - 3))

@@ -125,9 +125,11 @@ class DQN:
         return self._target.target(later, best, earned, discount), later
 
     def _encode(self, network: QNetwork, observations: Arrays) -> Features:
-        inputs = network.normalized(network.rows(observations, leading_axes=1))
-        if most := self._config.image_shift:
-            inputs = [shifted(each, most, self._feed.rng) if each.ndim > 2 else each for each in inputs]
+        most, parts = self._config.image_shift, network.rows(observations, leading_axes=1)
+        inputs = [
+            shifted(part, normalizer, most, self._feed.rng) if most and part.ndim > 2 else normalizer(part)
+            for normalizer, part in zip(network.normalizers, parts, strict=True)
+        ]
         return network.encode(inputs)
 
     @torch.no_grad()
