@@ -29,6 +29,7 @@ runner:
   target_entropy: -1.0
   target_entropy_drop: 0.0
   normalize_rewards: false
+  hindsight: 0.0
 network:
   hidden: [256, 256]
   activation: relu

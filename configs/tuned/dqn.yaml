@@ -24,3 +24,8 @@ doom: &images
 atari: *images
 pixels: *images
 grids: *images
+goals:
+  runner:
+    gamma: 0.95
+    n_step: 1  # as in a relabelled transition
+    replay_ratio: 32.0

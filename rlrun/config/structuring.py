@@ -187,12 +187,29 @@ def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> 
     return cls(**values)
 
 
+_IN_OTHER_LIBRARIES = {
+    "buffer_size": "replay_size",
+    "ent_coef": "entropy_coef",
+    "gradient_steps": "replay_ratio",
+    "learning_rate": "lr",
+    "n_envs": "num_envs",
+    "n_sampled_goal": "hindsight",
+    "target_update_interval": "target_every",
+    "total_timesteps": "steps",
+    "train_freq": "replay_ratio",
+    "vf_coef": "value_coef",
+}
+
+
 def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> UsageError:
     defaults = default_tree(root)
     known = [*flattened(defaults), *defaults]
-    same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
-    hint = f" Did you mean {' or '.join(same_name)}?" if same_name else nearest_match(key, known)
     group, name = prefix[:-1], key.removeprefix(prefix)
+    last = key.rpartition(".")[2]
+    meant = [other for other in known if other.rpartition(".")[2] in (last, _IN_OTHER_LIBRARIES.get(last))]
+    # The prefix is left out, or any two keys of a section would look alike.
+    siblings = [other.removeprefix(prefix) for other in known if other.startswith(prefix)]
+    hint = f" Did you mean {' or '.join(meant)}?" if meant else nearest_match(name, siblings, prefix)
     if group != "env" and f"{LEARNER}.{name}" not in known and (owners := _parts_with_key(group, name)):
         hint = f" It needs {' or '.join(f'{group}={part}' for part in owners)}."
     owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"

@@ -63,11 +63,11 @@ class Stopped(RlrunError):
         self.exit_status = 128 + signal_number
 
 
-def nearest_match(word: str, choices: Iterable[str]) -> str:
+def nearest_match(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the closest choice, with a leading space, or nothing."""
     by_lowercase = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.6)
-    return f" Did you mean {by_lowercase[matches[0]]}?" if matches else ""
+    return f" Did you mean {prefix}{by_lowercase[matches[0]]}?" if matches else ""
 
 
 def in_one_line(message: str) -> str:

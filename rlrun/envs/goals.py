@@ -1,5 +1,6 @@
 """Goal envs, in Gymnasium-Robotics' sense: they can say what any step would have paid for any goal."""
 
+import logging
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rlrun.core.errors import EnvError
+from rlrun.core.errors import UsageError
 from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec
+
+logger = logging.getLogger(__name__)
 
 
 def has_goals(env: gymnasium.Env[Any, Any], parts: dict[str, ArraySpec]) -> bool:
@@ -37,6 +40,20 @@ class GoalRewards:
         weakref.finalize(self, self._env.close)
         assert isinstance(self._env.observation_space, spaces.Dict)
         self._space: Any = self._env.observation_space[DESIRED]
+        self._has_warned = False
+
+    def compare(self, achieved: Array, desired: Array, paid: Array) -> None:
+        """Warn if real steps paid other [R] rewards than their goals explain."""
+        if self._has_warned:
+            return
+        computed = self.reward(achieved, desired)
+        if len(differing := np.flatnonzero(~np.isclose(computed, paid, rtol=1e-3, atol=1e-3))):
+            self._has_warned, row = True, differing[0]
+            logger.warning(
+                f"A step of {self._label} paid {paid[row]:g}, where its compute_reward() gives "
+                f"{computed[row]:g}. runner.hindsight learns from both, and may fail if they disagree. "
+                "Give a wrapper that changes rewards its own compute_reward(), or set runner.hindsight=0."
+            )
 
     def reward(self, achieved: Array, desired: Array) -> Array:
         """[R]"""
@@ -66,4 +83,7 @@ class GoalRewards:
             yield
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
-            raise EnvError(f"For runner.hindsight, {self._label}'s {rule}, with no info. {cause}") from error
+            raise UsageError(
+                f"For runner.hindsight, {self._label}'s {rule}, with no info. {cause}\n"
+                "runner.hindsight=0 learns without it."
+            ) from error

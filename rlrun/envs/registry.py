@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.util
 import re
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,8 @@ _OTHER_PACKAGES = {
     r"Panda[A-Z]": "panda_gym",
     r"MiniWorld-": "miniworld",
 }
+# gymnasium-robotics 1.4.2 allows MuJoCo 4, and fails with it.
+_COMPANIONS = {"gymnasium_robotics": ("mujoco==3.3.7",)}
 # What to install, by how the module of an env's entry point begins.
 _REQUIREMENTS = {
     "gymnasium.envs.box2d": "gymnasium[box2d]",
@@ -62,7 +65,7 @@ def id_from_another_package(name: str) -> str | None:
     if not (module := package_for(name)):
         return None
     if not find_module(module):
-        raise _missing(name, module.replace("_", "-"))
+        raise _missing(name, module.replace("_", "-"), *_COMPANIONS.get(module, ()))
     import_user_module(module, f"env={name}")
     found = _newest(name, gymnasium.registry)
     return found and f"{module}:{found}"
@@ -106,11 +109,9 @@ def explain_missing(name: str, module: str) -> UsageError | None:
     return _missing(name, needed) if needed else None
 
 
-def _missing(name: str, requirement: str) -> UsageError:
-    quoted = f"'{requirement}'" if "[" in requirement else requirement
-    return UsageError(
-        f"{name} needs a package that is not installed. Install it with:\n  pip install {quoted}"
-    )
+def _missing(name: str, *requirements: str) -> UsageError:
+    command = shlex.join(["pip", "install", *requirements])
+    return UsageError(f"{name} needs a package that is not installed. Install it with:\n  {command}")
 
 
 def _newest(name: str, ids: Iterable[str]) -> str | None:

@@ -294,6 +294,8 @@ def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) 
 
 
 def _physics_of(env: object) -> str | None:
-    """An env holds its engine's world or model as an attribute."""
-    packages = {type(each).__module__.split(".")[0].lower() for each in getattr(env, "__dict__", {}).values()}
+    """An env holds its engine's world or model as an attribute, or holds an env that does."""
+    held = list(getattr(env, "__dict__", {}).values())
+    held += [each for inner in held if isinstance(inner, gymnasium.Env) for each in vars(inner).values()]
+    packages = {type(each).__module__.split(".")[0].lower() for each in held}
     return next((engine for engine in ("mujoco", "box2d") if engine in packages), None)

@@ -38,7 +38,10 @@ class ReplayFeed:
         self.storage.add(rollout)
         seen = {key: rollout.of_transitions(array[:-1]) for key, array in rollout.observation.arrays.items()}
         policy.update_normalizers(policy.rows(seen, leading_axes=1))
-        if self._goals:  # most of the goals that are learned from are achieved ones
+        if self._goals:
+            played = transitions_of(rollout)
+            self._goals.compare(played.after(ACHIEVED), played.before(DESIRED), played.reward)
+            # Most of the goals that are learned from are achieved ones.
             policy.update_normalizers(policy.rows(seen | {DESIRED: seen[ACHIEVED]}, leading_axes=1))
         if not wrapper:
             return rollout.reward, {}

@@ -75,6 +75,8 @@ def test_accepted(cli, words, expected):
         ("train num_envs=0", ["num_envs=0", "1 or more"]),
         ("train runner.lr=nan", ["runner.lr=nan", "finite number above 0"]),
         ("train runner.gamma=2", ["runner.gamma=2", "from 0 to 1"]),
+        ("train runner=dqn runner.buffer_size=9", ["Did you mean runner.replay_size?"]),
+        ("train runner=dqn runner.use_sde=true", ["is not a config key.\nKeys of runner=dqn"]),
         ("train lr=0.1", ["Did you mean runner.lr?"]),
         ("train eval=3", ["eval=3", "temps"]),
         ("train eval.temps=0.5,-1", ["eval.temps", "0 or more"]),

@@ -3,11 +3,14 @@
 import sys
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 import rlrun
 from rlrun.envs.gym import GymConfig
+from rlrun.envs.spaces import describe_env
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, tiny, write
+from tests.tiny_envs import Reach
 
 OWN_ENV = """
 from tests.tiny_envs import Scripted
@@ -63,6 +66,12 @@ def test_each_extra_trains_evaluates_and_records_without_a_display(cli, monkeypa
     assert [path.name for path in Path().iterdir()] == ["run"]
 
 
+def test_an_env_that_holds_a_mujoco_env_counts_as_one():
+    maze = Reach()
+    maze.body = gymnasium.make("Reacher-v5").unwrapped
+    assert describe_env(maze).physics == "mujoco"
+
+
 @pytest.mark.parametrize(
     ("name", "kwargs", "camera"),
     [("Hopper-v5", {}, 0), ("Hopper-v5", {"camera_id": -1}, -1), ("Reacher-v5", {}, -1)],
@@ -79,7 +88,7 @@ def test_the_camera_follows_a_body_that_runs_unless_the_user_chose_one(name, kwa
         ("LunarLander-v3", "Box2D", "pip install 'gymnasium[box2d]'"),
         ("MiniGrid-Empty-5x5", "minigrid", "pip install minigrid"),
         ("butterfly/pistonball-v6", "pymunk", "pip install 'pettingzoo[butterfly]'"),
-        ("FetchReach-v4", "gymnasium_robotics", "pip install gymnasium-robotics"),
+        ("FetchReach-v4", "gymnasium_robotics", "pip install gymnasium-robotics mujoco==3.3.7"),
     ],
 )
 def test_a_missing_package_gives_the_command_that_installs_it(cli, monkeypatch, name, module, command):

@@ -98,8 +98,16 @@ def test_an_env_that_cannot_reward_other_goals_is_named(cli):
     assert (
         "needs a goal env" in cli("train", "env=pendulum", "runner=sac", "runner.hindsight=0.5", status=2).err
     )
-    words = *tiny("Reach", batched=False), "runner=sac", "runner.learning_starts=0", "steps=32"
-    assert "goals at once" in cli("train", *words, status=1).err
+    words = *tiny("Reach", batched=False), "runner=sac", "steps=32"
+    error = cli("train", *words, status=2).err
+    assert "goals at once" in error and "runner.hindsight=0 " in error
+
+
+@pytest.mark.parametrize("factor", [1, 3])
+def test_rewards_that_the_goals_do_not_explain_are_warned_of_once(cli, factor):
+    wrappers = f"env.wrappers=[{{_target_: tests.tiny_envs:scaled, factor: {factor}}}]"
+    error = cli("train", *tiny("Reach"), wrappers, "runner=sac", "steps=128", *NO_EXTRAS).err
+    assert error.count("compute_reward() gives") == error.count("paid -3, where") == (factor != 1)
 
 
 def test_an_ending_that_no_goal_explains_stays(monkeypatch):
