@@ -1,5 +1,5 @@
 # @package _global_
-# The Atari-100k protocol; choose the game with env=GAME. The learner's settings are not tuned.
+# The Atari-100k protocol; choose the game with env=GAME.
 defaults:
   - override /env: pong
   - override /runner: dqn
@@ -16,15 +16,15 @@ eval:
   max_steps: 27_000
 runner:
   optimizer: muon
-  lr: 1.0e-3
-  lr_final_fraction: 0.5
-  weight_decay: 0.1
+  lr: 3.0e-3
+  lr_final_fraction: 0.2
+  weight_decay: 0.2
   max_grad_norm: 10.0
   rollout_steps: 2
   updates_per_log: 125
   replay_size: 100_000
   replay_ratio: 16.0
-  batch_size: 64
+  batch_size: 128
   learning_starts: 2000
   epsilon_start: 1.0
   epsilon_final: 0.01
@@ -34,8 +34,8 @@ runner:
   atoms: 51
   largest_return: 10.0
   prioritization: 0.5
-  image_shift: 2
-  self_prediction_coef: 1.0
+  image_shift: 4
+  self_prediction_coef: 0.0
   resets: 2
   reset_keep: 0.5
   first_n_step: 10
@@ -44,9 +44,10 @@ runner:
   gamma: 0.99
   anneal_fraction: 0.5
 network:
-  channels: [16, 32]
-  kernels: [4, 4]
-  strides: [4, 2]
+  channels: [16, 32, 64]
+  kernels: [4, 3, 3]
+  strides: [4, 1, 1]
+  max_pool: true
   hidden: [128]
   activation: relu
   layer_norm: true

@@ -3,6 +3,7 @@ channels: []
 kernels: []
 strides: []
 residual_blocks: 0
+max_pool: false
 hidden: [64, 64]
 activation: tanh
 layer_norm: false

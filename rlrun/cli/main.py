@@ -108,7 +108,7 @@ def train(
     runner=   ppo, a2c, dqn, sac, mappo, world_model, world_model_large
     wrapper=  none, first_visit, noveld, e3b, rnd, icm, smirl, rnd_history, icm_history
     agent=    policy, random, planner, mcts
-    network=  auto, mlp, grid, small, nature, impala
+    network=  auto, mlp, grid, small, pooled, nature, impala
 
     `rlrun list` says what each is. Other useful keys: steps=1M, seed=1, run_dir=FOLDER.
     """

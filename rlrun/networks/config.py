@@ -21,6 +21,7 @@ class NetworkConfig(Options):
     kernels: list[Count] = field(default_factory=list)
     strides: list[Count] = field(default_factory=list)
     residual_blocks: CountOrZero = 0  # after each convolution, whose stride then goes to a max-pool
+    max_pool: bool = False  # one halves each convolution's output, and those of stride 1 are padded
     hidden: list[Count] = field(default_factory=list)
     activation: Literal["relu", "tanh"] = "relu"
     layer_norm: bool = False
@@ -35,6 +36,10 @@ class NetworkConfig(Options):
     def __post_init__(self) -> None:
         if not len(self.channels) == len(self.kernels) == len(self.strides):
             raise UsageError("network.channels, network.kernels and network.strides must be equally long.")
+        if self.max_pool and self.residual_blocks:
+            raise UsageError(
+                "network.residual_blocks brings max-pools of its own. Set network.max_pool=false."
+            )
         if len(self.hidden) + len(self.channels) * (1 + 2 * self.residual_blocks) > _MAX_LAYERS:
             raise UsageError(
                 f"network.hidden, network.channels and network.residual_blocks make more than "
@@ -52,10 +57,13 @@ class NetworkConfig(Options):
         """[height, width, channels] of the image, and after each convolution."""
         shapes = [image.shape]
         for channels, kernel, stride in zip(self.channels, self.kernels, self.strides, strict=True):
-            height, width, _ = shapes[-1]
-            lost = 1 if self.residual_blocks else kernel  # residual stages pad their input
-            shapes.append(((height - lost) // stride + 1, (width - lost) // stride + 1, channels))
+            lost = 1 if self.pads(stride) else kernel
+            sides = [(side - lost) // stride + 1 for side in shapes[-1][:2]]
+            shapes.append((*((side + 1) // 2 if self.max_pool else side for side in sides), channels))
         return shapes
+
+    def pads(self, stride: int) -> bool:
+        return bool(self.residual_blocks) or (self.max_pool and stride == 1)
 
     def check(self, spec: EnvSpec) -> None:
         if self.encoder:
@@ -88,6 +96,8 @@ class NetworkConfig(Options):
                 if self.residual_blocks:
                     unpooled = before[0] * before[1] * after[-1]
                     activations += unpooled + 4 * self.residual_blocks * math.prod(after)
+                elif self.max_pool:
+                    activations += 4 * math.prod(after)
             activations += sum(map(math.prod, shapes))
             width += math.prod(shapes[-1])
         for size in self.hidden:

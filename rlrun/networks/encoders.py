@@ -43,7 +43,10 @@ def _convolutions(config: NetworkConfig, inputs: int, generator: torch.Generator
             yield nn.MaxPool2d(3, stride, padding=1)
             yield from (ResidualBlock(outputs, kernel, generator) for _ in range(config.residual_blocks))
         else:
-            yield initialized(nn.Conv2d(inputs, outputs, kernel, stride), generator)
+            padding = "same" if config.pads(stride) else 0
+            yield initialized(nn.Conv2d(inputs, outputs, kernel, stride, padding), generator)
+            if config.max_pool:  # before the ReLU, which then has a quarter of the work
+                yield nn.MaxPool2d(3, 2, padding=1)
             yield nn.ReLU(inplace=True)
         inputs = outputs
     if config.residual_blocks and config.channels:

@@ -168,13 +168,15 @@ def test_the_lstm_equals_torchs_on_each_episode_alone():
 
 
 @pytest.mark.parametrize("shape", [(48, 64, 4), (84, 84, 4), (17, 21, 3)])
-def test_impala_has_15_convolutions_and_fits_any_image(shape):
-    config = NetworkConfig(
-        channels=[16, 32, 32], kernels=[3] * 3, strides=[2] * 3, residual_blocks=2, hidden=[8]
-    )
+@pytest.mark.parametrize(
+    ("layers", "convolutions"),
+    [({"strides": [2, 2, 2], "residual_blocks": 2}, 15), ({"strides": [4, 1, 1], "max_pool": True}, 3)],
+)
+def test_networks_with_max_pools_fit_any_image(shape, layers, convolutions):
+    config = NetworkConfig(channels=[16, 32, 32], kernels=[3] * 3, hidden=[8], **layers)
     spec = EnvSpec(observation={"obs": ArraySpec(shape)}, actions=ActionSpec(("a", "b")))
     policy = ActorCriticPolicy(config, spec, value_heads=1, seed=0)
-    assert sum(isinstance(module, nn.Conv2d) for module in policy.modules()) == 15
+    assert sum(isinstance(module, nn.Conv2d) for module in policy.modules()) == convolutions
     assert policy.bind(False)([torch.zeros(5, *shape, dtype=torch.uint8)])[0].shape == (5, 2)
     assert config.estimate_floats(spec)[0] == sum(weight.numel() for weight in policy.hidden_matrices())
 
