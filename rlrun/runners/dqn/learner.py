@@ -4,6 +4,7 @@ Its other parts are those of BBF (Schwarzer et al., 2023), and each is off until
 """
 
 import copy
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Arrays, Figures, Rollout, State
 from rlrun.core.seeding import derive_seed
+from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
 from rlrun.networks.shifts import shifted
 from rlrun.replay.n_step import NStepBatch
@@ -126,9 +128,10 @@ class DQN:
 
     def _encode(self, network: QNetwork, observations: Arrays) -> Features:
         most, parts = self._config.image_shift, network.rows(observations, leading_axes=1)
+        normalizers = cast(list[Normalizer], network.normalizers)
         inputs = [
             shifted(part, normalizer, most, self._feed.rng) if most and part.ndim > 2 else normalizer(part)
-            for normalizer, part in zip(network.normalizers, parts, strict=True)
+            for normalizer, part in zip(normalizers, parts, strict=True)
         ]
         return network.encode(inputs)
 
