@@ -1,4 +1,4 @@
-# Three thin convolutions with max-pools. It costs a little more than `small`, and needs less data.
+# Three thin convolutions with max-pools: a wider view than `small` has, for a little more time.
 channels: [16, 32, 64]
 kernels: [4, 3, 3]
 strides: [4, 1, 1]
