@@ -40,7 +40,7 @@ class ReplayFeed:
         policy.update_normalizers(policy.rows(seen, leading_axes=1))
         if self._goals:
             played = transitions_of(rollout)
-            self._goals.compare(played.after(ACHIEVED), played.before(DESIRED), played.reward)
+            self._goals.compare(played.after(ACHIEVED), seen[DESIRED], played.reward)
             # Most of the goals that are learned from are achieved ones.
             policy.update_normalizers(policy.rows(seen | {DESIRED: seen[ACHIEVED]}, leading_axes=1))
         if not wrapper:
