@@ -72,7 +72,8 @@ def atari100k_parts() -> dict[str, Any]:
 def atari100k_world_model() -> dict[str, Any]:
     """The world model under the same protocol, with its own defaults and network."""
     words = "runner=world_model", "network=small", "network.background=0", "eval.every=0"
-    return {"runs": _games("atari100k_world_model", ("breakout", "boxing", "freeway"), *words)}
+    sampling = "eval.temps=0.5", "eval.epsilon=0"  # as SimPLe's policy is scored
+    return {"runs": _games("atari100k_world_model", ("breakout", "boxing", "freeway"), *words, *sampling)}
 
 
 def atari100k_cost() -> dict[str, Any]:

@@ -48,7 +48,7 @@ def escaped(text: str) -> str:
 def as_latex(study: Study) -> str:
     """Each env's best IQM is bold, unless published scores of another protocol stand beside it."""
     scores = {_heading(contest): _cells(study, contest) for contest in study.contests}
-    methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall
+    methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall_to_show
     if methods:
         heading = "Human-normalised" if study.atari else "Normalised"
         scores[heading, ""] = {each.name: _cell(each.iqm, each.ci95) for each in methods}
@@ -118,4 +118,5 @@ def _caption(study: Study) -> str:
         text += " Human-normalised, 0 is random play and 1 a human."
         text += f" Published means: {', '.join(credits)}." * bool(credits)
         return " ".join([text, *study.atari.departures])
-    return text + " Normalised, 0 is a random agent and 1 each env's best method." * bool(study.overall)
+    scale = " Normalised, 0 is a random agent and 1 each env's best method."
+    return text + scale * bool(study.overall_to_show)

@@ -98,7 +98,7 @@ def _overview(study: Study, curves: list[list[list[Curves]]], share: float, pale
     if study.atari:
         pictures.append(figures.normalised(study.atari.methods, "human-normalised", palette))
         pictures.append(performance_profiles(study.atari, palette))
-    if study.overall:
+    if study.overall_to_show:
         pictures.append(figures.normalised(study.overall, "normalised", palette))
     scores = [each for each in (*tables.atari_tables(study), tables.overall_table(study)) if each.rows]
     return Section("All envs", scores, list(filter(None, pictures)), [], [])

@@ -94,6 +94,11 @@ class Study:
     def groups(self) -> list[Group]:
         return [group for contest in self.contests for group in contest.groups]
 
+    @property
+    def overall_to_show(self) -> list[Overall]:
+        """A method that is alone is the best on every env, and its normalised score says nothing."""
+        return self.overall if len({group.method for group in self.groups}) > 1 else []
+
     @cached_property
     def shared_caution(self) -> str | None:
         """One that holds for every group is said once, and not in each row."""

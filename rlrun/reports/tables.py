@@ -72,7 +72,7 @@ def overall_table(study: Study) -> Table:
             interval(each.ci95) or "-",
             _caution(study, each.caution),
         ]
-        for each in study.overall
+        for each in study.overall_to_show
     ]
     title = "normalised: on each env, 0 is the random agent and 1 the best group"
     return Table(title, ["group", "runs", "IQM", "95% interval", ""], rows, range(1, 4))

@@ -140,6 +140,15 @@ def test_several_envs_get_one_normalised_figure(add):
     ]
 
 
+def test_a_method_is_shown_no_normalised_score_until_it_has_a_rival(cli, add):
+    for env in ("CartPole-v1", "Acrobot-v1"):
+        add([4], {"runner.lr": 0.1}, env=env)
+    assert "normalised" not in cli("report", "runs").out
+    assert [each["iqm"] for each in document()["normalised"]] == [1]
+    add([8], {"runner.lr": 0.2})
+    assert "normalised: on each env" in cli("report", "runs").out
+
+
 def test_a_setting_is_matched_across_envs_also_where_it_has_no_rival(add):
     add([4], {"runner.lr": 0.1})
     add([8], {"runner.lr": 0.2})
