@@ -8,15 +8,25 @@ vectors: &vectors
     entropy_coef: 0.02
     updates_per_log: 12
 teams: *vectors
-atari: &atari
+atari:
+  num_envs: 16
+  runner:
+    optimizer: muon
+    lr: 2.5e-3  # at twice this, Breakout is not learned
+    gamma: 0.98
+    gae_lambda: 0.85
+    rollout_steps: 16
+    entropy_coef: 0.01
+    value_coef: 1.0
+    updates_per_log: 4
+pixels: &pixels
   num_envs: 16
   runner:
     optimizer: muon
     lr: 1.5e-3
     entropy_coef: 0.01
     updates_per_log: 12
-pixels: *atari
-grids: *atari
+grids: *pixels
 doom:
   num_envs: 16
   runner:

@@ -12,7 +12,7 @@ vectors: &vectors
     epsilon_final: 0.01
 teams: *vectors
 doom: &images
-  runner:
+  runner: &image_runner
     optimizer: muon
     lr: 1.5e-3
     gamma: 0.98
@@ -21,7 +21,17 @@ doom: &images
     replay_ratio: 2.0
     n_step: 5
     learning_starts: 2000
-atari: *images
+atari:
+  runner:
+    <<: *image_runner
+    lr: 3.0e-3
+    weight_decay: 0.1
+    n_step: 3
+    epsilon_final: 0.01
+    epsilon_fraction: 0.05
+    double_q: false  # the soft target already keeps the values from growing
+    temperature: 0.1  # for rewards that are clipped to 1
+    munchausen: 0.9
 pixels: *images
 grids: *images
 goals:
