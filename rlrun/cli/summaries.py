@@ -166,6 +166,8 @@ def _env_name(evaluation: Evaluation) -> str:
 def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
     details = [f"95% interval {interval(score['ci95'])}"] if score["ci95"] else []
     details.append(f"temperature {score['temp']:g}")
+    if epsilon := evaluation.get("epsilon"):
+        details.append(f"ε {epsilon:g}")
     if score["goal"] == "min":
         details.append("lower is better")
     if evaluation["protocol"]:

@@ -117,7 +117,11 @@ def warn_about_env(config: Config) -> None:
 def warn_about_training(config: Config) -> None:
     warn_about_env(config)
     if config.agent.uses_policy:
-        for warning in (*config.runner.warnings(config.final_step), *config.wrapper.warnings()):
+        for warning in (
+            *config.runner.warnings(config.final_step),
+            *config.wrapper.warnings(),
+            *config.network.warnings(config.played_env.spec),
+        ):
             logger.warning(warning)
 
 

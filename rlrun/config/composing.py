@@ -20,6 +20,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.agents.config import PlanningConfig
+from rlrun.config import surprises
 from rlrun.config.catalog import BUILT_IN, Catalog
 from rlrun.config.dicts import Tree, flattened, merged, with_values
 from rlrun.config.named_code import encoder_in
@@ -93,15 +94,12 @@ def compose(
         raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
     named, start = _read_saved(saved, trust or Trust()) if saved else ({}, {})
     choices, values = _resolved(replace(overrides, choices=named | overrides.choices), catalog)
+    if saved:
+        surprises.warn_about_replaced_sections(saved, start, overrides.choices)
     for group in overrides.choices:
         start.pop(group, None)
     if "env" in overrides.choices:
         start.pop("score", None)  # it was the other env's
-        if kept := [group for group in ("network", "runner") if group in start]:
-            logger.warning(
-                f"The {' and '.join(kept)} settings in {saved} win over the defaults that are tuned for "
-                f"env={overrides.choices['env']}."
-            )
 
     whole_groups = [
         group for group in GROUPS if isinstance(start.get(group), dict) and TARGET in start[group]
@@ -151,6 +149,9 @@ def compose(
             shrunk: Tree = {key: math.ceil(getattr(config.runner, key) * steps / usual) for key in keys}
             layers["shrunk for a short run"] = {"runner": shrunk}
             config = replace(config, runner=replace(config.runner, **shrunk))
+    surprises.warn_about_protocol(files, config, overrides.values)
+    surprises.warn_about_pinned_counts(files, config, overrides.values)
+    surprises.warn_about_keys_without_effect(config, overrides.values)
     # The first env object has already been described, which can be slow.
     config = replace(config, env=env) if config.env == env else config
     options = " ".join(f"{group}={option}" for group, option in choices.items()) or "the default options"
@@ -237,7 +238,10 @@ def _with_typed_options_on_top(choices: dict[str, str], catalog: Catalog) -> Tre
     for group in typed.keys() & {"runner", "wrapper"}:
         own = preset[group].get(TARGET)
         if own not in ("none", typed[group].get(TARGET, own)) and len(preset[group]) > 1:
-            logger.warning(f"The experiment's {group} settings are for {own}, and are left out.")
+            logger.warning(
+                f"The experiment's {group} settings are for {own}, and are left out. "
+                f"An experiment chooses its {group} with `override /{group}: NAME` in its defaults."
+            )
             del composed[group]
     return merged(composed, typed)
 

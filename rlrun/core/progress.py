@@ -21,6 +21,7 @@ class PlainDisplay(logging.Handler):
         super().__init__(logging.WARNING if quiet else logging.INFO)
         self._quiet = quiet
         self._last_line_at = 0.0
+        self._warned: set[str] = set()
         self._reset("", 0, 0)
 
     @contextlib.contextmanager
@@ -37,8 +38,12 @@ class PlainDisplay(logging.Handler):
             self.clear()
 
     def emit(self, record: logging.LogRecord) -> None:
-        warning = record.levelno >= logging.WARNING
-        self.say(("Warning: " if warning else "") + record.getMessage(), warning)
+        """A warning is shown once, though each job of a sweep may give it."""
+        if record.levelno < logging.WARNING:
+            self.say(record.getMessage())
+        elif (text := record.getMessage()) not in self._warned:
+            self._warned.add(text)
+            self.say(f"Warning: {text}", True)
 
     def say(self, text: str, warning: bool = False) -> None:
         if warning or not self._quiet:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from rlrun.agents.config import PolicyAgentConfig
 from rlrun.config.parts import target_of
 from rlrun.config.schema import Config
 from rlrun.core.planning import Model
@@ -88,6 +89,7 @@ def evaluate(
         "env": label,
         "protocol": spec.protocol,
         "agent": target_of("agent", config.agent),
+        "epsilon": config.eval.epsilon if isinstance(config.agent, PolicyAgentConfig) else None,
         "simulated": config.env.simulated,
         "model": getattr(config.agent, "model", None) if config.plans else None,
         "foresight": model and model.foresight,

@@ -11,6 +11,7 @@ from rlrun.core.records import ArraySpec, EnvSpec
 from rlrun.core.user_code import attribute_of, split_reference
 
 _MAX_LAYERS = 1000
+_LEAST_SHARE_SEEN = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,35 @@ class NetworkConfig(Options):
                     f"network.strides={self.strides}. "
                     f"Use network={'grid' if part.one_hot else 'small'}, or a larger image."
                 )
+
+    def warnings(self, spec: EnvSpec) -> list[str]:
+        shares = {
+            spec.observation[key].shape: self._share_seen(spec.observation[key]) for key in spec.image_keys
+        }
+        return [
+            f"With network.kernels={self.kernels} and network.strides={self.strides}, the network sees "
+            f"{share:.0%} of the env's {height}×{width} image. Use smaller strides."
+            for (height, width, _), share in shares.items()
+            if share < _LEAST_SHARE_SEEN and not self.encoder
+        ]
+
+    def _share_seen(self, image: ArraySpec) -> float:
+        """A convolution leaves out what its strides jump over, and what is left at the far edges."""
+        shapes, share = self.feature_shapes(image), 1.0
+        for axis in (0, 1):
+            seen = set(range(shapes[-1][axis]))
+            for shape, kernel, stride in zip(
+                shapes[-2::-1], self.kernels[::-1], self.strides[::-1], strict=True
+            ):
+                if self.pads(stride):
+                    seen = set(range(shape[axis]))
+                    continue
+                if self.max_pool:
+                    seen = {max(2 * place + offset, 0) for place in seen for offset in (-1, 0, 1)}
+                starts = (place * stride for place in seen if place * stride + kernel <= shape[axis])
+                seen = {start + offset for start in starts for offset in range(kernel)}
+            share *= len(seen) / image.shape[axis]
+        return share
 
     def estimate_floats(self, spec: EnvSpec) -> tuple[int, int]:
         """Roughly how many weights the policy has, and how many activations one sample has."""

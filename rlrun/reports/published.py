@@ -32,9 +32,11 @@ _ATARI_100K = {
     "env.difficulty": "null",
     "env.fire_reset": "false",
     "env.wrappers": "[]",
+    "env.noops": "30",
     "env.max_steps": "27000",
     "eval.max_steps": "27000",
     "score.noops": "30",
+    "init_from": "null",  # the other run's steps would count too
 }
 
 
@@ -60,8 +62,8 @@ def methods_named(names: list[str]) -> list[str]:
 
 def departures(run: ScoredRun) -> list[str]:
     """From Atari-100k's protocol."""
-    found = run.settings | {"steps": f"{run.step:,}", "episodes in a score": str(run.episodes)}
-    wanted = {"steps": "100,000", "episodes in a score": "100"} | _ATARI_100K
+    found = run.settings | {"steps": str(run.step), "episodes in a score": str(run.episodes)}
+    wanted = {"steps": "100000", "episodes in a score": "100"} | _ATARI_100K
     return [
         f"{key} {found[key]}, not {value}" for key, value in wanted.items() if found.get(key, value) != value
     ]

@@ -109,6 +109,10 @@ class AnyRunnerConfig(Options, ABC):
         """For a run of so many real steps."""
         return []
 
+    def keys_without_effect(self) -> dict[str, str]:
+        """Those that its other keys turn off, each with a reason such as "without runner.atoms"."""
+        return {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerConfig(AnyRunnerConfig):

@@ -147,3 +147,41 @@ def test_why_names_the_layer_that_set_each_value(cli):
     }
     assert {key: origins[key] for key in expected} == expected
     assert re.search(r"(?m)^runner.lr=0.003 +# tuned/ppo.yaml: vectors$", cli(*words).out)
+
+
+@pytest.mark.parametrize(
+    ("section", "warns"),
+    [("{atoms: 51}", True), ("{_target_: dqn, atoms: 51}", True), ("{_target_: ppo, epochs: 2}", False)],
+)
+def test_a_typed_runner_does_not_silently_replace_settings_that_were_meant_for_it(cli, section, warns):
+    write("mine.yaml", f"env: cartpole\nrunner: {section}\n")
+    result = cli("train", "--config", "mine.yaml", "runner=dqn", "--cfg", "--json")
+    assert result.json["runner"]["atoms"] is None
+    assert ("replaces the runner settings in mine.yaml" in result.err) == warns
+
+
+@pytest.mark.parametrize(
+    ("words", "cure", "warning"),
+    [
+        ("experiment=atari100k env=ALE/Pong-v5", "env.protocol=sticky", "replaces the experiment's nature"),
+        ("experiment=cartpole_world_model steps=2k", "runner.rounds=2", "rounds=10 is set for 10,000 steps"),
+        (
+            "env=cartpole runner=dqn runner.largest_return=5",
+            "runner.atoms=11",
+            "no effect without runner.atoms",
+        ),
+        (
+            "env=cartpole runner=world_model runner.policy=dqn runner.policy.reset_keep=1",
+            "runner.policy.resets=1",
+            "runner.policy.reset_keep has no effect without runner.policy.resets",
+        ),
+    ],
+)
+def test_words_that_do_not_do_what_they_seem_to_get_a_warning(cli, words, cure, warning):
+    assert warning in cli("train", *words.split(), "--cfg").err
+    assert not cli("train", *words.split(), cure, "--cfg").err
+
+
+def test_a_sweep_gives_a_warning_once(cli):
+    words = "env=cartpole", "runner=dqn", "runner.reset_keep=1", "seed=0,1,2"
+    assert cli("train", "-m", *words, "--cfg").err.count("has no effect") == 1

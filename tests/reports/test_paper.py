@@ -107,7 +107,7 @@ def test_atari_scores_are_set_between_random_play_and_a_human(add):
     ]
     assert any("was not run on boxing" in note for note in found["notes"])
     assert any(
-        "Atari-100k: steps 2,048, not 100,000; episodes in a score 2, not 100" in note
+        "Atari-100k: steps 2048, not 100000; episodes in a score 2, not 100" in note
         for note in found["notes"]
     )
     study = study_of([Path("runs")], published=["SPR"])
@@ -131,3 +131,12 @@ def test_one_seed_of_each_game_gets_an_interval_over_games(cli, add):
         if row["group"] == own["name"]
     ]
     assert (shares[1], shares[-1]) == (0.5, 0) and (np.diff(shares) <= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "departure"),
+    [({"init_from": "/runs/a"}, "init_from /runs/a, not null"), ({"env.noops": 0}, "env.noops 0, not 30")],
+)
+def test_a_head_start_departs_from_atari_100k(add, values, departure):
+    add([1], values, game="pong")
+    assert any(departure in note for note in document(published=["spr"])["notes"])

@@ -167,6 +167,7 @@ def test_an_evaluation_can_be_epsilon_greedy(cli):
         return cli("eval", "run", *words).json["evaluations"][0]["score"]["mean"]
 
     assert (score(0), score(0.5)) == (10, pytest.approx(7.5, abs=0.5))
+    assert "ε 0.5" in cli("eval", "run", "eval.episodes=2", "eval.epsilon=0.5", "--trust").out
     assert "eval.epsilon" in cli("train", "env=pendulum", "eval.epsilon=0.1", status=2).err
 
 
@@ -174,3 +175,16 @@ def test_the_values_bias_follows_the_mean_error_as_importance_weighs_it():
     network = DQNConfig().build_policy(NetworkConfig(), tiny_config("Constant").spec, False, seed=0)
     network.rescale(torch.tensor([0.0, 4.0]), torch.zeros(2), importance=torch.tensor([0.75, 0.25]))
     assert network.value_head.on_reward_scale().bias.item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("largest", "low", "high"), [(1.5, 0.5, 1.01), (20, 0, 0.05)])
+def test_the_log_shows_when_returns_are_clipped(cli, largest, low, high):
+    """The return is 2."""
+    words = "runner.gamma=0.5", "runner.atoms=21", f"runner.largest_return={largest}", "runner.tau=0.2"
+    cli("train", *tiny("Constant", ending="truncated"), *SMALL, *words, "steps=512", "run_dir=run")
+    assert low <= rows(Path("run/metrics.jsonl"))[-1]["loss/at_largest_return"] < high
+
+
+def test_a_discount_cannot_anneal_to_one(cli):
+    words = "env=cartpole", "runner=dqn", "runner.first_gamma=0.9", "runner.gamma=1"
+    assert "below 1" in cli("train", *words, "--cfg", status=2).err

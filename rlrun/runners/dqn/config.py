@@ -52,9 +52,26 @@ class DQNConfig(ReplayConfig):
                 "or partly so. Use runner=sac, runner=ppo or runner=a2c."
             )
         if self.munchausen and not self.temperature:
-            raise UsageError("runner.munchausen needs a runner.temperature above 0, such as 0.1.")
+            raise UsageError(
+                "runner.munchausen needs a runner.temperature above 0, such as 0.1. "
+                "For the target's plain max, set runner.munchausen=0 too."
+            )
+        if self.first_gamma not in (None, self.gamma) and 1 in (self.first_gamma, self.gamma):
+            raise UsageError(
+                "1 − γ anneals geometrically, which cannot start or end at 0. Keep runner.gamma and "
+                "runner.first_gamma below 1, or set runner.first_gamma=null."
+            )
         if self.image_shift and not spec.image_keys:
             raise UsageError("runner.image_shift moves images, and this env shows none. Set it to 0.")
+
+    def keys_without_effect(self) -> dict[str, str]:
+        keys = (
+            ("target_every", self.tau, "with runner.tau"),
+            ("largest_return", not self.atoms, "without runner.atoms"),
+            ("reset_keep", not self.resets, "without runner.resets"),
+            ("anneal_fraction", not self.anneals, "without runner.first_n_step or runner.first_gamma"),
+        )
+        return {key: reason for key, is_off, reason in keys if is_off}
 
     def epsilon_at(self, progress: float) -> float:
         left = max(1 - progress / self.epsilon_fraction, 0)

@@ -78,6 +78,8 @@ class DQN:
             target = self._td_target(batch, features, action, gamma)
             fit = online.fit(features, action, target)
             losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
+            if config.atoms:
+                step["at_largest_return"] = (target[:, 0] + target[:, -1]).mean()
             if priorities:
                 importance = self._tensor(priorities.importance(batch.first, batch.lane))
                 losses = losses * importance

@@ -83,6 +83,12 @@ class WorldModelConfig(AnyRunnerConfig):
             "the world model (runner.model.*)": self.model.estimate_bytes(spec),
         }
 
+    def keys_without_effect(self) -> dict[str, str]:
+        return {
+            f"policy.{key}": reason.replace("runner.", "runner.policy.")
+            for key, reason in self.policy.keys_without_effect().items()
+        }
+
     def warnings(self, steps: int) -> list[str]:
         if self.imagined_steps >= (needed := getattr(self.policy, "learning_starts", 0)):
             return []
