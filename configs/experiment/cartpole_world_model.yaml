@@ -11,6 +11,7 @@ runner:
   imagined_steps: 16_000
   imagined_envs: 32
   rollout_length: 50
+  rollout_fraction: 1.0
   random_starts: true
   first_from_beginning: false
   hold_out_every: 10

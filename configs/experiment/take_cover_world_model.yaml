@@ -11,6 +11,7 @@ runner:
   rounds: 1
   imagined_steps: 30_000
   rollout_length: 50
+  rollout_fraction: 1.0
   hold_out_every: 10
   model:
     sprites: 0

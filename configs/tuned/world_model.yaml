@@ -20,6 +20,7 @@ doom:
   num_envs: 4
   runner:
     imagined_steps: 30_000
+    rollout_fraction: 0.3  # the model invents no new threat, so a rollout soon shows an empty room
     model:
       updates: 1000
 atari:

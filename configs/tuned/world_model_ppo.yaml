@@ -4,11 +4,18 @@ vectors:
     policy:
       rollout_steps: 32
       batch_size: 256
-pixels: &pixels
+pixels:
   runner:
     policy:
       rollout_steps: 32
-doom: *pixels
+doom: &doom
+  runner:
+    policy:
+      rollout_steps: 32
+      lr: 2.0e-3
+      entropy_coef: 0.02  # with less, it settles on the flaws of the first model
+env take_cover: *doom
+env defend_the_line: *doom
 atari:
   runner:
     policy:

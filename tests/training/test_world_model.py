@@ -109,6 +109,7 @@ def test_play_inside_the_model_is_marked_as_such(cli, corridor):
 def test_a_model_that_has_seen_no_reward_says_so(cli, words, warned):
     result = cli("train", *words, *TINY_WORLD, "steps=16", "runner.rounds=1", "workers=0", *NO_EXTRAS)
     assert ("no training episode has had a reward" in result.err) == warned
+    assert ("training the policy" in result.err) != warned
 
 
 def test_a_ball_of_one_pixel_survives(cli, ball):
@@ -211,3 +212,9 @@ def test_dqns_target_follows_although_no_round_reaches_target_every(cli):
 def test_a_short_run_has_fewer_rounds(cli, words, rounds):
     shown = cli("train", "env=freeway", "runner=world_model", *words.split(), "--cfg").out
     assert f"  rounds: {rounds}\n" in shown
+
+
+def test_the_policy_can_learn_from_a_part_of_each_rollout(cli):
+    words = "env=cartpole", *TINY_WORLD, "steps=16", "runner.rounds=1", "runner.rollout_fraction=0.5"
+    cli("train", *words, *NO_EXTRAS, "run_dir=run")
+    assert rows(Path("run/metrics.jsonl"))[0]["imagined/length"] == pytest.approx(3, abs=0.5)

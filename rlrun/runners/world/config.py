@@ -34,6 +34,7 @@ class WorldModelConfig(AnyRunnerConfig):
     imagined_steps: CountOrZero = 50_000  # in each round
     imagined_envs: Count = 32
     rollout_length: Annotated[Count, Role.PLAY] = 50
+    rollout_fraction: Annotated[float, Bounds(0, 1, above=True)] = 1.0  # of that, while the policy learns
     random_starts: Annotated[bool, Role.PLAY] = True
     first_from_beginning: Annotated[bool, Role.PLAY] = False
     hold_out_every: Annotated[int, Bounds(2)] = 10

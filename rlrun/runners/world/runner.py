@@ -70,12 +70,13 @@ class WorldModelRunner:
         self._display.begin(f"Round {self._rounds}: training the model", updates)
         metrics |= self._fitting.fit(updates, first_new_transition, self._display.advance)
         if self._policy and self._config.imagined_steps:
-            if not (self._wrapper or self._model.reward.has_seen_any):
+            if self._wrapper or self._model.reward.has_seen_any:
+                metrics |= self._train_policy(self._policy, progress)
+            else:
                 logger.warning(
-                    f"Round {self._rounds}: no training episode has had a reward yet, so the policy has "
-                    "nothing to learn from. A bonus, such as wrapper=rnd, would make it explore."
+                    "While no training episode has had a reward, the policy has nothing to learn from, "
+                    "and is not trained. A bonus, such as wrapper=rnd, would make it explore."
                 )
-            metrics |= self._train_policy(self._policy, progress)
         self._progress = progress
         return metrics | {"round": self._rounds, "imagined/steps": self._imagined_steps}
 
@@ -87,7 +88,8 @@ class WorldModelRunner:
         self._learner.load_state_dict(state)
         self.agent = self._learner.agent
         starts = RealStarts(config, self._experience)
-        envs = SimulatedEnvs(self._model, config.imagined_envs, starts, config.rollout_length)
+        length = max(round(config.rollout_fraction * config.rollout_length), 1)
+        envs = SimulatedEnvs(self._model, config.imagined_envs, starts, length)
         collector = Collector(envs, self._learner.agent, derive_seed(self._seed, "imagination", self._rounds))
         rollouts = math.ceil(config.imagined_steps / envs.num_envs / config.policy.rollout_steps)
         total = rollouts * envs.num_envs * config.policy.rollout_steps
