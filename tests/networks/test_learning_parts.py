@@ -187,7 +187,7 @@ def test_q_values_are_dueling_and_survive_a_change_of_scale():
     for parameter in policy.parameters():
         nn.init.normal_(parameter)
     scores, value, _ = Actor(policy)(inputs, None)
-    q = policy.fit(policy.encode(inputs), torch.tensor([[2, 3]] * 4), torch.zeros(4)).q
+    q = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.zeros(4)).q
     torch.testing.assert_close(q, value[:, 0] + scores[:, 2] + scores[:, 3])
     for choice in scores.split([3, 2], 1):
         torch.testing.assert_close(choice.mean(1), torch.zeros(4))

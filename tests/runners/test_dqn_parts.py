@@ -91,7 +91,7 @@ def test_with_atoms_and_two_choices_the_scores_add_up_to_the_mean_of_the_choices
         torch.nn.init.normal_(parameter, generator=generator)
     inputs = [torch.randn(4, 3, generator=generator)]
     scores, value, _ = Actor(policy)(inputs, None)
-    fit = policy.fit(policy.encode(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 7), 1 / 7))
+    fit = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 7), 1 / 7))
     torch.testing.assert_close(fit.q, value[:, 0] + scores[:, 2] + scores[:, 3], atol=1e-4, rtol=1e-4)
 
 
@@ -150,13 +150,13 @@ def test_each_choices_softmax_has_the_gaps_of_its_own_returns(atoms):
     spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcd"), (2, 2)))
     network = DQNConfig(atoms=atoms).build_policy(NetworkConfig(hidden=[8]), spec, False, 0)
     torch.nn.init.normal_(network.action_head.bias, generator=torch.Generator().manual_seed(0))
-    features, actions = network.encode([torch.zeros(2, 3)]), torch.tensor([[0, 2], [1, 3]])
-    q = network.fit(features, actions, torch.zeros((2, atoms) if atoms else 2)).q
-    log_chance = network.policy(features, torch.ones(2, 4, dtype=bool), 0.5).log_prob(actions)
+    outputs, actions = network([torch.zeros(2, 3)]), torch.tensor([[0, 2], [1, 3]])
+    q = network.fit(outputs, actions, torch.zeros((2, atoms) if atoms else 2)).q
+    log_chance = network.policy(outputs, torch.ones(2, 4, dtype=bool), 0.5).log_prob(actions)
     # With atoms, `q` is the mean over the two choices.
     torch.testing.assert_close(0.5 * log_chance.diff(), q.diff() * (2 if atoms else 1))
     legal = torch.tensor([[True, False, True, False], [False, True, False, True]])
-    assert network.policy(features, legal, 1e-12).mode().equal(actions)
+    assert network.policy(outputs, legal, 1e-12).mode().equal(actions)
 
 
 def test_an_evaluation_can_be_epsilon_greedy(cli):

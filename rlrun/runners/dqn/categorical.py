@@ -10,11 +10,10 @@ from torch import Tensor
 
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.distributions import Categorical
 from rlrun.networks.policy import Head
 from rlrun.networks.support import Support
 from rlrun.runners.dqn.config import DQNConfig
-from rlrun.runners.dqn.network import Features, Fit, QNetwork
+from rlrun.runners.dqn.network import Fit, QNetwork
 
 
 class CategoricalQNetwork(QNetwork):
@@ -24,42 +23,37 @@ class CategoricalQNetwork(QNetwork):
         super().__init__(config, replace(network, shared=True), spec, seed)
         self.support = Support(config.atoms or 0, config.largest_return)
 
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        """From normalised inputs to [R, A, K] logits."""
+        return self._logits(self.encoder(inputs))
+
     def _logits(self, features: Tensor) -> Tensor:
-        """[R, A, K]"""
         advantages = self.action_head(features).unflatten(1, (self.spec.num_actions, -1))
         return self.value_head(features)[:, None] + self.centring @ advantages
 
-    def forward(self, features: Features, action: Tensor) -> Tensor:
-        """[R, G, K] logits of [R, G] actions."""
-        return self._logits(features.for_advantages).take_along_dim(action[..., None], 1)
+    def advantages(self, outputs: Tensor) -> Tensor:
+        return self.support.mean(outputs) @ self.centring
 
-    def _q(self, features: Tensor) -> Tensor:
-        """[R, A]"""
-        return self.support.mean(self._logits(features))
-
-    def advantages(self, features: Tensor) -> Tensor:
-        return self._q(features) @ self.centring / len(self.spec.actions.groups)
-
-    def policy(self, features: Features, action_mask: Tensor, temperature: float) -> Categorical:
-        """Each choice's gaps are whole, and `advantages` has shared them out."""
-        return super().policy(features, action_mask, temperature / len(self.spec.actions.groups))
-
-    def target(self, features: Features, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
+    def target(self, outputs: Tensor, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
         """[R, K]: the distribution of y."""
-        mixture = (chances[:, None] @ self._logits(features.for_advantages).softmax(2))[:, 0]
+        mixture = (chances[:, None] @ outputs.softmax(2))[:, 0]
         return self.support.backed_up(mixture / len(self.spec.actions.groups), earned, discount)
 
-    def fit(self, features: Features, action: Tensor, target: Tensor) -> Fit:
-        logits = self(features, action)
+    def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
+        logits = outputs.take_along_dim(action[..., None], 1)  # [R, G, K]
         cross_entropy = -(target * logits.log_softmax(2).mean(1)).sum(1)
         divergence = cross_entropy.detach() + target.xlogy(target).sum(1)
         return Fit(cross_entropy, divergence, self.support.mean(logits.detach()).mean(1))
 
     def acting_heads(self) -> tuple[Head, Head]:
-        return self.advantages, self._value
+        return self._scores, self._value
+
+    def _scores(self, features: Tensor) -> Tensor:
+        """The choices share the advantages out, so that with the value they add up to one return."""
+        return self.advantages(self._logits(features)) / len(self.spec.actions.groups)
 
     def _value(self, features: Tensor) -> Tensor:
-        q = self._q(features)
+        q = self.support.mean(self._logits(features))
         return torch.stack([q[:, group].mean(1) for group in self.spec.actions.groups], 1).mean(1, True)
 
     def rescale(self, targets: Tensor, predicted: Tensor, importance: Tensor | None = None) -> None:

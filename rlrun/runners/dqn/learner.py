@@ -20,7 +20,7 @@ from rlrun.networks.shifts import shifted
 from rlrun.replay.n_step import NStepBatch
 from rlrun.replay.priorities import Priorities
 from rlrun.runners.dqn.config import DQNConfig
-from rlrun.runners.dqn.network import Features, QNetwork
+from rlrun.runners.dqn.network import QNetwork
 from rlrun.runners.replay_feed import ReplayFeed
 
 _LEAST_LOG_CHANCE = -20.0  # the Munchausen term is clipped here, as it has no bound of its own
@@ -73,10 +73,10 @@ class DQN:
         lr, (n_step, gamma) = config.lr_at(config.cycle_progress(progress)), config.horizon_at(progress)
         steps, drawn, errors, importance = [], [], [], None
         for batch in self._feed.batches(n_step, priorities):
-            features = self._encode(online, batch.before)
+            outputs = self._outputs(online, batch.before)
             action = self._tensor(online.spec.actions.columns(batch.action))
-            target = self._td_target(batch, features, action, gamma)
-            fit = online.fit(features, action, target)
+            target = self._td_target(batch, outputs, action, gamma)
+            fit = online.fit(outputs, action, target)
             losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
             if config.atoms:
                 step["at_largest_return"] = (target[:, 0] + target[:, -1]).mean()
@@ -101,7 +101,7 @@ class DQN:
         return {**mean_figures("loss/", steps), "lr": lr, **horizon}
 
     @torch.no_grad()
-    def _td_target(self, batch: NStepBatch, features: Features, action: Tensor, gamma: float) -> Tensor:
+    def _td_target(self, batch: NStepBatch, outputs: Tensor, action: Tensor, gamma: float) -> Tensor:
         """y = α T log π(a | s) + Σ γᵏ rₖ + γⁿ Σ π(a' | s') (Q_target(s', a') − T log π(a' | s'))
 
         π is the softmax of Q / T, and greedy at T = 0. In double Q-learning (van Hasselt et al., 2016), the
@@ -109,8 +109,8 @@ class DQN:
         """
         config, online, target = self._config, self._online, self._target
         earned, discount = map(self._tensor, batch.returns(gamma, self._wrapper))
-        later, temperature = self._encode(target, batch.after), config.temperature
-        chooser, seen = (online, self._encode(online, batch.after)) if config.double_q else (target, later)
+        later, temperature = self._outputs(target, batch.after), config.temperature
+        chooser, seen = (online, self._outputs(online, batch.after)) if config.double_q else (target, later)
         policy = chooser.policy(seen, self._tensor(batch.next_action_mask), temperature or 1)
         if not temperature:
             return target.target(later, target.one_hot(policy.mode()), earned, discount)
@@ -118,18 +118,18 @@ class DQN:
         earned = earned + discount * temperature * policy.entropy()
         if config.munchausen:
             legal = self._tensor(self.rings["legal_before"].at(batch.first, batch.lane))
-            log_chance = online.policy(features, legal, temperature).log_prob(action)
+            log_chance = online.policy(outputs, legal, temperature).log_prob(action)
             earned += config.munchausen * temperature * log_chance.clamp_(min=_LEAST_LOG_CHANCE)
         return target.target(later, policy.log_probs.exp(), earned, discount)
 
-    def _encode(self, network: QNetwork, observations: Arrays) -> Features:
+    def _outputs(self, network: QNetwork, observations: Arrays) -> Tensor:
         most, parts = self._config.image_shift, network.rows(observations, leading_axes=1)
         normalizers = cast(list[Normalizer], network.normalizers)
         inputs = [
             shifted(part, normalizer, most, self._feed.rng) if most and part.ndim > 2 else normalizer(part)
             for normalizer, part in zip(normalizers, parts, strict=True)
         ]
-        return network.encode(inputs)
+        return network(inputs)
 
     @torch.no_grad()
     def _follow(self, share: float) -> None:

@@ -19,13 +19,6 @@ from rlrun.networks.policy import Head, Policy
 from rlrun.runners.dqn.config import DQNConfig
 
 
-class Features(NamedTuple):
-    """Each [R, ·]. They are the same, unless `network.shared` is false."""
-
-    for_advantages: Tensor
-    for_value: Tensor
-
-
 class Fit(NamedTuple):
     """Each [R]."""
 
@@ -50,35 +43,35 @@ class QNetwork(Policy):
         sizes = [group.stop - group.start for group in spec.actions.groups]
         self.register_buffer("centring", torch.block_diag(*(torch.eye(size) - 1 / size for size in sizes)))
 
-    def encode(self, inputs: list[Tensor]) -> Features:
-        """From normalised inputs."""
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        """From normalised inputs to [R, A + 1] outputs on the unit scale: uncentred advantages, then V."""
         features = self.encoder(inputs)
-        return Features(features, self.critic_encoder(inputs) if self.critic_encoder else features)
+        critics = self.critic_encoder(inputs) if self.critic_encoder else features
+        return torch.cat([self.action_head(features), self.value_head(critics)], 1)
 
-    def forward(self, features: Features, chances: Tensor) -> Tensor:
-        """[R] Q-values on the value head's unit scale, expected under [R, A] chances of the options."""
-        advantages = self.action_head(features.for_advantages) @ self.centring
-        return self.value_head(features.for_value)[:, 0] + (advantages * chances).sum(1)
+    def _expected_q(self, outputs: Tensor, chances: Tensor) -> Tensor:
+        """[R] on the unit scale, under [R, A] chances of the options."""
+        return outputs[:, -1] + (outputs[:, :-1] @ self.centring * chances).sum(1)
 
-    def advantages(self, features: Tensor) -> Tensor:
+    def advantages(self, outputs: Tensor) -> Tensor:
         """[R, A], on the rewards' scale."""
-        return self.action_head(features) @ (self.centring * self.value_head.std())
+        return outputs[:, :-1] @ (self.centring * self.value_head.std())
 
-    def policy(self, features: Features, action_mask: Tensor, temperature: float) -> Categorical:
+    def policy(self, outputs: Tensor, action_mask: Tensor, temperature: float) -> Categorical:
         """The softmax of the Q-values."""
-        logits = self.advantages(features.for_advantages) / temperature
+        logits = self.advantages(outputs) / temperature
         return Categorical(logits.clamp_(min=ILLEGAL_LOGIT / 2), action_mask, self.spec.actions.groups)
 
     def one_hot(self, action: Tensor) -> Tensor:
         """[R, G] actions as [R, A] chances."""
         return self.centring.new_zeros(len(action), len(self.centring)).scatter_(1, action, 1)
 
-    def target(self, features: Features, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
+    def target(self, outputs: Tensor, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
         """[R] y = `earned` + `discount` × Σ π(a') Q(s', a')"""
-        return earned + discount * self._to_reward_scale(self(features, chances))
+        return earned + discount * self._to_reward_scale(self._expected_q(outputs, chances))
 
-    def fit(self, features: Features, action: Tensor, target: Tensor) -> Fit:
-        q = self(features, self.one_hot(action))
+    def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
+        q = self._expected_q(outputs, self.one_hot(action))
         loss = functional.mse_loss(q, self.value_head.to_unit_scale(target), reduction="none")
         return Fit(loss, loss.detach().sqrt(), self._to_reward_scale(q.detach()))
 
