@@ -11,6 +11,7 @@ from rlrun.cli import summaries
 from rlrun.cli.output import Answer
 from rlrun.config.checks import completed
 from rlrun.config.composing import Composition
+from rlrun.config.origins import origins_of
 from rlrun.config.overrides import Overrides
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import would_ask
@@ -114,7 +115,7 @@ def _config_answer(composition: Composition, why: bool) -> Answer:
     tree = to_tree(completed(composition.config))
     if not why:
         return Answer(tree, lambda console: console.print(to_yaml(tree), end=""))
-    origins = composition.origins(tree)
+    origins = origins_of(tree, composition.layers())
     return Answer(
         {"config": tree, "origins": origins}, lambda console: summaries.show_origins(console, tree, origins)
     )

@@ -24,6 +24,7 @@ from rlrun.config import surprises
 from rlrun.config.catalog import BUILT_IN, Catalog
 from rlrun.config.dicts import Tree, flattened, merged, with_values
 from rlrun.config.named_code import encoder_in
+from rlrun.config.origins import DERIVED, TYPED, Layers, by_option, origins_of
 from rlrun.config.overrides import GROUPS, Overrides
 from rlrun.config.parts import TARGET, part_class
 from rlrun.config.schema import Config
@@ -38,7 +39,7 @@ from rlrun.config.structuring import (
 )
 from rlrun.config.trust import Trust
 from rlrun.config.tuned import tuned_blocks, tuned_layers
-from rlrun.core.errors import UsageError
+from rlrun.core.errors import UnknownKeyError, UsageError
 from rlrun.core.limits import too_deep
 from rlrun.core.unquoted import YES_OR_NO, as_written
 from rlrun.core.user_code import with_absolute_path
@@ -54,26 +55,12 @@ logger = logging.getLogger(__name__)
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
 _LEARNING_KEY = re.compile(r"num_envs|(runner|wrapper|agent|network)\.")
 _NAMES_CODE = re.compile(rf"{TARGET}$|^network\.(encoder|pickled)")
-_DERIVED = "follows from other keys, or from this machine"
 
 
 @dataclass(frozen=True)
 class Composition:
     config: Config
-    layers: dict[str, Tree]  # by where each comes from; later ones win
-
-    def origins(self, tree: Tree) -> dict[str, str]:
-        """For each key of the completed `tree`, the layer that set it."""
-        setters = {
-            key: (name, value)
-            for name, layer in self.layers.items()
-            for key, value in flattened(layer).items()
-        }
-        origins = {}
-        for key, value in flattened(tree).items():
-            name, given = setters.get(key, (_DERIVED, None))
-            origins[key] = _DERIVED if given is None and value is not None else name
-        return origins
+    layers: Callable[[], Layers]  # worked out when asked, because that takes Hydra a while
 
 
 def compose(
@@ -116,14 +103,31 @@ def compose(
     )
     chosen = with_changes(files, Changes(values=values))
 
+    def given() -> Layers:
+        return by_option(files, choices, catalog) | {f"--config {saved}": start, TYPED: values}
+
     if gate:
         gate(chosen)
+    try:
+        config, defaults = _over_the_defaults(chosen, env_defaults or {}, earlier)
+    except UnknownKeyError as error:
+        if (source := origins_of({error.key: None}, given())[error.key]) in (TYPED, DERIVED):
+            raise
+        raise UsageError(f"{error}\nIt is set by {source}.") from None
+    surprises.warn_about_protocol(files, config, overrides.values)
+    surprises.warn_about_pinned_counts(files, config, overrides.values)
+    surprises.warn_about_keys_without_effect(config, overrides.values)
+    return Composition(config, lambda: defaults | given())
+
+
+def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -> tuple[Config, Layers]:
+    """The config, and the layers of defaults in it."""
     chosen = merged(of_own_classes := _escaped(own_defaults(chosen)), chosen)
     general = default_tree(chosen)
     runner = part_class("runner", chosen["runner"][TARGET])
     assert issubclass(runner, AnyRunnerConfig)
     general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
-    general["env"] |= {key: value for key, value in (env_defaults or {}).items() if key in general["env"]}
+    general["env"] |= {key: value for key, value in env_defaults.items() if key in general["env"]}
     chosen = with_values(chosen, _yes_or_no_arguments(general, chosen))
     chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
     if isinstance(encoder := encoder_in(chosen), str):
@@ -149,18 +153,9 @@ def compose(
             shrunk: Tree = {key: math.ceil(getattr(config.runner, key) * steps / usual) for key in keys}
             layers["shrunk for a short run"] = {"runner": shrunk}
             config = replace(config, runner=replace(config.runner, **shrunk))
-    surprises.warn_about_protocol(files, config, overrides.values)
-    surprises.warn_about_pinned_counts(files, config, overrides.values)
-    surprises.warn_about_keys_without_effect(config, overrides.values)
     # The first env object has already been described, which can be slow.
     config = replace(config, env=env) if config.env == env else config
-    options = " ".join(f"{group}={option}" for group, option in choices.items()) or "the default options"
-    layers |= {
-        "your config class": of_own_classes,
-        f"the files of {options}": files,
-        f"--config {saved}": start,
-    }
-    return Composition(config, layers | {"typed": with_values({}, values)})
+    return config, layers | {"your config class": of_own_classes}
 
 
 def _defaults_of(earlier: Tree, general: Tree, today: Tree) -> Tree:

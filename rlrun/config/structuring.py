@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 from rlrun.config.dicts import Tree, flattened, merged, with_values
 from rlrun.config.parts import BASES, BUILT_IN, DEFAULT_LEARNER, LEARNER, TARGET, part_class, target_of
 from rlrun.config.schema import Config
-from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.errors import UnknownKeyError, UsageError, nearest_match
 from rlrun.core.options import Options
 from rlrun.core.unquoted import as_written
 from rlrun.core.user_code import is_file_name, split_reference
@@ -201,7 +201,7 @@ _IN_OTHER_LIBRARIES = {
 }
 
 
-def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> UsageError:
+def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> UnknownKeyError:
     defaults = default_tree(root)
     known = [*flattened(defaults), *defaults]
     group, name = prefix[:-1], key.removeprefix(prefix)
@@ -214,7 +214,9 @@ def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> Usage
         hint = f" It needs {' or '.join(f'{group}={part}' for part in owners)}."
     owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"
     offered = ", ".join(option.name for option in fields(cls)) or "none"
-    return UsageError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.")
+    error = UnknownKeyError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.")
+    error.key = key
+    return error
 
 
 def _parts_with_key(group: str, name: str) -> list[str]:

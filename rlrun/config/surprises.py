@@ -45,7 +45,7 @@ def warn_about_protocol(files: Tree, config: Config, typed: dict[str, Any]) -> N
 
 
 def warn_about_keys_without_effect(config: Config, typed: dict[str, Any]) -> None:
-    for key, reason in config.runner.keys_without_effect().items():
+    for key, reason in config.runner.keys_without_effect(config.network).items():
         if f"runner.{key}" in typed:
             logger.warning(f"runner.{key} has no effect {reason}.")
 

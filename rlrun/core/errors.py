@@ -21,6 +21,10 @@ class UsageError(RlrunError):
     exit_status = 2
 
 
+class UnknownKeyError(UsageError):
+    key: str
+
+
 class TrustError(UsageError):
     kind = "trust"
 

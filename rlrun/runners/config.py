@@ -109,8 +109,8 @@ class AnyRunnerConfig(Options, ABC):
         """For a run of so many real steps."""
         return []
 
-    def keys_without_effect(self) -> dict[str, str]:
-        """Those that its other keys turn off, each with a reason such as "without runner.atoms"."""
+    def keys_without_effect(self, network: NetworkConfig) -> dict[str, str]:
+        """Those that other keys turn off, each with a reason such as "without runner.atoms"."""
         return {}
 
 

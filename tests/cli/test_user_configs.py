@@ -138,7 +138,7 @@ def test_why_names_the_layer_that_set_each_value(cli):
     expected = {
         "seed": "typed",
         "runner.epochs": "--config mine.yaml",
-        "env.id": "the files of env=cartpole",
+        "env.id": "env=cartpole",
         "steps": "tuned/ppo.yaml: env CartPole-v1",
         "runner.lr": "tuned/ppo.yaml: vectors",
         "network.hidden": "network/mlp.yaml",
@@ -147,6 +147,34 @@ def test_why_names_the_layer_that_set_each_value(cli):
     }
     assert {key: origins[key] for key in expected} == expected
     assert re.search(r"(?m)^runner.lr=0.003 +# tuned/ppo.yaml: vectors$", cli(*words).out)
+
+
+def test_why_tells_an_experiment_from_the_options_beside_it(cli):
+    words = "train", "experiment=atari100k", "env=boxing", "network=nature", "wrapper=rnd", "--why"
+    origins = cli(*words, "--json").json["origins"]
+    expected = {
+        "runner.atoms": "experiment=atari100k",
+        "env.protocol": "experiment=atari100k",
+        "env.game": "env=boxing",
+        "network.hidden": "network=nature",
+        "wrapper._target_": "wrapper=rnd",
+        "agent._target_": "the default options",
+    }
+    assert {key: origins[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "ending"),
+    [
+        ("experiment=atari100k env=CartPole-v1", "It is set by experiment=atari100k."),
+        ("env=cartpole --config mine.yaml", "It is set by --config mine.yaml."),
+        ("env=cartpole --config mine.yaml score.aim=2", "target, window."),
+        ("env=cartpole score.aim={}", "target, window."),
+    ],
+)
+def test_an_unknown_key_that_was_not_typed_is_traced_to_its_file(cli, words, ending):
+    write("mine.yaml", "record.aim: 1")
+    assert cli("train", *words.split(), "--cfg", status=2).err.strip().endswith(ending)
 
 
 @pytest.mark.parametrize(
@@ -171,9 +199,14 @@ def test_a_typed_runner_does_not_silently_replace_settings_that_were_meant_for_i
             "no effect without runner.atoms",
         ),
         (
-            "env=cartpole runner=world_model runner.policy=dqn runner.policy.reset_keep=1",
+            "env=pong runner=world_model runner.policy=dqn runner.policy.reset_keep=1",
             "runner.policy.resets=1",
             "runner.policy.reset_keep has no effect without runner.policy.resets",
+        ),
+        (
+            "env=cartpole runner=dqn runner.resets=1 runner.reset_keep=1",
+            "env=pong",
+            "no effect on dense layers",
         ),
     ],
 )

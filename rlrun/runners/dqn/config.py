@@ -64,10 +64,11 @@ class DQNConfig(ReplayConfig):
         if self.image_shift and not spec.image_keys:
             raise UsageError("runner.image_shift moves images, and this env shows none. Set it to 0.")
 
-    def keys_without_effect(self) -> dict[str, str]:
+    def keys_without_effect(self, network: NetworkConfig) -> dict[str, str]:
         keys = (
             ("target_every", self.tau, "with runner.tau"),
             ("largest_return", not self.atoms, "without runner.atoms"),
+            ("reset_keep", not (network.channels or network.encoder), "on dense layers, which start anew"),
             ("reset_keep", not self.resets, "without runner.resets"),
             ("anneal_fraction", not self.anneals, "without runner.first_n_step or runner.first_gamma"),
         )

@@ -10,6 +10,7 @@ from rlrun.core.options import Bounds, Count, CountOrZero, Role
 from rlrun.core.protocols import Runner
 from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed
+from rlrun.networks.config import NetworkConfig
 from rlrun.networks.world.config import ModelConfig
 from rlrun.replay.storage import Storage
 from rlrun.runners.config import AnyRunnerConfig, RunnerConfig, RunnerParts, Workload
@@ -84,10 +85,10 @@ class WorldModelConfig(AnyRunnerConfig):
             "the world model (runner.model.*)": self.model.estimate_bytes(spec),
         }
 
-    def keys_without_effect(self) -> dict[str, str]:
+    def keys_without_effect(self, network: NetworkConfig) -> dict[str, str]:
         return {
             f"policy.{key}": reason.replace("runner.", "runner.policy.")
-            for key, reason in self.policy.keys_without_effect().items()
+            for key, reason in self.policy.keys_without_effect(network).items()
         }
 
     def warnings(self, steps: int) -> list[str]:
