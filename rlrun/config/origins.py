@@ -29,10 +29,11 @@ def by_option(files: Tree, choices: dict[str, str], catalog: Catalog) -> Layers:
 
     def set_by(group: str) -> dict[str, Any]:
         alone = flattened(catalog.compose({group: choices[group]})).items()
+        own = (f"{group}.", "score.") if group == "env" else f"{group}."
         return {
             key: value
             for key, value in flattened(files).items()
-            if (key, value) in alone and (key.startswith(f"{group}.") or (key, value) not in usual.items())
+            if (key, value) in alone and (key.startswith(own) or (key, value) not in usual.items())
         }
 
     groups = sorted(choices, key=lambda group: group != "experiment")  # typed options win over it

@@ -161,6 +161,9 @@ def test_why_tells_an_experiment_from_the_options_beside_it(cli):
         "agent._target_": "the default options",
     }
     assert {key: origins[key] for key in expected} == expected
+    assert (
+        cli("train", "env=take_cover", "--why", "--json").json["origins"]["score.metric"] == "env=take_cover"
+    )
 
 
 @pytest.mark.parametrize(

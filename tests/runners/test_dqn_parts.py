@@ -12,7 +12,9 @@ from rlrun.networks.actor import Actor
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.shifts import shifted
+from rlrun.replay.n_step import n_step_batch
 from rlrun.replay.priorities import Priorities
+from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
 from rlrun.runners.dqn.config import DQNConfig
 from tests.helpers import DQN_PARTS, NO_EXTRAS, differences, random_rollouts, rows, tiny, tiny_config
@@ -91,7 +93,7 @@ def test_with_atoms_and_two_choices_the_scores_add_up_to_the_mean_of_the_choices
         torch.nn.init.normal_(parameter, generator=generator)
     inputs = [torch.randn(4, 3, generator=generator)]
     scores, value, _ = Actor(policy)(inputs, None)
-    fit = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 7), 1 / 7))
+    fit = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 1, 7), 1 / 7))
     torch.testing.assert_close(fit.q, value[:, 0] + scores[:, 2] + scores[:, 3], atol=1e-4, rtol=1e-4)
 
 
@@ -136,6 +138,33 @@ def test_a_soft_value_holds_the_entropy_that_munchausen_leaves(cli, atoms):
     assert rlrun.load("run", trust=True).value(np.zeros(1)) == pytest.approx(4 + 4 * np.log(2), abs=0.2)
 
 
+@pytest.mark.parametrize("atoms", [None, 101])
+def test_with_atoms_a_choice_learns_its_own_munchausen_term_alone(atoms):
+    """A new network's choices are uniform, over three options and over two, and all its values are 0."""
+    env = tiny_config("Mimic", actions="multi_discrete")
+    config = DQNConfig(atoms=atoms, largest_return=20, temperature=1, munchausen=0.9, learning_starts=10**6)
+    network = config.build_policy(NetworkConfig(hidden=[4]), env.spec, False, seed=0)
+    with torch.no_grad():
+        if atoms:
+            network.value_head.linear.bias[atoms // 2] = 50  # no return is then clipped
+    dqn = config.build(network, None, num_envs=2, seed=0)
+    dqn.update(*random_rollouts(env, 2, 4), 0)
+    batch = n_step_batch(
+        dqn._feed.storage, *draw_uniformly(dqn._feed.storage, 8, np.random.default_rng(0)), 1
+    )
+    action = torch.from_numpy(env.spec.actions.columns(batch.action))
+    target = dqn._td_target(batch, dqn._outputs(network, batch.before), action, 0.5)
+
+    (earned, discount), entropies = batch.returns(0.5, None), np.log([3, 2])
+    assert discount.any()
+    if atoms:
+        expected = (earned + discount * entropies.mean())[:, None] - 0.9 * entropies
+        target = target @ network.support.atoms
+    else:
+        expected = earned + (discount - 0.9) * entropies.sum()
+    assert target.numpy() == pytest.approx(expected, abs=1e-4)
+
+
 def test_each_transition_can_keep_its_own_mask():
     env = tiny_config("Masked")
     (rollout,) = random_rollouts(env, 1, 25)
@@ -151,7 +180,7 @@ def test_each_choices_softmax_has_the_gaps_of_its_own_returns(atoms):
     network = DQNConfig(atoms=atoms).build_policy(NetworkConfig(hidden=[8]), spec, False, 0)
     torch.nn.init.normal_(network.action_head.bias, generator=torch.Generator().manual_seed(0))
     outputs, actions = network([torch.zeros(2, 3)]), torch.tensor([[0, 2], [1, 3]])
-    q = network.fit(outputs, actions, torch.zeros((2, atoms) if atoms else 2)).q
+    q = network.fit(outputs, actions, torch.zeros((2, 1, atoms) if atoms else 2)).q
     log_chance = network.policy(outputs, torch.ones(2, 4, dtype=bool), 0.5).log_prob(actions)
     # With atoms, `q` is the mean over the two choices.
     torch.testing.assert_close(0.5 * log_chance.diff(), q.diff() * (2 if atoms else 1))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
+from rlrun.networks.distributions import Categorical
 from rlrun.networks.policy import Head
 from rlrun.networks.support import Support
 from rlrun.runners.dqn.config import DQNConfig
@@ -34,15 +35,26 @@ class CategoricalQNetwork(QNetwork):
     def advantages(self, outputs: Tensor) -> Tensor:
         return self.support.mean(outputs) @ self.centring
 
-    def target(self, outputs: Tensor, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
-        """[R, K]: the distribution of y."""
-        mixture = (chances[:, None] @ outputs.softmax(2))[:, 0]
-        return self.support.backed_up(mixture / len(self.spec.actions.groups), earned, discount)
+    def entropy(self, policy: Categorical) -> Tensor:
+        """A state is worth the mean of its choices' soft values."""
+        return policy.entropy() / len(self.spec.actions.groups)
+
+    def target(
+        self, outputs: Tensor, chances: Tensor, earned: Tensor, by_choice: Tensor, discount: Tensor
+    ) -> Tensor:
+        """[R, G or 1, K]: the distribution of y.
+
+        A choice gets its own term alone. Nothing would cancel the others', and its values would sink.
+        """
+        mixture = (chances[:, None] @ outputs.softmax(2))[:, 0] / len(self.spec.actions.groups)
+        return torch.stack(
+            [self.support.backed_up(mixture, earned + own, discount) for own in by_choice.unbind(1)], 1
+        )
 
     def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
         logits = outputs.take_along_dim(action[..., None], 1)  # [R, G, K]
-        cross_entropy = -(target * logits.log_softmax(2).mean(1)).sum(1)
-        divergence = cross_entropy.detach() + target.xlogy(target).sum(1)
+        cross_entropy = -(target * logits.log_softmax(2)).sum(2).mean(1)
+        divergence = cross_entropy.detach() + target.xlogy(target).sum(2).mean(1)
         return Fit(cross_entropy, divergence, self.support.mean(logits.detach()).mean(1))
 
     def acting_heads(self) -> tuple[Head, Head]:

@@ -79,7 +79,7 @@ class DQN:
             fit = online.fit(outputs, action, target)
             losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
             if config.atoms:
-                step["at_largest_return"] = (target[:, 0] + target[:, -1]).mean()
+                step["at_largest_return"] = (target[..., 0] + target[..., -1]).mean()
             if priorities:
                 importance = self._tensor(priorities.importance(batch.first, batch.lane))
                 losses = losses * importance
@@ -112,15 +112,16 @@ class DQN:
         later, temperature = self._outputs(target, batch.after), config.temperature
         chooser, seen = (online, self._outputs(online, batch.after)) if config.double_q else (target, later)
         policy = chooser.policy(seen, self._tensor(batch.next_action_mask), temperature or 1)
-        if not temperature:
-            return target.target(later, target.one_hot(policy.mode()), earned, discount)
+        chances = policy.log_probs.exp() if temperature else target.one_hot(policy.mode())
+        if temperature:
+            earned = earned + discount * temperature * target.entropy(policy)
 
-        earned = earned + discount * temperature * policy.entropy()
+        munchausen = earned.new_zeros(len(earned), 1)  # or [R, G], a term for each choice
         if config.munchausen:
             legal = self._tensor(self.rings["legal_before"].at(batch.first, batch.lane))
-            log_chance = online.policy(outputs, legal, temperature).log_prob(action)
-            earned += config.munchausen * temperature * log_chance.clamp_(min=_LEAST_LOG_CHANCE)
-        return target.target(later, policy.log_probs.exp(), earned, discount)
+            log_chances = online.policy(outputs, legal, temperature).log_probs.gather(1, action)
+            munchausen = config.munchausen * temperature * log_chances.clamp_(min=_LEAST_LOG_CHANCE)
+        return target.target(later, chances, earned, munchausen, discount)
 
     def _outputs(self, network: QNetwork, observations: Arrays) -> Tensor:
         most, parts = self._config.image_shift, network.rows(observations, leading_axes=1)

@@ -66,9 +66,17 @@ class QNetwork(Policy):
         """[R, G] actions as [R, A] chances."""
         return self.centring.new_zeros(len(action), len(self.centring)).scatter_(1, action, 1)
 
-    def target(self, outputs: Tensor, chances: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
-        """[R] y = `earned` + `discount` × Σ π(a') Q(s', a')"""
-        return earned + discount * self._to_reward_scale(self._expected_q(outputs, chances))
+    def entropy(self, policy: Categorical) -> Tensor:
+        """[R]: what a soft value gains, for each unit of temperature."""
+        return policy.entropy()
+
+    def target(
+        self, outputs: Tensor, chances: Tensor, earned: Tensor, by_choice: Tensor, discount: Tensor
+    ) -> Tensor:
+        """[R] y = `earned` + Σ `by_choice` + `discount` × Σ π(a') Q(s', a'). `by_choice` is [R, G or 1]."""
+        return (
+            earned + by_choice.sum(1) + discount * self._to_reward_scale(self._expected_q(outputs, chances))
+        )
 
     def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
         q = self._expected_q(outputs, self.one_hot(action))
