@@ -1,20 +1,30 @@
 """Atari-100k: the 26 games, what each part of the learner adds, and what a game costs."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from benchmarks.processes import NO_EXTRAS, checked_out, peak_bytes, released_train, rlrun_train
 from benchmarks.progress import run_seeds
-from benchmarks.scores import timed_score
+from benchmarks.scores import ON_ONE_CORE, timed_score
+from rlrun.config.catalog import Catalog
+from rlrun.config.checks import completed
+from rlrun.config.composing import compose
+from rlrun.config.devices import set_up_torch
+from rlrun.config.overrides import parse_words
 from rlrun.core.machine import processor_name
+from rlrun.core.progress import PlainDisplay
+from rlrun.core.torch_setup import prepare_process
 from rlrun.envs.atari.suites import SUITES
+from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.reports.atari import Method, human_normalised
 from rlrun.reports.published import CREDITS, published_scores
 
 TUNED_ON = "pong", "breakout", "boxing", "seaquest", "qbert", "ms_pacman"
 HELD_OUT = tuple(game for game in SUITES["atari100k"] if game not in TUNED_ON)
+_TURNS = 30
 _WITHOUT = {
     "munchausen": ("runner.munchausen=0", "runner.temperature=0"),
     "resets": ("runner.resets=0",),
@@ -67,6 +77,42 @@ def atari100k_parts() -> dict[str, Any]:
 
     names = [f"{part} {game}" for part in _WITHOUT for game in ("breakout", "seaquest")]
     return {"without": run_seeds("atari100k_parts", dict.fromkeys(names, (0,)), of)}
+
+
+def atari100k_part_times() -> dict[str, Any]:
+    """The time that a step of Seaquest takes without each part, as a share of the whole learner's.
+
+    The learners take short turns in one process, since a shared machine drifts by more than they differ.
+    """
+    prepare_process()
+    with contextlib.ExitStack() as stack:
+        learners = {part: stack.enter_context(_learner(*words)) for part, words in _WITHOUT.items()}
+        whole = stack.enter_context(_learner())
+        shares: dict[str, list[float]] = {part: [] for part in learners}
+        for _ in range(_TURNS):
+            speed = whole.advance()[0]["steps_per_second"]
+            for part, learner in learners.items():
+                shares[part].append(speed / learner.advance()[0]["steps_per_second"])
+    return {
+        "quartiles": {
+            part: np.percentile(each, [25, 50, 75]).round(3).tolist() for part, each in shares.items()
+        }
+    }
+
+
+@contextlib.contextmanager
+def _learner(*words: str) -> Iterator[Any]:
+    """Past its random start, and with a log row for every 32 steps."""
+    # Only here: torch's pages, shared with this process, would lower the memory that other rows measure.
+    from rlrun.training.learning import Learning
+
+    words += "experiment=atari100k", "env=seaquest", "runner.updates_per_log=4", "runner.learning_starts=500"
+    config = completed(compose(parse_words([*words, *ON_ONE_CORE], [], takes_run=False), Catalog()).config)
+    with SimulatorBatch(config.played_env, config.num_envs, workers=0, timeout=config.env_timeout) as envs:
+        learning = Learning(config, envs, set_up_torch(config), False, PlainDisplay(quiet=True))
+        while learning.step < 600:
+            learning.advance()
+        yield learning
 
 
 def atari100k_world_model() -> dict[str, Any]:
