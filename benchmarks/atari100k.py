@@ -24,7 +24,7 @@ from rlrun.reports.published import CREDITS, published_scores
 
 TUNED_ON = "pong", "breakout", "boxing", "seaquest", "qbert", "ms_pacman"
 HELD_OUT = tuple(game for game in SUITES["atari100k"] if game not in TUNED_ON)
-_TURNS = 30
+_TURNS = 20
 _WITHOUT = {
     "munchausen": ("runner.munchausen=0", "runner.temperature=0"),
     "resets": ("runner.resets=0",),
