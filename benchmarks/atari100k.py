@@ -64,8 +64,9 @@ def atari100k() -> dict[str, Any]:
 
 
 def atari100k_sticky() -> dict[str, Any]:
-    """The six games that it was tuned on, trained and scored with sticky actions."""
-    return {"runs": _games("atari100k_sticky", TUNED_ON, "env.protocol=sticky")}
+    """The six games that it was tuned on, with sticky actions. The published IQMs are without them."""
+    runs = _games("atari100k_sticky", TUNED_ON, "env.protocol=sticky")
+    return {"iqm": _iqms(runs, runs), "runs": runs}
 
 
 def atari100k_parts() -> dict[str, Any]:
