@@ -25,14 +25,14 @@ def origins_of(tree: Tree, layers: Layers) -> dict[str, str]:
 
 def by_option(files: Tree, choices: dict[str, str], catalog: Catalog) -> Layers:
     """Hydra keeps no record of where the values in `files` came from, so each option is composed alone."""
-    usual = flattened(catalog.compose({}))
+    usual, composed = flattened(catalog.compose({})), flattened(files)
 
     def set_by(group: str) -> dict[str, Any]:
         alone = flattened(catalog.compose({group: choices[group]})).items()
         own = (f"{group}.", "score.") if group == "env" else f"{group}."
         return {
             key: value
-            for key, value in flattened(files).items()
+            for key, value in composed.items()
             if (key, value) in alone and (key.startswith(own) or (key, value) not in usual.items())
         }
 

@@ -214,9 +214,7 @@ def _unknown_key(key: str, prefix: str, cls: type[Options], root: Tree) -> Unkno
         hint = f" It needs {' or '.join(f'{group}={part}' for part in owners)}."
     owner = f"{group}={root[group][TARGET]}" if group in BASES else group or "the top level"
     offered = ", ".join(option.name for option in fields(cls)) or "none"
-    error = UnknownKeyError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.")
-    error.key = key
-    return error
+    return UnknownKeyError(f"{key} is not a config key.{hint}\nKeys of {owner}: {offered}.", key)
 
 
 def _parts_with_key(group: str, name: str) -> list[str]:

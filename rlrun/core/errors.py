@@ -22,7 +22,9 @@ class UsageError(RlrunError):
 
 
 class UnknownKeyError(UsageError):
-    key: str
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class TrustError(UsageError):
