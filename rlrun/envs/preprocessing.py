@@ -7,6 +7,8 @@ import numpy as np
 
 from rlrun.core.records import Array
 
+_MAX_BAND = 4  # rows
+
 
 class AreaResize:
     """Shrinks uint8 [height, width] or [height, width, 3] frames by averaging over each pixel's area.
@@ -17,15 +19,24 @@ class AreaResize:
 
     def __init__(self, source: tuple[int, int], target: tuple[int, int]) -> None:
         self._target = target
-        self._rows = _area_weights(source[0], target[0], min_block=1)
+        # Each band of the target's rows reads a window of the source's, and the windows may overlap.
+        period = target[0] // math.gcd(source[0], target[0])
+        band = next(rows for rows in range(_MAX_BAND, 0, -1) if period % rows == 0)
+        bands = target[0] // band
+        self._step = step = source[0] // bands
+        window = source[0] - step * (bands - 1)
+        weights = _area_weights(source[0], target[0], min_block=target[0]).reshape(bands, band, -1)
+        self._rows = np.array([each[:, step * place :][:, :window] for place, each in enumerate(weights)])
         # Wider blocks waste multiplications, but BLAS is slow on very thin matrices.
         self._columns = _area_weights(source[1], target[1], min_block=16).T.copy()
-        self._total = np.float32(self._rows[0].sum() * self._columns[:, 0].sum())
+        self._total = np.float32(self._rows[0, 0].sum() * self._columns[:, 0].sum())
 
     def __call__(self, frame: Array) -> Array:
         if frame.ndim == 3:
             return np.stack([self(frame[:, :, channel]) for channel in range(frame.shape[2])], axis=-1)
-        rows = self._rows @ frame.astype(np.float32).reshape(-1, self._rows.shape[1], frame.shape[1])
+        pixels, (bands, _, window) = frame.astype(np.float32, order="C"), self._rows.shape
+        strides = self._step * pixels.strides[0], *pixels.strides
+        rows = self._rows @ np.ndarray((bands, window, frame.shape[1]), np.float32, pixels, 0, strides)
         sums = rows.reshape(-1, self._columns.shape[0]) @ self._columns
         sums /= self._total
         sums += np.float32(0.5)

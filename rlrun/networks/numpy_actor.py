@@ -80,11 +80,15 @@ def _convolution(layer: Any) -> Callable[[Array], Array]:
     bias = layer.bias.detach().numpy()
 
     def convolved(images: Array) -> Array:
-        (count, height, width, channels), (image, row, pixel, number) = images.shape, images.strides
+        (count, height, width, _), (image, row, pixel, _) = images.shape, images.strides
         places = count, (height - kernel) // stride + 1, (width - kernel) // stride + 1
-        strides = image, stride * row, stride * pixel, row, number
-        patches = np.ndarray((*places, kernel, kernel * channels), images.dtype, images, 0, strides)
-        return (patches.reshape(-1, len(weight)).dot(weight) + bias).reshape(*places, -1)
+        strides = image, stride * row, stride * pixel, row
+        # NumPy copies a patch's row far sooner as one opaque item than number by number.
+        item = np.dtype((np.void, kernel * pixel))
+        patches = np.ndarray((*places, kernel), item, images, 0, strides).copy().view(images.dtype)
+        outputs = patches.reshape(-1, len(weight)).dot(weight)
+        outputs += bias
+        return outputs.reshape(*places, -1)
 
     return convolved
 
@@ -104,7 +108,7 @@ def _layer(layer: Any) -> Callable[[Array], Array]:
     if isinstance(layer, nn.Tanh):
         return np.tanh
     if isinstance(layer, nn.ReLU):
-        return lambda rows: np.maximum(rows, 0)
+        return lambda rows: np.maximum(rows, 0, out=rows)
     if isinstance(layer, nn.Conv2d):
         return _convolution(layer)
     weight, bias = layer.weight.detach().numpy().T, layer.bias.detach().numpy()
