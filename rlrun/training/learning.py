@@ -40,8 +40,9 @@ class Learning:
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = collector = Collector(envs, self._runner.agent, config.seed, display)
+        busy_cores = (config.threads or 1) if device == "cpu" else 1
         self._acting = (
-            Overlapped(collector, self._runner, self._learn, config.rollout_steps)
+            Overlapped(collector, self._runner, self._learn, config.rollout_steps, busy_cores)
             if config.overlap and policy
             else InTurns(
                 collector,

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import rlrun
+from rlrun.core.affinity import pin_process
 from rlrun.core.errors import RlrunError, SimulatorCrash
 from rlrun.envs import janitor
 from rlrun.envs.batch.buffers import Buffers
@@ -80,14 +81,15 @@ class WorkerLink:
         buffers: Buffers,
         indices: range,
         timeout: float,
-        core: int | None,
+        cores: list[int],
     ) -> None:
+        """With no `cores`, it may run on any."""
         self.indices = indices
         self._set_up = config, render, len(buffers.reward), buffers.descriptor, indices
         self._descriptor = buffers.descriptor
         self._heartbeats = buffers.heartbeats[indices.start : indices.stop]
         self._timeout = timeout
-        self._core = core
+        self._cores = cores
         self._spawn()
 
     def _spawn(self) -> None:
@@ -112,14 +114,19 @@ class WorkerLink:
                 start_new_session=True,
             )
         (self._folder / janitor.NOTE).write_text(str(self._process.pid))
-        if self._core is not None:
-            with contextlib.suppress(OSError):
-                os.sched_setaffinity(self._process.pid, {self._core})
+        if self._cores:
+            pin_process(self._process.pid, self._cores)
         self._connection = Connection(ours.detach())
         self._poller = select.poll()
         self._poller.register(self._connection, select.POLLIN)
         self._post(sys.path)
         self._post(self._set_up)
+
+    def pin(self, cores: list[int]) -> None:
+        """Move the worker, with whatever its envs have started."""
+        if cores != self._cores:
+            self._cores = cores
+            pin_process(self._process.pid, cores)
 
     def _post(self, message: Any) -> None:
         # A dead worker is noticed when its answer is due.

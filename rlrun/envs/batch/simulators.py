@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from rlrun.core.affinity import one_core_each
 from rlrun.core.errors import EnvError, NumericError, SimulatorCrash
 from rlrun.core.machine import usable_cores
 from rlrun.core.planning import Position
@@ -76,18 +76,20 @@ class SimulatorBatch:
         self.observation = self._read_observation()
 
         workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
-        self._links: list[Link] = [] if workers else [LocalLink(config, render, buffers, range(num_envs))]
-        for worker, core in enumerate([None] * workers if shares_cores else _cores_to_pin(workers)):
+        cores = [] if shares_cores else one_core_each(workers)
+        self.workers: list[WorkerLink] = []
+        for worker in range(workers):
             indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)
-            self._links.append(WorkerLink(config, render, buffers, indices, timeout, core))
+            own = cores[worker : worker + 1]
+            self.workers.append(WorkerLink(config, render, buffers, indices, timeout, own))
+        self._links: list[Link] = [*self.workers] or [LocalLink(config, render, buffers, range(num_envs))]
 
     def __enter__(self) -> SimulatorBatch:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for link in self._links:
-            if isinstance(link, WorkerLink):
-                link.hang_up()
+        for worker in self.workers:
+            worker.hang_up()
         for link in self._links:
             link.close()
         self._buffers.close()
@@ -303,12 +305,3 @@ class SimulatorBatch:
 
 def _replays(history: EpisodeHistory, indices: Iterable[int]) -> dict[int, tuple[EpisodeStart, Array]]:
     return {index: (start, history.actions(index)) for index in indices if (start := history.starts[index])}
-
-
-def _cores_to_pin(workers: int) -> list[int | None]:
-    """One core each, if there is a worker for every core: a worker and its engines then wake each other
-    on a warm core. Fewer workers stay free to move, or runs side by side would pile onto the same cores.
-    """
-    if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) == workers:
-        return [*sorted(cores)]
-    return [None] * workers
