@@ -141,7 +141,8 @@ def explore_red_blue_doors() -> dict[str, Any]:
 
 def explore_take_cover() -> dict[str, Any]:
     """Whether RND's defaults do harm where the reward is dense."""
-    return _compared("explore_take_cover", "env=take_cover", seeds=range(5), bonuses=("rnd", "none"))
+    words = "env=take_cover", "steps=150k", "runner.rollout_steps=128"
+    return _compared("explore_take_cover", *words, seeds=range(5), bonuses=("rnd", "none"))
 
 
 def speed_bonuses() -> dict[str, Any]:

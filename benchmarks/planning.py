@@ -13,7 +13,7 @@ from rlrun.core.statistics import mean_interval95
 from rlrun.envs.doom.config import DoomConfig
 
 PLANNERS = "planner", "mcts"
-_HALF_TRAINED = "env=take_cover", "steps=16k", "schedule_steps=150k", "overlap=false", "threads=1"
+_HALF_TRAINED = "experiment=take_cover", "steps=16k", "schedule_steps=150k", "threads=1"
 
 
 def _without_training(*words: str, agents: tuple[str, ...] = PLANNERS) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def world_take_cover() -> dict[str, Any]:
 def world_take_cover_policy() -> dict[str, Any]:
     """A policy that is trained inside a model of take_cover, on the defaults, beside PPO."""
     result = timed_score("env=take_cover", "runner=world_model", name="world_take_cover_policy")
-    return {"runs": [result | {"ppo": timed_score("env=take_cover", f"steps={result['step']}")}]}
+    ppo = timed_score("env=take_cover", "runner.rollout_steps=128", f"steps={result['step']}")
+    return {"runs": [result | {"ppo": ppo}]}
 
 
 def world_pong() -> dict[str, Any]:

@@ -84,13 +84,17 @@ env LunarLander-v3: &lander
     batch_size: 256
     entropy_coef: 0.003
 env LunarLanderContinuous-v3: *lander
-env take_cover: &prompt_rewards  # what an action earns follows within a second or two
-  runner:
+env defend_the_line:  # what an action earns follows within a second or two
+  runner: &prompt_rewards
     gamma: 0.98
     gae_lambda: 0.9
     entropy_coef: 0.001
     hidden_critic: false
-env defend_the_line: *prompt_rewards
+env take_cover:
+  steps: 100_000
+  runner:
+    <<: *prompt_rewards
+    rollout_steps: 64  # at 32, it learns a worse policy
 env my_way_home:  # the goal is hundreds of steps away
   steps: 1_499_136
   num_envs: 16
