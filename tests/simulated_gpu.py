@@ -4,7 +4,6 @@ from collections import Counter
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 DEVICE, CPU = torch.device("meta"), torch.device("cpu")
@@ -37,6 +36,17 @@ class OnDevice(torch.Tensor):
         return self.cpu().tolist()
 
 
+def _mapped(function, value):
+    """Over the tensors in it. torch's own pytrees take several times as long as a small operation."""
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)([_mapped(function, each) for each in value])
+    if isinstance(value, dict):
+        return {key: _mapped(function, each) for key, each in value.items()}
+    return value
+
+
 class SimulatedGpu(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls):
@@ -48,7 +58,8 @@ class SimulatedGpu(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs, kind = dict(kwargs or {}), function.overloadpacket
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        tensors = []
+        _mapped(tensors.append, (args, kwargs))
         there = [each for each in tensors if isinstance(each, OnDevice)]
         if not there and kwargs.get("device") != DEVICE:
             return function(*args, **kwargs)
@@ -72,12 +83,11 @@ class SimulatedGpu(TorchDispatchMode):
             )
 
         given = {id(each.values_on_host): each for each in there}
-        args, kwargs = tree_map_only(OnDevice, lambda each: each.values_on_host, (args, kwargs))
+        args, kwargs = _mapped(lambda each: getattr(each, "values_on_host", each), (args, kwargs))
         result = function(*args, **kwargs | ({"device": CPU} if "device" in kwargs else {}))
         if not stays:
             return result
-        return tree_map_only(
-            torch.Tensor,
+        return _mapped(
             lambda each: (
                 given[id(each)] if id(each) in given and function._schema.is_mutable else OnDevice(each)
             ),
