@@ -7,6 +7,7 @@ import time
 import psutil
 import pytest
 
+from rlrun.core.affinity import pin_process
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.runners.ppo.learner import PPO
 from tests.helpers import NO_EXTRAS
@@ -22,7 +23,7 @@ def two_cores():
         pytest.skip("it needs two cores")
     os.sched_setaffinity(0, cores)
     yield cores
-    os.sched_setaffinity(0, own)
+    pin_process(os.getpid(), own)  # torch's new threads would spin on another test's core
 
 
 def cores_of(worker):

@@ -41,6 +41,7 @@ SAC_AT_ONCE = AS_A_BOX, *DQN_AT_ONCE, "runner=sac"
 
 @pytest.fixture
 def gpu(monkeypatch):
+    torch.set_num_threads(1)  # or an earlier test's number would stand
     for module in ("training.loop", "evaluation.agent_source"):
         monkeypatch.setattr(f"rlrun.{module}.set_up_torch", lambda _: str(DEVICE))
     with SimulatedGpu() as simulated:
