@@ -8,7 +8,8 @@ from rlrun.envs.spaces import ObservationCodec
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [((120, 160), (48, 64)), ((210, 160), (84, 84)), ((210, 160), (64, 64)), ((25, 16), (7, 16))],
+    [((120, 160), (48, 64)), ((210, 160), (84, 84)), ((210, 160), (64, 64)), ((25, 16), (7, 16))]
+    + [((210, 160), (side, side)) for side in (17, 67, 96, 128)],
 )
 def test_resize_is_the_exact_area_mean(source, target):
     frame = np.random.default_rng(0).integers(256, size=source, dtype=np.uint8)
