@@ -30,7 +30,7 @@ class CoreSplit:
 
     def spread_the_workers(self) -> None:
         if self._for_collecting:
-            pin_thread(self._cores)
+            self.free_the_actor()
             for worker, core in zip(self._workers, self._cores, strict=True):
                 worker.pin([core])
 
