@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.layers import Tanh, initialized, sequential, zeroed
+from rlrun.networks.layers import initialized, sequential, zeroed
 from rlrun.networks.user_encoder import UserEncoder
 
 
@@ -58,7 +58,7 @@ def dense_layers(config: NetworkConfig, inputs: int, generator: torch.Generator)
         yield initialized(nn.Linear(inputs, outputs), generator)
         if config.layer_norm:
             yield nn.LayerNorm(outputs)
-        yield nn.ReLU(inplace=True) if config.activation == "relu" else Tanh()
+        yield nn.ReLU(inplace=True) if config.activation == "relu" else nn.Tanh()
         inputs = outputs
 
 

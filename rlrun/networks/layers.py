@@ -5,18 +5,13 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlrun.core.machine import processor_name
-
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
-_WORTH_NUMPY = 4096  # numbers
-_ON_INTEL = "Intel" in processor_name()
 
 
 def initialized(layer: Layer, generator: torch.Generator) -> Layer:
@@ -51,28 +46,3 @@ class Affine:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return functional.linear(inputs, self.weight, self.bias)
-
-
-class Tanh(nn.Tanh):
-    """torch hands tanh to MKL, which off Intel's processors can take ten times as long as NumPy."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if (
-            not (_ON_INTEL or torch.compiler.is_compiling())
-            and input.is_cpu
-            and input.numel() >= _WORTH_NUMPY
-        ):
-            return _NumpyTanh.apply(input)
-        return input.tanh()
-
-
-class _NumpyTanh(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, inputs: Tensor) -> Tensor:
-        outputs = torch.from_numpy(np.tanh(inputs.detach().numpy()))
-        context.save_for_backward(outputs)
-        return outputs
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward.default(gradient, *context.saved_tensors)

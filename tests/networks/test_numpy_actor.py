@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
-from rlrun.networks import layers
 from rlrun.networks.actor import Actor
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
@@ -63,14 +62,3 @@ def test_numpy_acts_as_torch_does_on_images(shared):
         assert len(policy.encoder.stacks) == 1
         for ours, theirs in zip(in_numpy(actor)(arrays), actor(rows, None), strict=False):
             np.testing.assert_allclose(ours, theirs, atol=1e-4)
-
-
-def test_tanh_through_numpy_has_torchs_values_and_gradient(monkeypatch):
-    monkeypatch.setattr(layers, "_ON_INTEL", False)
-    inputs = (3 * torch.randn(256, 64, generator=torch.Generator().manual_seed(0))).requires_grad_()
-    ours, theirs = layers.Tanh()(inputs), inputs.tanh()
-    assert type(ours.grad_fn) is not type(theirs.grad_fn)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(each, inputs, inputs.detach()) for each in (ours, theirs))
-    )
