@@ -5,7 +5,7 @@ import copy
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,9 @@ _PACKAGE = Path(rlrun.__file__).parent
 BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 _HYDRAS_OWN = {"hydra", "_dummy_empty_config_.yaml"}  # in its store
+# Hydra's settings for its own command line take half the time of a composition, and nothing here reads them.
+_UNUSED = "output", "launcher", "sweeper", "help", "hydra_help", "hydra_logging", "job_logging", "env"
+_ROOT = {"defaults": ["config", *({f"override hydra/{group}": None} for group in _UNUSED)]}
 
 # Games and scenarios that need no file of their own.
 _GENERATED_ENVS: dict[str, Tree] = {
@@ -64,7 +67,7 @@ def hydra_at(folder: Path) -> Iterator[None]:
 
 
 # Hydra is slow, and a sweep composes the same options for many jobs.
-_BUILT_IN_TREES: dict[tuple[tuple[str, str], ...], Tree] = {}
+_TREES: dict[Hashable, Tree] = {}
 
 
 class Catalog:
@@ -122,21 +125,20 @@ class Catalog:
 
     def compose(self, choices: dict[str, str]) -> Tree:
         """The YAML files' values for these options. Interpolations are left for later."""
-        if self._user_files:
-            return self._composed(choices)
-        if (key := tuple(choices.items())) not in _BUILT_IN_TREES:
-            _BUILT_IN_TREES[key] = self._composed(choices)
-        return copy.deepcopy(_BUILT_IN_TREES[key])
+        if (key := (*choices.items(), *self._clean_copies.items())) not in _TREES:
+            _TREES[key] = self._composed(choices)
+        return copy.deepcopy(_TREES[key])
 
     def _composed(self, choices: dict[str, str]) -> Tree:
         arguments = [f"{group}='{option}'" for group, option in choices.items()]
         with self._search_path() as extra, hydra_at(BUILT_IN):
+            ConfigStore.instance().store("root", _ROOT)
             for name in self._generated_envs_for(choices):
                 ConfigStore.instance().store(name, _GENERATED_ENVS[name], group="env")
             try:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
-                    composed = compose("config", arguments + extra)
+                    composed = compose("root", arguments + extra)
             except (HydraException, OmegaConfBaseException, ValueError) as error:
                 cause = str(error).split("\n\n")[0].strip() or error.__cause__
                 raise UsageError(f"The configs cannot be put together: {cause}") from error

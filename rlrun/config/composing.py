@@ -14,6 +14,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -264,8 +265,18 @@ def _escaped(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_plain, value))
+    return "${" not in value if type(value) is str else type(value) in (bool, int, float, NoneType)
+
+
 def _interpolated(tree: Tree) -> Tree:
     try:
+        if _is_plain(tree):  # OmegaConf would take long to find nothing to do
+            return tree
         resolved = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
     except RecursionError:
         raise too_deep("The config") from None

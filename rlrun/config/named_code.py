@@ -17,6 +17,7 @@ from rlrun.core.user_code import find_module, is_file_name, split_reference
 from rlrun.envs.wrapping import NamedWrapper
 
 INSTALLED = ("site-packages", "dist-packages")
+_PYTHON_AND_RLRUN = Path(sysconfig.get_path("stdlib")).resolve(), Path(rlrun.__file__).resolve().parent
 
 
 def foreign_code_in(tree: Tree) -> str | None:
@@ -61,8 +62,7 @@ def places_of(source: str) -> list[Path]:
 
 def is_users_own(path: Path) -> bool:
     """Not part of Python, of rlrun or of an installed package."""
-    others = Path(sysconfig.get_path("stdlib")).resolve(), Path(rlrun.__file__).resolve().parent
-    return not set(path.parts) & set(INSTALLED) and not any(map(path.is_relative_to, others))
+    return not set(path.parts) & set(INSTALLED) and not any(map(path.is_relative_to, _PYTHON_AND_RLRUN))
 
 
 def files_under(place: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:

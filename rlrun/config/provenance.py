@@ -1,6 +1,7 @@
 """The code that a run is trained with: the user's own files, their git commit, and the env's packages."""
 
 import contextlib
+import functools
 import itertools
 import subprocess
 import sys
@@ -73,14 +74,20 @@ def _loaded_from(roots: list[Path]) -> dict[str, Path]:
         for name, module in list(sys.modules.items())
         if name != MAIN and isinstance(module, ModuleType)
     )
-    local = (name for name in names if isinstance(name, str) and not any(each in name for each in INSTALLED))
-    paths = [Path(name).resolve() for name in local] if roots else []
+    paths = [path for name in names if isinstance(name, str) and (path := _own_file(name))] if roots else []
     files: dict[str, Path] = {}
     for root, path in itertools.product(roots, paths):
-        if path.is_relative_to(root) and is_users_own(path) and path.is_file() and path not in files.values():
+        if path.is_relative_to(root) and path.is_file() and path not in files.values():
             name = str(path.relative_to(root.parent if (root / "__init__.py").exists() else root))
             files[str(path) if name in files else name] = path
     return files
+
+
+@functools.cache  # thousands of modules are loaded
+def _own_file(name: str) -> Path | None:
+    if any(each in name for each in INSTALLED):
+        return None
+    return path if is_users_own(path := Path(name).resolve()) else None
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:

@@ -145,7 +145,7 @@ def _part_key(parent: type[Options], name: str) -> str | None:
     return LEARNER if issubclass(parent, WorldModelConfig) and name == "policy" else None
 
 
-_types_of: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
+_types_of: Callable[..., dict[str, Any]] = functools.cache(get_type_hints)
 
 
 def _section_class(parent: type[Options], name: str, content: Any) -> Any:
@@ -174,7 +174,7 @@ def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> 
             raise _unknown_key(
                 next(iter(flattened({name: content[name]}, prefix)), f"{prefix}{name}"), prefix, cls, root
             )
-    kinds = get_type_hints(cls, include_extras=True)
+    kinds = _types_of(cls, include_extras=True)
     values = {}
     for name, option in options.items():
         if section := _section_class(cls, name, content.get(name)):

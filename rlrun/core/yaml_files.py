@@ -1,6 +1,8 @@
 """Reads YAML as people write it, and writes YAML that reads back the same."""
 
 import contextlib
+import copy
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -61,14 +63,19 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def read_yaml(path: Path, by_hand: bool = True) -> dict[str, Any]:
     """A file that was written `by_hand` keeps its unquoted words. One that rlrun wrote needs no such care."""
     with _explained(path):
-        loader = (_AsWrittenLoader if by_hand else _Loader)(_bytes_of(path))
-        if (root := loader.get_single_node()) is None:
-            return {}
-        check_extent(root, path, _children)
-        content = loader.construct_document(root)
+        content = copy.deepcopy(_parsed(_bytes_of(path), by_hand, path))
     if content is not None and not isinstance(content, dict):
         raise UsageError(f"{path}, line 1: expected lines of the form `key: value`.")
     return content or {}
+
+
+@functools.lru_cache(maxsize=32)  # a command reads its run's config several times
+def _parsed(raw: bytes, by_hand: bool, path: Path) -> Any:
+    loader = (_AsWrittenLoader if by_hand else _Loader)(raw)
+    if (root := loader.get_single_node()) is None:
+        return None
+    check_extent(root, path, _children)
+    return loader.construct_document(root)
 
 
 def comment_lines(path: Path) -> list[str]:
