@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Compiled first, because many tests start a new process.
-PYTEST := $(BIN)/python -m compileall -q rlrun && $(BIN)/pytest -n 2 --dist worksteal -q
+PYTEST := $(BIN)/python -m compileall -q rlrun tests && $(BIN)/pytest -n 2 --dist worksteal -q
 
 .PHONY: run test check lint bench
 

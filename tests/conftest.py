@@ -19,6 +19,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # each full collection would search all of torch
+    gc.set_threshold(10_000)  # as in a command
 
 
 @pytest.fixture(autouse=True)
@@ -46,9 +47,10 @@ def _no_waiting_for_the_disk(monkeypatch):
 def _forget_users_modules(tmp_path, monkeypatch):
     """Each test may write a module of the same name."""
     monkeypatch.setattr(sys, "path", list(sys.path))
+    earlier = set(sys.modules)
     yield
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+    for name in sys.modules.keys() - earlier:
+        if str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]
 
 

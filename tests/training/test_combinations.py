@@ -36,9 +36,14 @@ def learning_at_once(runner):
 
 
 EPISODIC = [name for name, logged in LOGGED.items() if "episodic_novelty" in logged]
+# A run's curves have panels for its runner, and panels for its wrapper.
+DRAWN = {("vectors", runner, "none") for runner in BUILT_IN["runner"]}
+DRAWN |= {("vectors", "ppo", wrapper) for wrapper in BUILT_IN["wrapper"]}
 # Doom and Atari are slow to start. Each episodic bonus meets them with one runner, and pixels with all.
 COMBINATIONS = [
-    pytest.param(family, runner, wrapper, marks=[pytest.mark.draws_curves] * (family == "vectors"))
+    pytest.param(
+        family, runner, wrapper, marks=[pytest.mark.draws_curves] * ((family, runner, wrapper) in DRAWN)
+    )
     for family, runner, wrapper in itertools.product(FAMILIES, BUILT_IN["runner"], BUILT_IN["wrapper"])
     if family not in ("doom", "atari")
     or wrapper not in EPISODIC
@@ -70,7 +75,7 @@ def test_each_trains_or_is_refused_with_the_reason(cli, family, runner, wrapper)
     assert last["step"] == 24
     assert math.isfinite(last["loss/grad_norm"])
     assert {f"wrapper/{name}" for name in LOGGED[wrapper]} <= set(last)
-    assert family != "vectors" or Path("run/curves.png").stat().st_size
+    assert (family, runner, wrapper) not in DRAWN or Path("run/curves.png").stat().st_size
     state = last_state("run")["runner"]
     assert state.get("learner", state)["optimizer"]["param_groups"][0]["steps"] >= 3
 

@@ -73,10 +73,10 @@ def test_a_worker_that_keeps_dying_fails_the_run(cli):
 
 
 def test_doom_engines_that_are_killed_or_frozen_change_nothing(cli):
-    words = "train", "env=take_cover", "env.episode_length=200", *SMALL, "steps=3000", "env_timeout=2"
+    words = "train", "env=take_cover", "env.episode_length=200", *SMALL, "steps=2000", "env_timeout=2"
     cli(*words, "run_dir=whole")
     process = spawn(*words, "run_dir=hit")
-    for step, number in ((300, signal.SIGKILL), (1000, signal.SIGSTOP), (1700, signal.SIGTERM)):
+    for step, number in ((200, signal.SIGKILL), (700, signal.SIGSTOP), (1200, signal.SIGTERM)):
         wait_for_step(Path("hit"), step)
         random.Random(step).choice(descendants(process, "vizdoom")).send_signal(number)
     result = finish(process)

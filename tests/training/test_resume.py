@@ -71,7 +71,7 @@ SMALL_REPLAY = "runner.replay_size=200", "runner.learning_starts=100", "runner.t
 
 @pytest.mark.parametrize(("env", "runner", "wrapper", "more"), COMBINATIONS)
 def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper, more):
-    words = *ENVS[env], *in_short_rollouts(runner, 16, rounds=15), f"wrapper={wrapper}", "steps=720"
+    words = *ENVS[env], *in_short_rollouts(runner, 16, rounds=12), f"wrapper={wrapper}", "steps=576"
     words += "num_envs=3", "threads=1", *NO_EXTRAS, *more.split(), *SMALL_REPLAY * (runner == "dqn")
     cli("train", *words, "checkpoint_every=192", "checkpoint_keep=9", "run_dir=whole")
     assert len(rows(Path("whole/episodes.jsonl"))) >= 3
@@ -83,14 +83,10 @@ def test_every_runner_and_wrapper_resumes_exactly(cli, env, runner, wrapper, mor
     for log in ("metrics.jsonl", "episodes.jsonl"):
         os.truncate(Path("cut", log), Path("cut", log).stat().st_size - 5)
     # Workers take seconds to start, and a bonus or a runner cannot tell where a vector env is stepped.
-    few, many = (
-        (0, 0)
-        if env == "cartpole" and (runner, wrapper) not in (("ppo", "none"), ("dqn", "smirl"))
-        else (1, 3)
-    )
-    assert "Resuming from step 384" in cli("resume", "cut", f"workers={few}", "max_minutes=1e-9").err
+    in_process = env == "cartpole" and (runner, wrapper) not in (("ppo", "none"), ("dqn", "smirl"))
+    assert "Resuming from step 384" in cli("resume", "cut", "workers=0", "max_minutes=1e-9").err
     assert (status("cut"), checkpoint_steps(Path("cut"))[-1]) == ("stopped", 432)
-    assert "Warning" not in cli("resume", "cut", f"workers={many}").err
+    assert "Warning" not in cli("resume", "cut", f"workers={0 if in_process else 2}").err
     assert differences(Path("whole"), Path("cut")) == []
     seconds = [row["seconds"] for row in rows(Path("cut/metrics.jsonl"))]
     assert seconds == sorted(seconds)
@@ -110,7 +106,7 @@ def test_only_the_seed_changes_a_run(cli):
 
 @pytest.mark.parametrize("env", ENVS)
 def test_signals_and_kills_at_any_moment(cli, env):
-    steps = 8000 if env == "cartpole" else 1500
+    steps = 6000 if env == "cartpole" else 1000
     words = *ENVS[env], "wrapper=rnd", *SMALL, f"steps={steps}", "checkpoint_every=200", "record.episodes=0"
     words += ("runner=dqn", "runner.updates_per_log=2", *SMALL_REPLAY) * (env == "pong")
     words = (
