@@ -53,6 +53,11 @@ def test_a_file_may_choose_an_option_and_set_its_keys(cli):
     assert (config["env"]["max_steps"], config["runner"]["policy"]["n_step"]) == (5, 2)
 
 
+def test_a_file_is_read_anew_once_it_has_changed(cli):
+    for seed in (1, 2, 1, 1):
+        assert [each.json["seed"] for each in from_both_kinds_of_file(cli, f"seed: {seed}")] == [seed] * 2
+
+
 def test_an_interpolation_takes_a_number_as_written(cli):
     write("configs/experiment/mine.yaml", "# @package _global_\nrunner.lr: 1e-4\nname: lr-${runner.lr}")
     assert (
