@@ -1,7 +1,6 @@
 """A worker process's main program: `python -m rlrun.envs.batch.worker SOCKET SCRATCH_FOLDER`."""
 
 import contextlib
-import gc
 import os
 import pickle
 import signal
@@ -60,7 +59,6 @@ def _main() -> None:
     (folder / janitor.NOTE).unlink(missing_ok=True)
     janitor.end_descendants(folder)
     janitor.sweep(folder)
-    gc.freeze()  # the main process waits, and a search for garbage would only delay it
 
 
 if __name__ == "__main__":
