@@ -1,20 +1,15 @@
 """configs/tuned/: a file for each part, with a block for `all` envs, for each family, and for single envs."""
 
-import copy
-import functools
-
 from rlrun.config.catalog import BUILT_IN
 from rlrun.config.dicts import Tree
 from rlrun.config.parts import DEFAULT_LEARNER, LEARNER, TARGET, lineage, targets_in
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
 
-_read_once = functools.cache(read_yaml)  # a sweep composes a config for each of its jobs
-
 
 def tuned_blocks(part: str) -> dict[str, Tree]:
     paths = (path for path in BUILT_IN.glob("tuned/*.yaml") if path.stem == part)
-    return copy.deepcopy(next(map(_read_once, paths), {}))
+    return next(map(read_yaml, paths), {})
 
 
 def tuned_layers(env: EnvConfig, chosen: Tree) -> dict[str, Tree]:
