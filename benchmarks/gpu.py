@@ -2,54 +2,81 @@
 
 import functools
 import os
+from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
-from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train
-from benchmarks.speed import EQUAL_WORK, faster_vector_env, ours, race
+from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train, without_graphs
+from benchmarks.speed import EQUAL_WORK, Contestant, ours, race
+from rlrun.core.machine import usable_cores
 from tests.helpers import differences
 
-# With the return that the last tenth of its training episodes must pass. Random play gets 22, and −26.
+DEVICE = os.environ.get("DEVICE", "cuda")
+_BRIEF_WORLD = (
+    *("steps=2000", "runner.rounds=2", "runner.imagined_steps=4096", "eval.every=null"),
+    *("runner.model.first_updates=30", "runner.model.updates=30"),
+)
+# With the return that the last tenth of its training episodes must pass. Random play gets 22 on CartPole,
+# −1,250 on Pendulum, and −26 on simple_spread. Those without one are too short to learn.
 _RUNS = {
+    "world_model": (("experiment=cartpole_world_model", "steps=3000", "runner.rounds=3"), 40),
+    "mappo": (("env=simple_spread", "runner=mappo", "steps=64k"), -24),
     "ppo": (("env=cartpole", "steps=10240", "overlap=true"), 60),
     "a2c": (("env=cartpole", "runner=a2c", "steps=24k"), 40),
     "dqn": (("env=cartpole", "runner=dqn", "steps=8192", "overlap=true"), 60),
-    "mappo": (("env=simple_spread", "runner=mappo", "steps=64k"), -24),
-    "world_model": (("experiment=cartpole_world_model", "steps=3000", "runner.rounds=3"), 40),
+    "sac": (("env=pendulum", "runner=sac", "steps=8000"), -600),
+    "ppo, rnd, take_cover": (("env=take_cover", "wrapper=rnd", "steps=6144"), None),
+    "ppo, lstm, icm, impala": (
+        ("env=pong", "network=impala", "network.memory=lstm", "wrapper=icm", "steps=6144"),
+        None,
+    ),
+    "atari100k": (("experiment=atari100k", "steps=4000"), None),
+    "world_model, sprites": (("experiment=pong_world_model", *_BRIEF_WORLD), None),
+    "world_model, U-Net": (("experiment=take_cover_world_model", *_BRIEF_WORLD), None),
 }
 
 
-def _learns_and_resumes(words: tuple[str, ...], goal: float) -> dict[str, Any]:
-    """The two runs share the GPU."""
-    with rlrun_train(*words, *NO_EXTRAS) as whole, rlrun_train(*words, *NO_EXTRAS, "max_minutes=1e-9") as cut:
+def _learns_and_resumes(words: tuple[str, ...], goal: float | None) -> dict[str, Any]:
+    words = *words, *NO_EXTRAS, f"device={DEVICE}", "threads=1", "workers=0"
+    with rlrun_train(*words) as whole, rlrun_train(*words, "max_minutes=1e-9") as cut:
         cut.finish()
         Run(rlrun_command("resume", str(cut.folder)), cut.folder).finish()
         whole.finish()
-        returns = [row["return"] for row in whole.rows("episodes")]
-        reached = fmean(returns[-len(returns) // 10 :])
-        exact = not differences(whole.folder, cut.folder)
-        return {"return": round(reached, 1), "learns": reached > goal, "resumes_exactly": exact}
+        result: dict[str, Any] = {"resumes_exactly": not differences(whole.folder, cut.folder)}
+        if goal is not None:
+            returns = [row["return"] for row in whole.rows("episodes")]
+            reached = fmean(returns[-len(returns) // 10 :])
+            result |= {"return": round(reached, 1), "learns": reached > goal}
+        return result
+
+
+def _contestants() -> dict[str, Contestant]:
+    device = f"device={DEVICE}"
+    peer = "--env=pong", "--steps=6144", "--vector-env=subproc", f"--{device}"
+    equal_work = "env=pong", "env.protocol=nature", "network=nature", "steps=16384", *EQUAL_WORK, device
+    defaults = "env=pong", "steps=16384", device
+    atari100k = "experiment=atari100k", "steps=3000", "runner.learning_starts=200", device
+    return {
+        "peer": functools.partial(peer_train, *peer),
+        "equal_work": ours(*equal_work),
+        "defaults": ours(*defaults),
+        "defaults_without_graphs": functools.partial(without_graphs, *defaults, *NO_EXTRAS),
+        "atari100k": ours(*atari100k),
+        "atari100k_without_graphs": functools.partial(without_graphs, *atari100k, *NO_EXTRAS),
+    }
 
 
 def gpu() -> dict[str, Any]:
-    """Each runner on a GPU, and PPO's steps per second there. DEVICE names another than cuda."""
-    device = os.environ.get("DEVICE", "cuda")
-    runs = {
-        name: _learns_and_resumes((*words, f"device={device}"), goal) for name, (words, goal) in _RUNS.items()
-    }
-    pong = "env=pong", "steps=4096", f"device={device}"
-    peer_words = (
-        "--env=pong",
-        "--steps=4096",
-        f"--vector-env={faster_vector_env('pong')}",
-        f"--device={device}",
-    )
-    contestants = {
-        "peer": functools.partial(peer_train, *peer_words),
-        "equal_work": ours(*pong, "env.protocol=nature", "network=nature", *EQUAL_WORK),
-        "defaults": ours(*pong),
-    }
-    return {"device": device, "runners": runs, "pong_steps_per_second": race(contestants, repeats=1)}
+    """Each runner on a GPU, and steps per second on Pong there. DEVICE names another than cuda."""
+    with ThreadPoolExecutor(max(usable_cores() // 2, 1)) as pool:
+        runs = dict(
+            zip(_RUNS, pool.map(_learns_and_resumes, *zip(*_RUNS.values(), strict=True)), strict=True)
+        )
+    speeds = race(_contestants())
+    import torch
+
+    name = torch.cuda.get_device_name(DEVICE) if DEVICE.startswith("cuda") else DEVICE
+    return {"device": name, "runners": runs, "pong_steps_per_second": speeds}
 
 
 ROWS = {"gpu": gpu}

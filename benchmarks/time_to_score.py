@@ -89,14 +89,17 @@ def _race(
     enough: float,
     *peer_words: str,
 ) -> dict[str, Any]:
-    """The peer is stopped at `enough` times rlrun's median, and its time is then a lower bound."""
+    """The peer is stopped at `enough` times rlrun's median, and its time is then a lower bound.
+
+    Where rlrun misses the goal there is no ratio, and the peer gets as long as rlrun's slowest seed.
+    """
     with Progress(row) as progress:
         ours = [progress.once(f"rlrun {seed}", _ours, words, goal, seed) for seed in SEEDS]
         limit = enough * _median_seconds(ours)
+        if limit == math.inf:
+            limit = max(run["seconds"] for run in ours)
         theirs = [
-            progress.once(f"peer {seed}", _peer, env, goal, seed, limit, *peer_words)
-            for seed in peer_seeds
-            if limit < math.inf
+            progress.once(f"peer {seed}", _peer, env, goal, seed, limit, *peer_words) for seed in peer_seeds
         ]
     return {**_how_much_sooner(ours, theirs), "seeds": SEEDS, "runs": {"rlrun": ours, "peer": theirs}}
 

@@ -12,6 +12,7 @@ from rlrun.core.sampling import (
     tempered_distribution,
 )
 from rlrun.networks.actor import Actor
+from rlrun.networks.graphs import can_be_graphed, graphed
 from rlrun.networks.numpy_actor import in_numpy
 from rlrun.networks.policy import Policy
 from rlrun.networks.transfer import to_device, to_host
@@ -27,6 +28,10 @@ class PolicyAgent:
         self.policy, self.temp, self.epsilon = policy, temp, epsilon
         self.memory_size = policy.memory_size
         self._actions = policy.spec.actions
+        # A graph keeps the tensors that it was captured with, so it works out the heads for itself.
+        self._graph = (
+            graphed(lambda *inputs: Actor(policy)(*inputs), policy) if can_be_graphed(policy) else None
+        )
         self.refresh()
 
     def refresh(self) -> None:
@@ -62,7 +67,7 @@ class PolicyAgent:
         arrays = [*(observation.arrays[key] for key in self.policy.spec.observation), memory]
         with torch.inference_mode():
             *parts, carried = (each.flatten(0, 1) for each in to_device(arrays, self.policy.device))
-            outputs = self._actor(parts, carried if self.memory_size else None)
+            outputs = (self._graph or self._actor)(parts, carried if self.memory_size else None)
             scores, values, *after = to_host([each for each in outputs if each is not None])
         if after:
             memory = after[0].reshape(memory.shape)

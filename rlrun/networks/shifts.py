@@ -1,24 +1,49 @@
 """Random shifts of images, which keep a network from learning single frames by heart (DrQ)."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.core.records import Array
 from rlrun.networks.normalizers import Normalizer
 
 _GROUP = 8  # rows that move alike. A batch's rows are unrelated, and a copy for each would be slow.
 
 
-def shifted(images: Tensor, normalizer: Normalizer, most: int, rng: np.random.Generator) -> Tensor:
-    """[R, height, width, channels] images, normalised, and moved by up to `most` pixels along each side.
+def draw_shifts(shape: tuple[int, ...], rows: int, most: int, rng: np.random.Generator) -> Array:
+    """[*shape, groups, 2]: up to `most` pixels down and right, for each group of a batch's rows."""
+    return rng.integers(-most, most + 1, (*shape, math.ceil(rows / _GROUP), 2))
 
-    Zeros come in at the edges, and look like an empty background. Each group is normalised as it is
-    moved, while it is in the cache.
+
+def shifted(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tensor:
+    """[R, height, width, channels] images, normalised, and moved by [groups, 2] `shifts`.
+
+    Zeros come in at the edges, and look like an empty background.
     """
+    return (_by_group if images.is_cpu else _all_at_once)(images, normalizer, shifts)
+
+
+def _all_at_once(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tensor:
+    """For a GPU, which would have to be asked for the shifts."""
+    image, row, column = (torch.arange(size, device=images.device) for size in images.shape[:3])
+    down, right = shifts[image // _GROUP].unbind(1)
+    wanted = (
+        row[:, None] - down[:, None, None],
+        column - right[:, None, None],
+    )  # [R, height, 1], [R, 1, width]
+    rows, columns = wanted[0].clamp(0, len(row) - 1), wanted[1].clamp(0, len(column) - 1)
+    inside = (rows == wanted[0]) & (columns == wanted[1])
+    return normalizer(images)[image[:, None, None], rows, columns] * inside[..., None]
+
+
+def _by_group(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tensor:
+    """Each group is normalised as it is moved, while it is in the cache."""
     (scale, offset), (_, height, width, _) = normalizer.of_images(), images.shape
     moved = torch.empty_like(images, dtype=torch.float32)
-    for source, destination in zip(images.split(_GROUP), moved.split(_GROUP), strict=True):
-        down, right = rng.integers(-most, most + 1, 2).tolist()
+    groups = zip(images.split(_GROUP), moved.split(_GROUP), shifts.tolist(), strict=True)
+    for source, destination, (down, right) in groups:
         rows, columns = _kept(-down, height), _kept(-right, width)
         window = destination[:, _kept(down, height), _kept(right, width)].copy_(source[:, rows, columns])
         torch.addcmul(offset[rows, columns], window, scale, out=window)

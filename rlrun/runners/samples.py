@@ -14,6 +14,7 @@ from rlrun.core.transitions import by_step
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.distributions import recorded_distribution
 from rlrun.networks.policy import Policy
+from rlrun.networks.transfer import to_device
 from rlrun.runners.advantages import Estimate
 
 
@@ -125,7 +126,7 @@ def cut_into_sequences(steps: int, lanes: int, longest: int) -> Tensor:
 
 def minibatch(whole: Batch, memories: Tensor, sequences: Tensor) -> Batch:
     """The rows in [L, S] `sequences`. `memories` [R, M] is what went into each row when it was played."""
-    rows = sequences.flatten().to(memories.device)
+    (rows,) = to_device([sequences.flatten().numpy()], memories.device)
     parts, memory, episode_starts, acted, *fields = whole
     if episode_starts is not None:
         memory, episode_starts = (

@@ -134,7 +134,7 @@ def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
     following = np.where(drawn.next_action_mask[:, 0], -10, 1)
     assert set(following) == {-10, 1}
     expected = drawn.transitions.reward + 4 + 0.5 * following * ~drawn.terminal
-    assert dqn._td_target(drawn, None, None, 0.5).numpy() == pytest.approx(expected, abs=1e-5)
+    assert dqn._td_target(dqn._as_tensors(drawn, 0.5), None).numpy() == pytest.approx(expected, abs=1e-5)
 
 
 def test_epsilon_falls_and_temperature_divides_q_values(cli):

@@ -11,7 +11,7 @@ from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
 from rlrun.networks.actor import Actor
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.normalizers import Normalizer
-from rlrun.networks.shifts import shifted
+from rlrun.networks.shifts import _all_at_once, draw_shifts, shifted
 from rlrun.replay.n_step import n_step_batch
 from rlrun.replay.priorities import Priorities
 from rlrun.replay.sampling import draw_uniformly
@@ -50,8 +50,9 @@ def test_a_full_replay_gives_just_the_transitions_whose_frames_it_has():
     assert set(steps) == set(range(storage.oldest_whole_step(), storage.steps))
 
 
+@pytest.mark.parametrize("shift", [shifted, _all_at_once])
 @pytest.mark.parametrize("most", [1, 50])
-def test_a_shift_moves_whole_normalised_images_and_fills_in_zeros(most):
+def test_a_shift_moves_whole_normalised_images_and_fills_in_zeros(most, shift):
     rng, seen, normalizer = np.random.default_rng(0), set(), Normalizer(ArraySpec((5, 7, 2)))
     background = torch.from_numpy(rng.integers(0, 100, (5, 7, 2), np.uint8))
     normalizer.moments.mean.copy_(background)
@@ -59,7 +60,9 @@ def test_a_shift_moves_whole_normalised_images_and_fills_in_zeros(most):
     images = background.repeat(20, 1, 1, 1)
     images[:, 2, 3] += torch.arange(2, 42, 2, dtype=torch.uint8)[:, None]
     for _ in range(30):
-        moved = shifted(images, normalizer, most, rng)
+        shifts = torch.from_numpy(draw_shifts((), len(images), most, rng))
+        moved = shift(images, normalizer, shifts)
+        assert moved.equal(shifted(images, normalizer, shifts))
         for row, down, right, _ in moved.nonzero().tolist():
             assert moved[row].sum() == moved[row, down, right].sum() == 2 * (row + 1)
             seen.add((down - 2, right - 3))
@@ -152,8 +155,8 @@ def test_with_atoms_a_choice_learns_its_own_munchausen_term_alone(atoms):
     batch = n_step_batch(
         dqn._feed.storage, *draw_uniformly(dqn._feed.storage, 8, np.random.default_rng(0)), 1
     )
-    action = torch.from_numpy(env.spec.actions.columns(batch.action))
-    target = dqn._td_target(batch, dqn._outputs(network, batch.before), action, 0.5)
+    tensors = dqn._as_tensors(batch, 0.5)
+    target = dqn._td_target(tensors, network(network.normalized(tensors.before)))
 
     (earned, discount), entropies = batch.returns(0.5, None), np.log([3, 2])
     assert discount.any()

@@ -16,7 +16,7 @@ from torch.nn import functional
 from rlrun.core.records import ArraySpec
 from rlrun.networks.layers import initialized, zeroed
 from rlrun.networks.world.config import ModelConfig
-from rlrun.networks.world.scenery import WINDOW_PIXELS, Scenery, Sprites, gathered
+from rlrun.networks.world.scenery import WINDOW_PIXELS, Scenery, Sprites, add_at, gathered
 
 _LEVELS_IN, _LEVELS_OUT = 64.0, 32.0  # grey levels to a unit
 _ENTRY_GAIN = 4.0  # most of a window is empty
@@ -78,7 +78,7 @@ class SpritePredictor(nn.Module):
         places = gathered(self.places, torch.stack([sprites.y, height + sprites.x])).sum(0)
         features = self.stages[0](functional.silu(self.entry(seen) + steering + places))
         summary = features.new_zeros(len(images), self.summary_size)
-        summary = summary.index_add(0, sprites.row, functional.silu(self.to_core(features)))
+        summary = add_at(summary, sprites.row, functional.silu(self.to_core(features)))
         return summary, Glimpses(sprites, features, own, images[..., -channels:])
 
     def decode(self, core: Tensor, encoded: Glimpses) -> Tensor:
@@ -91,7 +91,7 @@ class SpritePredictor(nn.Module):
         channels = self._part.frame_channels
         changes = (drawn * _LEVELS_OUT - wiped).unflatten(1, (-1, channels)) * sprites.inside[..., None]
         numbers = sprites.pixels[..., None] * channels + torch.arange(channels, device=core.device)
-        frames = newest.float().flatten().index_add_(0, numbers.flatten(), changes.flatten())
+        frames = add_at(newest.float().flatten(), numbers.flatten(), changes.flatten())
         return frames.view(newest.shape)
 
     def bounded(self, frames: Tensor) -> Tensor:

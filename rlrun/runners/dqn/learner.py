@@ -12,18 +12,22 @@ from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Array, Arrays, Figures, Rollout, State
+from rlrun.core.records import Figures, Rollout, State
 from rlrun.core.seeding import derive_seed
+from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.optimizer import gradient_step, mean_figures
-from rlrun.networks.shifts import shifted
+from rlrun.networks.shifts import draw_shifts, shifted
 from rlrun.replay.n_step import NStepBatch
 from rlrun.replay.priorities import Priorities
 from rlrun.runners.dqn.config import DQNConfig
-from rlrun.runners.dqn.network import QNetwork
+from rlrun.runners.dqn.network import Fit, QNetwork
+from rlrun.runners.replay_batch import ReplayBatch, as_tensors
 from rlrun.runners.replay_feed import ReplayFeed
 
 _LEAST_LOG_CHANCE = -20.0  # the Munchausen term is clipped here, as it has no bound of its own
+# A gradient step's forward passes. Each has its own shifts.
+_ONLINE_BEFORE, _TARGET_AFTER, _ONLINE_AFTER = range(3)
 
 
 class DQN:
@@ -36,12 +40,16 @@ class DQN:
         self._online, self._target = (self._copy, network) if config.tau else (network, self._copy)
         self._priorities = Priorities(feed.storage, config.prioritization) if config.prioritization else None
         self._resets = 0
-        self._optimizer = config.build_optimizer(self._online, config.weight_decay)
+        self._start_the_optimizer()
         self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
         self.agent: Agent = self._explorer
         if config.munchausen:
             feed.storage.keep_masks()
         self.rings = feed.storage.rings
+
+    def _start_the_optimizer(self) -> None:
+        self._optimizer = self._config.build_optimizer(self._online, self._config.weight_decay)
+        self._learn_from = graphed(self._gradient_step, self._online, self)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
         config, feed = self._config, self._feed
@@ -61,7 +69,7 @@ class DQN:
             self._resets = due
             self._online.reset(derive_seed(feed.seed, "reset", due), config.reset_keep)
             self._target.load_state_dict(self._online.state_dict())
-            self._optimizer = config.build_optimizer(self._online, config.weight_decay)
+            self._start_the_optimizer()
         figures = {**figures, **self._learn(progress)}
         if not config.tau and feed.steps // config.target_every > feed.earlier_steps // config.target_every:
             self._target.load_state_dict(self._online.state_dict())
@@ -71,63 +79,81 @@ class DQN:
     def _learn(self, progress: float) -> Figures:
         config, online, priorities = self._config, self._online, self._priorities
         lr, (n_step, gamma) = config.lr_at(config.cycle_progress(progress)), config.horizon_at(progress)
-        steps, drawn, errors, importance = [], [], [], None
-        for batch in self._feed.batches(n_step, priorities):
-            outputs = self._outputs(online, batch.before)
-            action = self._tensor(online.spec.actions.columns(batch.action))
-            target = self._td_target(batch, outputs, action, gamma)
-            fit = online.fit(outputs, action, target)
-            losses, step = fit.loss, {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
-            if config.atoms:
-                step["at_largest_return"] = (target[..., 0] + target[..., -1]).mean()
-            if priorities:
-                importance = self._tensor(priorities.importance(batch.first, batch.lane))
-                losses = losses * importance
-                drawn.append((batch.first, batch.lane))
-                errors.append(fit.error)
-            loss = losses.mean()
-            steps.append(step | {"grad_norm": gradient_step(self._optimizer, loss, lr, config.max_grad_norm)})
-            if config.tau:
-                self._follow(config.tau)
+        steps, places, errors = [], [], []
+        for drawn in self._feed.batches(n_step, priorities):
+            batch = self._as_tensors(drawn, gamma)
+            figures, target, fit = self._learn_from(batch, lr)
+            steps.append(figures)
+            places.append((drawn.first, drawn.lane))
+            errors.append(fit.error)
         if not steps:
             return {}
 
         for network in (online, self._target) if config.tau else (online,):
-            network.rescale(target, fit.q, importance)
+            network.rescale(target, fit.q, batch.extras.get("importance"))
         if priorities:  # once for all batches, since on a GPU it means a wait
-            first, lane = np.concatenate(drawn, 1)
+            first, lane = np.concatenate(places, 1)
             priorities.update(first, lane, torch.cat(errors).cpu().numpy())
         horizon = {"n_step": n_step, "gamma": gamma} if config.anneals else {}
         return {**mean_figures("loss/", steps), "lr": lr, **horizon}
 
+    def _as_tensors(self, drawn: NStepBatch, gamma: float) -> ReplayBatch:
+        config, extras = self._config, {}
+        if self._priorities:
+            extras["importance"] = self._priorities.importance(drawn.first, drawn.lane)  # [R]
+        if config.munchausen:
+            extras["action_mask"] = self.rings["legal_before"].at(drawn.first, drawn.lane)  # [R, A]
+        if config.image_shift:
+            passes = 2 + config.double_q, sum(part.ndim > 2 for part in drawn.before.values())
+            extras["shifts"] = draw_shifts(passes, config.batch_size, config.image_shift, self._feed.rng)
+        return as_tensors(drawn, self._online, gamma, self._wrapper, extras)
+
+    def _gradient_step(self, batch: ReplayBatch, lr: Scalar) -> tuple[dict[str, Tensor], Tensor, Fit]:
+        """Gives its figures, its targets, and how well they were met before it."""
+        config, online = self._config, self._online
+        outputs = self._outputs(online, batch, _ONLINE_BEFORE)
+        target = self._td_target(batch, outputs)
+        fit = online.fit(outputs, batch.action, target)
+        figures = {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
+        if config.atoms:
+            figures["at_largest_return"] = (target[..., 0] + target[..., -1]).mean()
+        losses = fit.loss * batch.extras["importance"] if self._priorities else fit.loss
+        figures["grad_norm"] = gradient_step(self._optimizer, losses.mean(), lr, config.max_grad_norm)
+        if config.tau:
+            self._follow(config.tau)
+        return figures, target, fit
+
     @torch.no_grad()
-    def _td_target(self, batch: NStepBatch, outputs: Tensor, action: Tensor, gamma: float) -> Tensor:
+    def _td_target(self, batch: ReplayBatch, outputs: Tensor) -> Tensor:
         """y = α T log π(a | s) + Σ γᵏ rₖ + γⁿ Σ π(a' | s') (Q_target(s', a') − T log π(a' | s'))
 
         π is the softmax of Q / T, and greedy at T = 0. In double Q-learning (van Hasselt et al., 2016), the
         online network gives π(· | s'). It always gives π(a | s), which saves a pass.
         """
         config, online, target = self._config, self._online, self._target
-        earned, discount = map(self._tensor, batch.returns(gamma, self._wrapper))
-        later, temperature = self._outputs(target, batch.after), config.temperature
-        chooser, seen = (online, self._outputs(online, batch.after)) if config.double_q else (target, later)
-        policy = chooser.policy(seen, self._tensor(batch.next_action_mask), temperature or 1)
+        earned, discount, temperature = batch.earned, batch.discount, config.temperature
+        later = self._outputs(target, batch, _TARGET_AFTER)
+        chooser = online if config.double_q else target
+        seen = self._outputs(online, batch, _ONLINE_AFTER) if config.double_q else later
+        policy = chooser.policy(seen, batch.next_action_mask, temperature or 1)
         chances = policy.log_probs.exp() if temperature else target.one_hot(policy.mode())
         if temperature:
             earned = earned + discount * temperature * target.entropy(policy)
 
         munchausen = earned.new_zeros(len(earned), 1)  # or [R, G], a term for each choice
         if config.munchausen:
-            legal = self._tensor(self.rings["legal_before"].at(batch.first, batch.lane))
-            log_chances = online.policy(outputs, legal, temperature).log_probs.gather(1, action)
+            before = online.policy(outputs, batch.extras["action_mask"], temperature)
+            log_chances = before.log_probs.gather(1, batch.action)
             munchausen = config.munchausen * temperature * log_chances.clamp_(min=_LEAST_LOG_CHANCE)
         return target.target(later, chances, earned, munchausen, discount)
 
-    def _outputs(self, network: QNetwork, observations: Arrays) -> Tensor:
-        most, parts = self._config.image_shift, network.rows(observations, leading_axes=1)
-        normalizers = cast(list[Normalizer], network.normalizers)
+    def _outputs(self, network: QNetwork, batch: ReplayBatch, which: int) -> Tensor:
+        parts = batch.before if which == _ONLINE_BEFORE else batch.after
+        if not self._config.image_shift:
+            return network(network.normalized(parts))
+        shifts, normalizers = iter(batch.extras["shifts"][which]), cast(list[Normalizer], network.normalizers)
         inputs = [
-            shifted(part, normalizer, most, self._feed.rng) if most and part.ndim > 2 else normalizer(part)
+            shifted(part, normalizer, next(shifts)) if part.ndim > 2 else normalizer(part)
             for normalizer, part in zip(normalizers, parts, strict=True)
         ]
         return network(inputs)
@@ -139,9 +165,6 @@ class DQN:
         if online.encoder.own:  # it may keep statistics
             for own, followed in zip(target.buffers(), online.buffers(), strict=True):
                 own.copy_(followed)
-
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self._online.device)
 
     def _parts(self) -> dict[str, nn.Module | Priorities]:
         copied = "online" if self._config.tau else "target"

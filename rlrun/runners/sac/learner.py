@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Array, Figures, Rollout, State
+from rlrun.core.records import Figures, Rollout, State
+from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
-from rlrun.replay.n_step import NStepBatch
+from rlrun.runners.replay_batch import ReplayBatch, as_tensors
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.network import SACNetwork
@@ -33,6 +34,10 @@ class SAC:
         self._optimizer = self._optimizer_for(critic.parameters(), nn.ModuleList(hidden).parameters())
         self._reward_scale = RewardScale(config.gamma, feed.storage.lanes)
         self._critic_steps = 0
+        self._followers: list[Tensor] = [*self._target.parameters()]
+        self._followed: list[Tensor] = [*critic.parameters()]
+        self._buffers = list(zip(self._target.buffers(), critic.buffers(), strict=True))
+        self._learn_from = graphed(self._gradient_step, network, self)
         self.agent: Agent = PolicyAgent(network)
         self.rings = feed.storage.rings
 
@@ -47,20 +52,15 @@ class SAC:
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
-        weights: list[Tensor] = [*self._critic.parameters()]
-        targets: list[Tensor] = [*self._target.parameters()]
-        buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
-        for batch in self._feed.batches(config.n_step):
-            inputs = network.normalized(network.rows(batch.before, leading_axes=1))
-            of_critics.append(self._train_critics(inputs, batch, lr))
+        for drawn in self._feed.batches(config.n_step):
             self._critic_steps += 1
-            if self._critic_steps % config.actor_every == 0:
-                action_mask = self._tensor(batch.next_action_mask)
-                of_actor.append(self._train_actor(inputs, action_mask, lr, target_entropy))
-            with torch.no_grad():
-                torch._foreach_lerp_(targets, weights, config.tau)
-                for own, critics in buffers:
-                    own.copy_(critics)
+            with_actor = self._critic_steps % config.actor_every == 0
+            shape = 1 + with_actor, config.batch_size, network.spec.num_actions
+            noise = self._feed.rng.standard_normal(shape, np.float32)
+            batch = as_tensors(drawn, network, config.gamma, self._wrapper, {"noise": noise})
+            critics, *actor = self._learn_from(batch, lr, target_entropy)
+            of_critics.append(critics)
+            of_actor += actor
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
         moving = {"target_entropy": target_entropy} if config.target_entropy_drop else {}
         return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
@@ -71,30 +71,43 @@ class SAC:
                 critic.multiply_by(self._network.reward_scale / unit)
         self._network.reward_scale.fill_(unit)
 
-    def _train_critics(self, inputs: list[Tensor], batch: NStepBatch, lr: float) -> dict[str, Tensor]:
+    def _gradient_step(
+        self, batch: ReplayBatch, lr: Scalar, target_entropy: Scalar
+    ) -> list[dict[str, Tensor]]:
+        """The critics' figures, and the actor's if the [1 or 2, R, A] noise has a part for it."""
+        inputs = self._network.normalized(batch.before)
+        figures = [self._train_critics(inputs, batch, lr)]
+        if len(batch.extras["noise"]) > 1:
+            figures.append(self._train_actor(inputs, batch, lr, target_entropy))
+        with torch.no_grad():
+            torch._foreach_lerp_(self._followers, self._followed, self._config.tau)
+            for own, critics in self._buffers:
+                own.copy_(critics)
+        return figures
+
+    def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: Scalar) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
         network, critic, scale = self._network, self._critic, self._network.reward_scale
         with torch.no_grad():
-            earned, discount = map(self._tensor, batch.returns(self._config.gamma, self._wrapper))
-            after = network.normalized(network.rows(batch.after, leading_axes=1))
-            next_action, log_prob = network(after, self._noise(), self._tensor(batch.next_action_mask))
-            soft_reward = earned / scale - discount * self._log_alpha.exp() * log_prob  # [R]
+            after = network.normalized(batch.after)
+            next_action, log_prob = network(after, batch.extras["noise"][0], batch.next_action_mask)
+            soft_reward = batch.earned / scale - batch.discount * self._log_alpha.exp() * log_prob  # [R]
             next_outputs = self._target(self._target.encoder(after), next_action)
-            target = critic.target(next_outputs, soft_reward, discount)
+            target = critic.target(next_outputs, soft_reward, batch.discount)
 
-        outputs = critic(critic.encoder(inputs), self._tensor(batch.action))
+        outputs = critic(critic.encoder(inputs), batch.action)
         loss = critic.loss(outputs, target)
         norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
         return {"td": loss, "mean_q": scale * critic.q_values(outputs.detach()).mean(), "grad_norm": norm}
 
     def _train_actor(
-        self, inputs: list[Tensor], action_mask: Tensor, lr: float, target_entropy: float
+        self, inputs: list[Tensor], batch: ReplayBatch, lr: Scalar, target_entropy: Scalar
     ) -> dict[str, Tensor]:
         """The actor maximises min Q(s, a) − α log π(a | s), and α rises while the entropy is too low."""
-        config, alpha = self._config, self._log_alpha.detach().exp()
+        config, alpha, action_mask = self._config, self._log_alpha.detach().exp(), batch.next_action_mask
         with torch.no_grad():
             features = self._critic.encoder(inputs)
-        action, log_prob = self._network(inputs, self._noise(), action_mask)
+        action, log_prob = self._network(inputs, batch.extras["noise"][1], action_mask)
         policy_loss = (alpha * log_prob - self._critic.joined(self._critic(features, action))).mean()
 
         entropy = -log_prob.detach().mean()
@@ -104,13 +117,6 @@ class SAC:
             self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
         )
         return {"policy": policy_loss, "entropy": entropy, "temperature": self._network.reward_scale * alpha}
-
-    def _noise(self) -> Tensor:
-        shape = self._config.batch_size, self._network.spec.num_actions
-        return self._tensor(self._feed.rng.standard_normal(shape, np.float32))
-
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self._network.device)
 
     def state_dict(self) -> State:
         return {
