@@ -21,17 +21,19 @@ from rlrun.networks.transfer import to_device, to_host
 class PolicyAgent:
     """Samples at a temperature. At 0 it takes the most likely legal action, or the mean.
 
-    With the chance `epsilon`, each choice is drawn evenly instead.
+    With the chance `epsilon`, each choice is drawn evenly instead. A `brief` one is used too little to repay
+    a CUDA graph.
     """
 
-    def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0) -> None:
+    def __init__(
+        self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0, *, brief: bool = False
+    ) -> None:
         self.policy, self.temp, self.epsilon = policy, temp, epsilon
         self.memory_size = policy.memory_size
         self._actions = policy.spec.actions
         # A graph keeps the tensors that it was captured with, so it works out the heads for itself.
-        self._graph = (
-            graphed(lambda *inputs: Actor(policy)(*inputs), policy) if can_be_graphed(policy) else None
-        )
+        has_graph = can_be_graphed(policy) and not brief
+        self._graph = graphed(lambda *inputs: Actor(policy)(*inputs), policy) if has_graph else None
         self.refresh()
 
     def refresh(self) -> None:

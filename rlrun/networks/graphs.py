@@ -4,12 +4,14 @@ A replay runs none of the function's Python. So the function must get all that c
 tensors that change in place, and must read nothing back.
 """
 
+import contextlib
 import functools
+import gc
 import os
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -99,7 +101,7 @@ class _Graph:
             other = next(iter(_live_graphs), None)
             pool = other.pool() if other else None
             # "relaxed" lets the other thread of an overlapped run go on meanwhile.
-            with torch.cuda.graph(self._graph, pool, _capture_stream(device), "relaxed"):
+            with _no_collections(), torch.cuda.graph(self._graph, pool, _capture_stream(device), "relaxed"):
                 self._outputs = call()
             _live_graphs.add(self._graph)
 
@@ -112,3 +114,15 @@ class _Graph:
         with _lock:
             self._graph.replay()
             return tree_map_only(Tensor, Tensor.clone, self._outputs)
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """To free an earlier run's graph would spoil the capture."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -16,7 +16,8 @@ from rlrun.networks.distributions import recorded_distribution
 
 # A rare action that has become likely must not outweigh a whole minibatch.
 MAX_IMPORTANCE_WEIGHT = 4.0
-_ROWS_ON_A_CPU = 32  # at once, so that a batch of images stays in the cache
+# At once, so that a batch of images stays in the cache, or within a small GPU's memory.
+_ROWS_ON_A_CPU, _ROWS_ON_A_GPU = 32, 512
 
 
 def without_lag(rollout: Rollout, agent: PolicyAgent) -> tuple[Rollout, Array]:
@@ -38,7 +39,7 @@ def _evaluated(rollout: Rollout, agent: PolicyAgent) -> tuple[Rollout, Array]:
     states = Observation(
         {key: _by_env(array) for key, array in seen.arrays.items()}, _by_env(seen.action_mask)
     )
-    size = _ROWS_ON_A_CPU if agent.policy.device.type == "cpu" else len(memory)
+    size = _ROWS_ON_A_CPU if agent.policy.device.type == "cpu" else _ROWS_ON_A_GPU
     chunks = (slice(start, start + size) for start in range(0, len(memory), size))
     outputs = [agent.evaluate(states.select(rows), memory[rows])[:2] for rows in chunks]
     scores, value = (
