@@ -133,7 +133,10 @@ def _training_answer(outcome: Outcome, context: Context) -> Answer:
         command = summaries.resume_command(outcome.run, would_ask(RunFolder(outcome.run).read_config()))
         logger.info(f"Stopped at step {outcome.step:,}. Go on with:\n  {command}")
     row = {"run": str(outcome.run), "status": outcome.status, "step": outcome.step, "score": outcome.score}
-    row["protocol"] = outcome.evaluation and outcome.evaluation["protocol"]
+    evaluation = outcome.evaluation or {}
+    random = evaluation.get("random_score")
+    row |= {"protocol": evaluation.get("protocol"), "random": random and random["mean"]}
+    row["notes"] = evaluation.get("notes", [])
     signal = context.signals.number
     status = 128 + signal if stopped and signal else 0
     return Answer({"runs": [row]}, lambda console: summaries.show_outcome(console, outcome), status)

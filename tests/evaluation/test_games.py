@@ -71,4 +71,8 @@ def test_a_score_that_is_read_from_the_frames_gets_them():
 def test_the_summary_says_when_a_run_is_no_better_than_random(cli, warned):
     goal = ("score.goal=min",) * warned  # it has learned to raise the return
     words = *tiny("Mimic", actions="discrete"), "runner.rollout_steps=20", "steps=1500", "record.episodes=0"
-    assert ("no better than a random agent's" in cli("train", *words, *goal).out) == warned
+    warning = "Warning: the score is no better than a random agent's."
+    assert (warning in cli("train", *words, *goal, "run_dir=run").out) == warned
+    (row,) = cli("resume", "run", "--json").json["runs"]
+    assert (warning in row["notes"]) == warned
+    assert row["score"] > row["random"]
