@@ -145,8 +145,7 @@ def _continued(stored: Config, wanted: Config, problem: str) -> Config:
     schedule_steps = stored.schedule_steps or stored.steps
     if wanted.steps > schedule_steps:
         logger.info(
-            f"Extending the run to {wanted.steps:,} steps. "
-            f"Schedules hold their last value from step {schedule_steps:,}."
+            f"With {wanted.steps:,} steps, schedules hold their last value from step {schedule_steps:,}."
         )
     return replace(wanted, schedule_steps=schedule_steps)
 
