@@ -13,6 +13,7 @@ from rlrun.config.composing import compose
 from rlrun.config.devices import set_up_torch
 from rlrun.config.overrides import parse_words
 from rlrun.core.stopping import StopSignals
+from rlrun.networks.world.scenery import add_at, gathered
 from rlrun.runners.actor_critic import ActorCritic
 from rlrun.runners.dqn.learner import DQN
 from rlrun.runners.ppo.learner import PPO
@@ -110,6 +111,25 @@ def test_gradient_steps_read_nothing_back(cli, gpu, monkeypatch, kind, words, mo
     cli("train", *SHORT, *words, *NO_EXTRAS)
     assert len(calls) == 2
     assert all(each["writes"] and each["reads"] <= most for each in calls), calls
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [(DQN, (*DQN_AT_ONCE, *DQN_PARTS, "runner.resets=0")), (SAC, SAC_AT_ONCE)],
+    ids=["dqn", "sac"],
+)
+def test_a_batch_from_the_replay_takes_one_transfer(cli, gpu, monkeypatch, kind, words):
+    calls = count_within(monkeypatch, gpu, kind, "update")
+    cli("train", *SHORT, *tiny("Lamp"), *words, *NO_EXTRAS)
+    assert [each["writes"] for each in calls] == [
+        1 + 2
+    ] * 2  # the rollout for the normalisers, and two batches
+
+
+@pytest.mark.parametrize("device", ["cpu", DEVICE])
+def test_sprites_are_gathered_and_summed_alike_on_a_device(gpu, device):
+    table, numbers = torch.tensor([1.0, 2, 3]).to(device), torch.tensor([2, 0, 2]).to(device)
+    assert add_at(table, numbers, gathered(table, numbers)).tolist() == [2, 2, 9]
 
 
 @pytest.mark.parametrize(

@@ -116,13 +116,13 @@ class Scenery(nn.Module):
 
 def gathered(table: Tensor, numbers: Tensor) -> Tensor:
     """`table[numbers]`, but quicker, and with a gradient that several threads sum in one order."""
-    if table.is_cuda:  # there it is the other way round
+    if not table.is_cpu:  # on a GPU it is plain indexing that keeps to one order
         return table[numbers]
     return table.index_select(0, numbers.flatten()).view(*numbers.shape, *table.shape[1:])
 
 
 def add_at(table: Tensor, numbers: Tensor, values: Tensor) -> Tensor:
     """Adds [N, ...] values to the table's [N] rows in place, always in one order, so that a run repeats."""
-    if table.is_cuda:
-        return table.index_put_((numbers,), values, accumulate=True)
-    return table.index_add_(0, numbers, values)
+    if table.is_cpu:
+        return table.index_add_(0, numbers, values)
+    return table.index_put_((numbers,), values, accumulate=True)
