@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
-from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train, without_graphs
+from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train
 from benchmarks.speed import EQUAL_WORK, Contestant, ours, race
 from rlrun.core.machine import usable_cores
 from tests.helpers import differences
@@ -60,9 +60,7 @@ def _contestants() -> dict[str, Contestant]:
         "peer": functools.partial(peer_train, *peer),
         "equal_work": ours(*equal_work),
         "defaults": ours(*defaults),
-        "defaults_without_graphs": functools.partial(without_graphs, *defaults, *NO_EXTRAS),
         "atari100k": ours(*atari100k),
-        "atari100k_without_graphs": functools.partial(without_graphs, *atari100k, *NO_EXTRAS),
     }
 
 

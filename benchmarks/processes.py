@@ -102,10 +102,6 @@ def in_torch_alone(*words: str) -> contextlib.AbstractContextManager[Run]:
     return _running([sys.executable, "-c", program, "train", *words], "run_dir")
 
 
-def without_graphs(*words: str) -> contextlib.AbstractContextManager[Run]:
-    return _running(["env", "RLRUN_CUDA_GRAPHS=0", *rlrun_command("train", *words)], "run_dir")
-
-
 @contextlib.contextmanager
 def checked_out(commit: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:

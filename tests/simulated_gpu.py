@@ -1,7 +1,5 @@
 """A device that computes on the CPU, and is as strict as a GPU: tensors do not mix, and transfers count."""
 
-import contextlib
-import functools
 from collections import Counter
 
 import torch
@@ -49,29 +47,6 @@ def _mapped(function, value):
     return value
 
 
-class SimulatedGraph:
-    """As `torch.cuda.CUDAGraph`: it runs the same kernels on the same memory, and none of the Python."""
-
-    def __init__(self):
-        self.kernels, self.replays = [], 0
-
-    def pool(self):
-        return None
-
-    @torch.inference_mode()
-    def replay(self):
-        self.replays += 1
-        for kernel, result in (
-            self.kernels if self.replays > 1 else []
-        ):  # here the capture itself has run them
-            places, values = [], []
-            _mapped(places.append, result)
-            _mapped(values.append, kernel())
-            for place, value in zip(places, values, strict=True):
-                if place.data_ptr() != value.data_ptr():
-                    place.copy_(value)
-
-
 class SimulatedGpu(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls):
@@ -80,15 +55,6 @@ class SimulatedGpu(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.counts = Counter()
-        self._kernels = None  # of the graph that is being captured
-
-    @contextlib.contextmanager
-    def capture(self, graph, *_):
-        """As `torch.cuda.graph`."""
-        self._kernels, before = graph.kernels, self.counts.copy()
-        yield
-        self._kernels = None
-        assert self.counts == before, "a graph cannot hold a transfer"
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs, kind = dict(kwargs or {}), function.overloadpacket
@@ -118,12 +84,7 @@ class SimulatedGpu(TorchDispatchMode):
 
         given = {id(each.values_on_host): each for each in there}
         args, kwargs = _mapped(lambda each: getattr(each, "values_on_host", each), (args, kwargs))
-        kernel = functools.partial(
-            function, *args, **kwargs | ({"device": CPU} if "device" in kwargs else {})
-        )
-        result = kernel()
-        if self._kernels is not None:
-            self._kernels.append((kernel, result))
+        result = function(*args, **kwargs | ({"device": CPU} if "device" in kwargs else {}))
         if not stays:
             return result
         return _mapped(

@@ -12,7 +12,6 @@ from rlrun.core.sampling import (
     tempered_distribution,
 )
 from rlrun.networks.actor import Actor
-from rlrun.networks.graphs import can_be_graphed, graphed
 from rlrun.networks.numpy_actor import in_numpy
 from rlrun.networks.policy import Policy
 from rlrun.networks.transfer import to_device, to_host
@@ -21,19 +20,13 @@ from rlrun.networks.transfer import to_device, to_host
 class PolicyAgent:
     """Samples at a temperature. At 0 it takes the most likely legal action, or the mean.
 
-    With the chance `epsilon`, each choice is drawn evenly instead. A `brief` one is used too little to repay
-    a CUDA graph.
+    With the chance `epsilon`, each choice is drawn evenly instead.
     """
 
-    def __init__(
-        self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0, *, brief: bool = False
-    ) -> None:
+    def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0) -> None:
         self.policy, self.temp, self.epsilon = policy, temp, epsilon
         self.memory_size = policy.memory_size
         self._actions = policy.spec.actions
-        # A graph keeps the tensors that it was captured with, so it works out the heads for itself.
-        has_graph = can_be_graphed(policy) and not brief
-        self._graph = graphed(lambda *inputs: Actor(policy)(*inputs), policy) if has_graph else None
         self.refresh()
 
     def refresh(self) -> None:
@@ -69,7 +62,7 @@ class PolicyAgent:
         arrays = [*(observation.arrays[key] for key in self.policy.spec.observation), memory]
         with torch.inference_mode():
             *parts, carried = (each.flatten(0, 1) for each in to_device(arrays, self.policy.device))
-            outputs = (self._graph or self._actor)(parts, carried if self.memory_size else None)
+            outputs = self._actor(parts, carried if self.memory_size else None)
             scores, values, *after = to_host([each for each in outputs if each is not None])
         if after:
             memory = after[0].reshape(memory.shape)

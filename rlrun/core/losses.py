@@ -8,7 +8,6 @@ from rlrun.core.forwarding import forwarded
 __getattr__ = forwarded(log_probability_and_entropy="rlrun.networks.distributions")
 
 
-def clipped_surrogate_loss(ratio: Tensor, advantage: Tensor, clip: float | Tensor) -> Tensor:
+def clipped_surrogate_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     """−mean min(r A, clamp(r, 1 − ε, 1 + ε) A) over [R] (Schulman et al., 2017, equation 7)."""
-    clipped = ratio.clamp(1 - clip, 1 + clip)  # type: ignore[arg-type]
-    return -torch.minimum(ratio * advantage, clipped * advantage).mean()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()

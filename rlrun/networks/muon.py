@@ -43,7 +43,7 @@ def orthogonalized(matrices: Any) -> Any:
     return (product / squared_norm**0.5) @ matrices
 
 
-def muon_step(weights: list[Tensor], grads: list[Tensor], momenta: list[Tensor], lr: float | Tensor) -> None:
+def muon_step(weights: list[Tensor], grads: list[Tensor], momenta: list[Tensor], lr: float) -> None:
     """Each weight is [outputs, ...]. Those of one shape go together, which saves calls."""
     by_shape: dict[torch.Size, list[tuple[Any, Any]]] = {}
     for tensors in zip(weights, grads, momenta, strict=True):

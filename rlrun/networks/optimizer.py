@@ -68,13 +68,9 @@ class MuonAdam(Optimizer):
             steps = [state["step"] for state in states]
             torch._foreach_add_(steps, 1)
             torch._fused_adam_(weights, grads, means, squares, [], steps, lr=lr, eps=group["eps"], **_ADAM)
-        if weights[0].is_cpu:
-            self._flush_now_and_then(group, means + squares)
-
-    def _flush_now_and_then(self, group: dict[str, Any], moments: list[Tensor]) -> None:
         group["steps"] += 1
         if group["steps"] % _STEPS_BETWEEN_FLUSHES == 0:
-            for moment in moments:
+            for moment in means + squares:
                 moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
 
     def _new_state(self, weight: Tensor, group: dict[str, Any]) -> State:
@@ -108,12 +104,7 @@ class MuonAdam(Optimizer):
 
 
 def gradient_step(
-    optimizer: Optimizer,
-    loss: Tensor,
-    lr: float | Tensor,
-    max_grad_norm: float | None = None,
-    *,
-    alone: bool = False,
+    optimizer: Optimizer, loss: Tensor, lr: float, max_grad_norm: float | None = None, *, alone: bool = False
 ) -> Tensor:
     """Returns the gradient's norm before clipping. With `alone`, other weights get no gradient."""
     weights = [each for group in optimizer.param_groups for each in group["params"]]
@@ -128,9 +119,6 @@ def gradient_step(
     for group in optimizer.param_groups:
         group["lr"] = lr
     optimizer.step()
-    if isinstance(lr, Tensor):  # a CUDA graph's input, which has no place in a checkpoint
-        for group in optimizer.param_groups:
-            group["lr"] = optimizer.defaults["lr"]
     return norm
 
 

@@ -11,7 +11,6 @@ from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Figures, Rollout, State
 from rlrun.networks.actor_critic import ActorCriticPolicy
-from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.optimizer import gradient_step, mean_figures
 from rlrun.runners.advantages import critic_loss, estimate_advantages
 from rlrun.runners.config import ActorCriticConfig
@@ -24,7 +23,6 @@ class ActorCritic(ABC):
     def __init__(self, config: ActorCriticConfig, policy: ActorCriticPolicy, wrapper: Wrapper | None) -> None:
         self._config, self._policy, self._wrapper = config, policy, wrapper
         self._optimizer = config.build_optimizer(policy)
-        self._learn_from = graphed(self._gradient_step, policy, self)
         self.agent: Agent = PolicyAgent(policy)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
@@ -36,17 +34,19 @@ class ActorCritic(ABC):
         steps = []
         with training_samples(estimate, policy, self.scaled, self.MEAN_ERROR_SHARE) as samples:
             for batch in self.batches(samples, estimate.rollout):
-                if batch.acted is None or batch.acted.any():
-                    steps.append(self._learn_from(batch, config.lr, config.entropy_coef))
+                if batch.acted is not None and not batch.acted.any():
+                    continue
+                log_prob, entropy, value, batch = evaluate_actions(policy, batch)
+                policy_loss = self.policy_loss(log_prob, batch)
+                value_loss = critic_loss(value, batch.target, self._wrapper)
+                loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(
+                    entropy, alpha=config.entropy_coef
+                )
+                norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)
+                steps.append(
+                    {"policy": policy_loss, "value": value_loss, "entropy": entropy, "grad_norm": norm}
+                )
         return {**estimate.metrics, **mean_figures("loss/", steps), **scheduled}
-
-    def _gradient_step(self, batch: Batch, lr: Scalar, entropy_coef: Scalar) -> dict[str, Tensor]:
-        log_prob, entropy, value, batch = evaluate_actions(self._policy, batch)
-        policy_loss = self.policy_loss(log_prob, batch)
-        value_loss = critic_loss(value, batch.target, self._wrapper)
-        loss = policy_loss.add(value_loss, alpha=self._config.value_coef) - entropy_coef * entropy
-        norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
-        return {"policy": policy_loss, "value": value_loss, "entropy": entropy, "grad_norm": norm}
 
     @abstractmethod
     def scaled(self, advantage: Array) -> Array:

@@ -37,7 +37,7 @@ def estimate_advantages(
     hidden_critic: HiddenCritic | None = None,
 ) -> Estimate:
     """A wrapper learns from the rollout here, once it has scored it."""
-    critic, rows = PolicyAgent(policy, brief=True), rollout.of_transitions
+    critic, rows = PolicyAgent(policy), rollout.of_transitions
     if rollout.lag:
         rollout, importance = without_lag(rollout, critic)
         estimate = estimate_advantages(rollout, policy, wrapper, gamma, gae_lambda, hidden_critic)

@@ -14,7 +14,6 @@ from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Figures, Rollout, State
 from rlrun.core.seeding import derive_seed
-from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.optimizer import gradient_step, mean_figures
 from rlrun.networks.shifts import draw_shifts, shifted
@@ -40,16 +39,12 @@ class DQN:
         self._online, self._target = (self._copy, network) if config.tau else (network, self._copy)
         self._priorities = Priorities(feed.storage, config.prioritization) if config.prioritization else None
         self._resets = 0
-        self._start_the_optimizer()
+        self._optimizer = config.build_optimizer(self._online, config.weight_decay)
         self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
         self.agent: Agent = self._explorer
         if config.munchausen:
             feed.storage.keep_masks()
         self.rings = feed.storage.rings
-
-    def _start_the_optimizer(self) -> None:
-        self._optimizer = self._config.build_optimizer(self._online, self._config.weight_decay)
-        self._learn_from = graphed(self._gradient_step, self._online, self)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
         config, feed = self._config, self._feed
@@ -69,7 +64,7 @@ class DQN:
             self._resets = due
             self._online.reset(derive_seed(feed.seed, "reset", due), config.reset_keep)
             self._target.load_state_dict(self._online.state_dict())
-            self._start_the_optimizer()
+            self._optimizer = config.build_optimizer(self._online, config.weight_decay)
         figures = {**figures, **self._learn(progress)}
         if not config.tau and feed.steps // config.target_every > feed.earlier_steps // config.target_every:
             self._target.load_state_dict(self._online.state_dict())
@@ -82,7 +77,7 @@ class DQN:
         steps, places, errors = [], [], []
         for drawn in self._feed.batches(n_step, priorities):
             batch = self._as_tensors(drawn, gamma)
-            figures, target, fit = self._learn_from(batch, lr)
+            figures, target, fit = self._gradient_step(batch, lr)
             steps.append(figures)
             places.append((drawn.first, drawn.lane))
             errors.append(fit.error)
@@ -108,7 +103,7 @@ class DQN:
             extras["shifts"] = draw_shifts(passes, config.batch_size, config.image_shift, self._feed.rng)
         return as_tensors(drawn, self._online, gamma, self._wrapper, extras)
 
-    def _gradient_step(self, batch: ReplayBatch, lr: Scalar) -> tuple[dict[str, Tensor], Tensor, Fit]:
+    def _gradient_step(self, batch: ReplayBatch, lr: float) -> tuple[dict[str, Tensor], Tensor, Fit]:
         """Gives its figures, its targets, and how well they were met before it."""
         config, online = self._config, self._online
         outputs = self._outputs(online, batch, _ONLINE_BEFORE)

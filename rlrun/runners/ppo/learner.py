@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.losses import clipped_surrogate_loss
@@ -13,7 +12,6 @@ from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Array, Figures, Rollout, State
 from rlrun.core.seeding import derive_rng
 from rlrun.networks.actor_critic import ActorCriticPolicy
-from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.optimizer import gradient_step, mean_figures
 from rlrun.runners.advantages import critic_loss, estimate_advantages
 from rlrun.runners.hidden_critic import HiddenCritic
@@ -37,7 +35,6 @@ class PPO:
         self._rng = derive_rng(seed, "minibatches")
         size = policy.spec.hidden_size * config.hidden_critic
         self._hidden_critic = HiddenCritic(size) if size else None
-        self._learn_from = graphed(self._gradient_step, policy, self)
         self.agent: Agent = PolicyAgent(policy)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
@@ -51,9 +48,18 @@ class PPO:
         steps, ratios = [], []
         with training_samples(estimate, policy, _standardized) as samples:
             for batch in self._minibatches(samples, estimate.rollout):
-                figures, ratio = self._learn_from(batch, config.lr, config.clip, config.entropy_coef)
-                steps.append(figures)
-                ratios.append(ratio)
+                log_prob, entropy, value, batch = evaluate_actions(policy, batch)
+                ratio = (log_prob - batch.old_log_probability).exp()  # [R]
+                policy_loss = clipped_surrogate_loss(ratio, batch.advantage, config.clip)
+                value_loss = critic_loss(value, batch.target, self._wrapper)
+                loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(
+                    entropy, alpha=config.entropy_coef
+                )
+                norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)
+                steps.append(
+                    {"policy": policy_loss, "value": value_loss, "entropy": entropy, "grad_norm": norm}
+                )
+                ratios.append(ratio.detach())
 
         ratio = torch.cat(ratios)
         return {
@@ -63,19 +69,6 @@ class PPO:
             "loss/approx_kl": (ratio - 1 - ratio.clamp(min=1e-30).log()).mean(),
             "loss/clip_fraction": ((ratio - 1).abs() > config.clip).float().mean(),
         }
-
-    def _gradient_step(
-        self, batch: Batch, lr: Scalar, clip: Scalar, entropy_coef: Scalar
-    ) -> tuple[dict[str, Tensor], Tensor]:
-        """Gives its figures, and the [R] ratios of the new probabilities to the old."""
-        log_prob, entropy, value, batch = evaluate_actions(self._policy, batch)
-        ratio = (log_prob - batch.old_log_probability).exp()
-        policy_loss = clipped_surrogate_loss(ratio, batch.advantage, clip)
-        value_loss = critic_loss(value, batch.target, self._wrapper)
-        loss = policy_loss.add(value_loss, alpha=self._config.value_coef) - entropy_coef * entropy
-        norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
-        figures = {"policy": policy_loss, "value": value_loss, "entropy": entropy, "grad_norm": norm}
-        return figures, ratio.detach()
 
     def _minibatches(self, samples: Batch, rollout: Rollout) -> Iterator[Batch]:
         """Each epoch shuffles single steps, or with memory short sequences of them."""

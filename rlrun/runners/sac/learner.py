@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Figures, Rollout, State
-from rlrun.networks.graphs import Scalar, graphed
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
 from rlrun.runners.replay_batch import ReplayBatch, as_tensors
 from rlrun.runners.replay_feed import ReplayFeed
@@ -37,7 +36,6 @@ class SAC:
         self._followers: list[Tensor] = [*self._target.parameters()]
         self._followed: list[Tensor] = [*critic.parameters()]
         self._buffers = list(zip(self._target.buffers(), critic.buffers(), strict=True))
-        self._learn_from = graphed(self._gradient_step, network, self)
         self.agent: Agent = PolicyAgent(network)
         self.rings = feed.storage.rings
 
@@ -58,7 +56,7 @@ class SAC:
             shape = 1 + with_actor, config.batch_size, network.spec.num_actions
             noise = self._feed.rng.standard_normal(shape, np.float32)
             batch = as_tensors(drawn, network, config.gamma, self._wrapper, {"noise": noise})
-            critics, *actor = self._learn_from(batch, lr, target_entropy)
+            critics, *actor = self._gradient_step(batch, lr, target_entropy)
             of_critics.append(critics)
             of_actor += actor
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
@@ -71,9 +69,7 @@ class SAC:
                 critic.multiply_by(self._network.reward_scale / unit)
         self._network.reward_scale.fill_(unit)
 
-    def _gradient_step(
-        self, batch: ReplayBatch, lr: Scalar, target_entropy: Scalar
-    ) -> list[dict[str, Tensor]]:
+    def _gradient_step(self, batch: ReplayBatch, lr: float, target_entropy: float) -> list[dict[str, Tensor]]:
         """The critics' figures, and the actor's if the [1 or 2, R, A] noise has a part for it."""
         inputs = self._network.normalized(batch.before)
         figures = [self._train_critics(inputs, batch, lr)]
@@ -85,7 +81,7 @@ class SAC:
                 own.copy_(critics)
         return figures
 
-    def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: Scalar) -> dict[str, Tensor]:
+    def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: float) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
         network, critic, scale = self._network, self._critic, self._network.reward_scale
         with torch.no_grad():
@@ -101,7 +97,7 @@ class SAC:
         return {"td": loss, "mean_q": scale * critic.q_values(outputs.detach()).mean(), "grad_norm": norm}
 
     def _train_actor(
-        self, inputs: list[Tensor], batch: ReplayBatch, lr: Scalar, target_entropy: Scalar
+        self, inputs: list[Tensor], batch: ReplayBatch, lr: float, target_entropy: float
     ) -> dict[str, Tensor]:
         """The actor maximises min Q(s, a) − α log π(a | s), and α rises while the entropy is too low."""
         config, alpha, action_mask = self._config, self._log_alpha.detach().exp(), batch.next_action_mask
