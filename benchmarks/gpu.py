@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
+import torch
+
 from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train
-from benchmarks.speed import EQUAL_WORK, Contestant, ours, race
+from benchmarks.speed import EQUAL_WORK, Contestant, faster_vector_env, ours, race
 from rlrun.core.machine import usable_cores
 from tests.helpers import differences
 
@@ -52,7 +54,7 @@ def _learns_and_resumes(words: tuple[str, ...], goal: float | None) -> dict[str,
 
 def _contestants() -> dict[str, Contestant]:
     device = f"device={DEVICE}"
-    peer = "--env=pong", "--steps=6144", "--vector-env=subproc", f"--{device}"
+    peer = "--env=pong", "--steps=6144", f"--vector-env={faster_vector_env('pong')}", f"--{device}"
     equal_work = "env=pong", "env.protocol=nature", "network=nature", "steps=16384", *EQUAL_WORK, device
     defaults = "env=pong", "steps=16384", device
     atari100k = "experiment=atari100k", "steps=3000", "runner.learning_starts=200", device
@@ -67,12 +69,8 @@ def _contestants() -> dict[str, Contestant]:
 def gpu() -> dict[str, Any]:
     """Each runner on a GPU, and steps per second on Pong there. DEVICE names another than cuda."""
     with ThreadPoolExecutor(max(usable_cores() // 2, 1)) as pool:
-        runs = dict(
-            zip(_RUNS, pool.map(_learns_and_resumes, *zip(*_RUNS.values(), strict=True)), strict=True)
-        )
-    speeds = race(_contestants())
-    import torch
-
+        started = {name: pool.submit(_learns_and_resumes, *run) for name, run in _RUNS.items()}
+    runs, speeds = {name: each.result() for name, each in started.items()}, race(_contestants())
     name = torch.cuda.get_device_name(DEVICE) if DEVICE.startswith("cuda") else DEVICE
     return {"device": name, "runners": runs, "pong_steps_per_second": speeds}
 

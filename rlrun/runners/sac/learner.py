@@ -33,9 +33,6 @@ class SAC:
         self._optimizer = self._optimizer_for(critic.parameters(), nn.ModuleList(hidden).parameters())
         self._reward_scale = RewardScale(config.gamma, feed.storage.lanes)
         self._critic_steps = 0
-        self._followers: list[Tensor] = [*self._target.parameters()]
-        self._followed: list[Tensor] = [*critic.parameters()]
-        self._buffers = list(zip(self._target.buffers(), critic.buffers(), strict=True))
         self.agent: Agent = PolicyAgent(network)
         self.rings = feed.storage.rings
 
@@ -50,15 +47,23 @@ class SAC:
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
+        weights: list[Tensor] = [*self._critic.parameters()]
+        targets: list[Tensor] = [*self._target.parameters()]
+        buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
         for drawn in self._feed.batches(config.n_step):
             self._critic_steps += 1
             with_actor = self._critic_steps % config.actor_every == 0
-            shape = 1 + with_actor, config.batch_size, network.spec.num_actions
+            shape = 1 + with_actor, config.batch_size, network.spec.num_actions  # critics, then actor
             noise = self._feed.rng.standard_normal(shape, np.float32)
             batch = as_tensors(drawn, network, config.gamma, self._wrapper, {"noise": noise})
-            critics, *actor = self._gradient_step(batch, lr, target_entropy)
-            of_critics.append(critics)
-            of_actor += actor
+            inputs = network.normalized(batch.before)
+            of_critics.append(self._train_critics(inputs, batch, lr))
+            if with_actor:
+                of_actor.append(self._train_actor(inputs, batch, lr, target_entropy))
+            with torch.no_grad():
+                torch._foreach_lerp_(targets, weights, config.tau)
+                for own, critics in buffers:
+                    own.copy_(critics)
         losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
         moving = {"target_entropy": target_entropy} if config.target_entropy_drop else {}
         return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
@@ -68,18 +73,6 @@ class SAC:
             for critic in self._critic, self._target:
                 critic.multiply_by(self._network.reward_scale / unit)
         self._network.reward_scale.fill_(unit)
-
-    def _gradient_step(self, batch: ReplayBatch, lr: float, target_entropy: float) -> list[dict[str, Tensor]]:
-        """The critics' figures, and the actor's if the [1 or 2, R, A] noise has a part for it."""
-        inputs = self._network.normalized(batch.before)
-        figures = [self._train_critics(inputs, batch, lr)]
-        if len(batch.extras["noise"]) > 1:
-            figures.append(self._train_actor(inputs, batch, lr, target_entropy))
-        with torch.no_grad():
-            torch._foreach_lerp_(self._followers, self._followed, self._config.tau)
-            for own, critics in self._buffers:
-                own.copy_(critics)
-        return figures
 
     def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: float) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
