@@ -29,12 +29,10 @@ def _all_at_once(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tens
     """For a GPU, which would have to be asked for the shifts."""
     image, row, column = (torch.arange(size, device=images.device) for size in images.shape[:3])
     down, right = shifts[image // _GROUP].unbind(1)
-    wanted = (
-        row[:, None] - down[:, None, None],
-        column - right[:, None, None],
-    )  # [R, height, 1], [R, 1, width]
-    rows, columns = wanted[0].clamp(0, len(row) - 1), wanted[1].clamp(0, len(column) - 1)
-    inside = (rows == wanted[0]) & (columns == wanted[1])
+    source_rows = row[:, None] - down[:, None, None]  # [R, height, 1]
+    source_columns = column - right[:, None, None]  # [R, 1, width]
+    rows, columns = source_rows.clamp(0, len(row) - 1), source_columns.clamp(0, len(column) - 1)
+    inside = (rows == source_rows) & (columns == source_columns)
     return normalizer(images)[image[:, None, None], rows, columns] * inside[..., None]
 
 

@@ -20,14 +20,16 @@ def to_device(arrays: Sequence[Array], device: torch.device) -> list[Tensor]:
         (-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in tensors), initial=0
     )
 
+    def laid_out(block: Tensor) -> list[Tensor]:
+        pairs = zip(starts, tensors, strict=True)
+        return [block[start : start + each.nbytes].view(each.dtype).view(each.shape) for start, each in pairs]
+
     # torch keeps pinned blocks for the next call, and reuses none before its copy is done.
     pinned = device.type == "cuda"
     staged = torch.empty(size, dtype=torch.uint8, pin_memory=pinned)
-    memory = staged.numpy()
-    for start, array in zip(starts, arrays, strict=True):
-        np.copyto(np.ndarray(array.shape, array.dtype, memory, start), array)
-    block, pairs = staged.to(device, non_blocking=pinned), zip(starts, tensors, strict=True)
-    return [block[start : start + each.nbytes].view(each.dtype).view(each.shape) for start, each in pairs]
+    for place, each in zip(laid_out(staged), tensors, strict=True):
+        place.copy_(each)
+    return laid_out(staged.to(device, non_blocking=pinned))
 
 
 def to_host(tensors: Sequence[Tensor]) -> list[Array]:

@@ -15,6 +15,7 @@ from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.statistics import column_means
 from rlrun.core.transitions import Transitions
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
+from rlrun.networks.transfer import to_device
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.config import LearnedBonusConfig, LifelongConfig
 from rlrun.wrappers.view import View
@@ -106,7 +107,7 @@ class ModelTraining(Generic[Model]):
             yield [ring.at(numbers) for ring in rings]
 
     def _tensors(self, arrays: list[Array]) -> list[Tensor]:
-        return [torch.from_numpy(np.ascontiguousarray(array)).to(self._device) for array in arrays]
+        return to_device(arrays, self._device)
 
     def state_dict(self) -> State:
         return {

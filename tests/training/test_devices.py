@@ -121,9 +121,8 @@ def test_gradient_steps_read_nothing_back(cli, gpu, monkeypatch, kind, words, mo
 def test_a_batch_from_the_replay_takes_one_transfer(cli, gpu, monkeypatch, kind, words):
     calls = count_within(monkeypatch, gpu, kind, "update")
     cli("train", *SHORT, *tiny("Lamp"), *words, *NO_EXTRAS)
-    assert [each["writes"] for each in calls] == [
-        1 + 2
-    ] * 2  # the rollout for the normalisers, and two batches
+    # The rollout for the normalisers, and two batches.
+    assert [each["writes"] for each in calls] == [1 + 2] * 2
 
 
 @pytest.mark.parametrize("device", ["cpu", DEVICE])
