@@ -1,6 +1,5 @@
 """Checks on a GPU that each runner learns and resumes, and times it beside Stable-Baselines3."""
 
-import functools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
@@ -8,8 +7,8 @@ from typing import Any
 
 import torch
 
-from benchmarks.processes import NO_EXTRAS, Run, peer_train, rlrun_command, rlrun_train
-from benchmarks.speed import EQUAL_WORK, Contestant, faster_vector_env, ours, race
+from benchmarks.processes import NO_EXTRAS, Run, rlrun_command, rlrun_train
+from benchmarks.speed import EQUAL_WORK, Contestant, faster_vector_env, ours, peer, race
 from rlrun.core.machine import usable_cores
 from tests.helpers import differences
 
@@ -53,16 +52,11 @@ def _learns_and_resumes(words: tuple[str, ...], goal: float | None) -> dict[str,
 
 
 def _contestants() -> dict[str, Contestant]:
-    device = f"device={DEVICE}"
-    peer = "--env=pong", "--steps=6144", f"--vector-env={faster_vector_env('pong')}", f"--{device}"
-    equal_work = "env=pong", "env.protocol=nature", "network=nature", "steps=16384", *EQUAL_WORK, device
-    defaults = "env=pong", "steps=16384", device
-    atari100k = "experiment=atari100k", "steps=3000", "runner.learning_starts=200", device
+    equal_work = "env=pong", "env.protocol=nature", "network=nature", "steps=12288", *EQUAL_WORK
     return {
-        "peer": functools.partial(peer_train, *peer),
-        "equal_work": ours(*equal_work),
-        "defaults": ours(*defaults),
-        "atari100k": ours(*atari100k),
+        "peer": peer("pong", 6144, faster_vector_env("pong", DEVICE), DEVICE),
+        "equal_work": ours(*equal_work, f"device={DEVICE}"),
+        "defaults": ours("env=pong", "steps=16384", f"device={DEVICE}"),
     }
 
 

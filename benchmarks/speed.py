@@ -33,8 +33,9 @@ def ours(*words: str) -> Contestant:
     return functools.partial(rlrun_train, *words, *NO_EXTRAS)
 
 
-def peer(env: str, steps: int, vector_env: str) -> Contestant:
-    return functools.partial(peer_train, f"--env={env}", f"--steps={steps}", f"--vector-env={vector_env}")
+def peer(env: str, steps: int, vector_env: str, device: str = "cpu") -> Contestant:
+    words = f"--env={env}", f"--steps={steps}", f"--vector-env={vector_env}", f"--device={device}"
+    return functools.partial(peer_train, *words)
 
 
 def race(contestants: dict[str, Contestant], repeats: int = REPEATS) -> dict[str, list[int]]:
@@ -47,15 +48,15 @@ def race(contestants: dict[str, Contestant], repeats: int = REPEATS) -> dict[str
 
 
 @functools.cache
-def vector_env_trial(env: str) -> dict[str, int]:
+def vector_env_trial(env: str, device: str) -> dict[str, int]:
     """The peer's steps per second with each of its vector envs."""
     steps = {"cartpole": 10_240, "take_cover": 4096, "pong": 3072, "sticky_pong": 3072}[env]
-    speeds = race({kind: peer(env, steps, kind) for kind in ("dummy", "subproc")}, repeats=1)
+    speeds = race({kind: peer(env, steps, kind, device) for kind in ("dummy", "subproc")}, repeats=1)
     return {kind: speed for kind, (speed,) in speeds.items()}
 
 
-def faster_vector_env(env: str) -> str:
-    trial = vector_env_trial(env)
+def faster_vector_env(env: str, device: str = "cpu") -> str:
+    trial = vector_env_trial(env, device)
     return max(trial, key=trial.__getitem__)
 
 
@@ -64,7 +65,11 @@ def _against_the_peer(
 ) -> dict[str, Any]:
     speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others}, repeats)
     ratios = {name: round(median(speeds[name]) / median(speeds["peer"]), 2) for name in others}
-    return {"times_the_peer": ratios, "steps_per_second": speeds, "vector_env_trial": vector_env_trial(env)}
+    return {
+        "times_the_peer": ratios,
+        "steps_per_second": speeds,
+        "vector_env_trial": vector_env_trial(env, "cpu"),
+    }
 
 
 def speed_take_cover() -> dict[str, Any]:
