@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib.util
 import logging
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rlrun.cli import summaries
 from rlrun.cli.output import Answer
@@ -19,10 +20,11 @@ from rlrun.context import Context
 from rlrun.core.errors import UsageError, missing_extra
 from rlrun.core.yaml_files import to_yaml
 from rlrun.evaluation.agent_source import AgentSource, sources_named
+from rlrun.evaluation.grid import Evaluation
 from rlrun.evaluation.jobs import evaluate_runs, record_run
 from rlrun.runs.finding import newest_path
 from rlrun.runs.folder import RunFolder
-from rlrun.runs.listing import standing_of_job
+from rlrun.runs.listing import Standing, standing_of_job
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.training import jobs
 from rlrun.training.loop import Outcome
@@ -127,16 +129,27 @@ def _jobs_answer(planned: list[Job]) -> Answer:
     return Answer({"jobs": rows}, lambda console: console.print(text, end=""))
 
 
+def _beside_the_score(evaluation: Evaluation | None) -> dict[str, Any]:
+    evaluation = evaluation or {}
+    random, notes = evaluation.get("random_score"), evaluation.get("notes", [])
+    return {"protocol": evaluation.get("protocol"), "random": random and random["mean"], "notes": notes}
+
+
+def _last_evaluation(standing: Standing) -> Evaluation | None:
+    return (
+        RunFolder(standing.run).evaluations.of_training(standing.step)
+        if standing.status == "finished"
+        else None
+    )
+
+
 def _training_answer(outcome: Outcome, context: Context) -> Answer:
     stopped = outcome.status == "stopped"
     if stopped:
         command = summaries.resume_command(outcome.run, would_ask(RunFolder(outcome.run).read_config()))
         logger.info(f"Stopped at step {outcome.step:,}. Go on with:\n  {command}")
     row = {"run": str(outcome.run), "status": outcome.status, "step": outcome.step, "score": outcome.score}
-    evaluation = outcome.evaluation or {}
-    random = evaluation.get("random_score")
-    row |= {"protocol": evaluation.get("protocol"), "random": random and random["mean"]}
-    row["notes"] = evaluation.get("notes", [])
+    row |= _beside_the_score(outcome.evaluation)
     signal = context.signals.number
     status = 128 + signal if stopped and signal else 0
     return Answer({"runs": [row]}, lambda console: summaries.show_outcome(console, outcome), status)
@@ -145,14 +158,22 @@ def _training_answer(outcome: Outcome, context: Context) -> Answer:
 def _sweep_answer(outcome: SweepOutcome, context: Context) -> Answer:
     sweep, best, signal = outcome.sweep, outcome.best, context.signals.number
     standings = [standing_of_job(sweep, job) for job in sweep.record.jobs]
+    standings = [
+        replace(each, error="It could not be extended.") if each.run in outcome.not_extended else each
+        for each in standings
+    ]
     statuses = {each.status for each in standings}
     if signal or statuses != {"finished"}:
         needs_trust = any(job.config and would_ask(sweep.config_of(job)) for job in sweep.record.jobs)
         logger.info(f"Go on with:\n  {summaries.resume_command(sweep.path, needs_trust)}")
     pairs = zip(standings, sweep.record.jobs, strict=True)
-    rows = [summaries.row_of(each) | {"overrides": job.overrides} for each, job in pairs]
+    rows = [
+        summaries.row_of(each) | _beside_the_score(_last_evaluation(each)) | {"overrides": job.overrides}
+        for each, job in pairs
+    ]
+    notes = {each.run: row["notes"] for each, row in zip(standings, rows, strict=True)}
     return Answer(
         {"runs": rows, "sweep": str(sweep.path), "best": best},
-        lambda console: summaries.show_sweep(console, sweep.path, standings, best),
-        128 + signal if signal else int(bool(statuses & {"failed", "damaged"})),
+        lambda console: summaries.show_sweep(console, sweep.path, standings, notes, best),
+        128 + signal if signal else int(bool(statuses & {"failed", "damaged"} or outcome.not_extended)),
     )

@@ -10,7 +10,7 @@ from rich.console import Console
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
 from rlrun.config.dicts import Tree, flattened
 from rlrun.config.settings import as_typed
-from rlrun.evaluation.grid import Evaluation
+from rlrun.evaluation.grid import NO_BETTER, NOT_CLEARLY_BETTER, Evaluation
 from rlrun.reports.wording import first_few, interval, number, with_counts
 from rlrun.runs.files import short_path
 from rlrun.runs.listing import Standing
@@ -144,8 +144,18 @@ def show_runs(console: Console, standings: list[Standing], within: Path) -> None
             console.print(plain(f"  See {short_path(log)}"))
 
 
-def show_sweep(console: Console, path: Path, standings: list[Standing], best: dict[str, Any] | None) -> None:
+def show_sweep(
+    console: Console,
+    path: Path,
+    standings: list[Standing],
+    notes: dict[Path, list[str]],
+    best: dict[str, Any] | None,
+) -> None:
+    """`notes` has those of each job's last evaluation."""
     show_runs(console, standings, within=path)
+    for verdict in (NO_BETTER, NOT_CLEARLY_BETTER):
+        if names := [run.name for run, each in notes.items() if verdict in each]:
+            console.print(plain(f"{first_few(names)}: {verdict}"), style="yellow")
     if best:
         console.print(f"Best:   {best['score']:,.2f}, which flatters it. Confirm it on other seeds:")
         console.print(f"  {best['command']}", style="bold")

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+NO_BETTER = "Warning: the score is no better than a random agent's."
+NOT_CLEARLY_BETTER = "The score is not clearly better than a random agent's, which lies within its interval."
+
 Evaluation = dict[str, Any]  # as docs/runs.md describes it
 
 
@@ -133,9 +136,9 @@ def _play(
 def _against_random(score: dict[str, Any], random: float) -> list[str]:
     sign = 1 if score["goal"] == "max" else -1
     if sign * score["mean"] <= sign * random:
-        return ["Warning: the score is no better than a random agent's."]
+        return [NO_BETTER]
     if score["ci95"] and score["ci95"][0] <= random <= score["ci95"][1]:
-        return ["The score is not clearly better than a random agent's, which lies within its interval."]
+        return [NOT_CLEARLY_BETTER]
     return []
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rlrun.config.catalog import Catalog
 from rlrun.config.composing import compose_changes
+from rlrun.config.devices import check_device, check_device_name
 from rlrun.config.dicts import Tree
 from rlrun.config.named_code import foreign_code_in
 from rlrun.config.overrides import Overrides, key_of
@@ -20,7 +21,7 @@ from rlrun.core.errors import UsageError
 from rlrun.core.machine import usable_cores
 from rlrun.core.options import Count
 from rlrun.core.values import read_value
-from rlrun.runs.folder import safe_name
+from rlrun.runs.folder import RECORD, safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
 from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
@@ -41,6 +42,7 @@ _TRIALS_AT_ONCE_ON_SLURM = 4
 class SweepOutcome:
     sweep: SweepFolder
     best: dict[str, object] | None = None  # of a search
+    not_extended: tuple[Path, ...] = ()  # finished jobs that were due, and failed before they began
 
 
 def start(
@@ -106,6 +108,10 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
     with locked(path.absolute()):
         sweep = SweepFolder.open(path)
         record, plugins = sweep.record, _plugins_to_resume(sweep, typed_hydra, context.trust)
+        if "device" in overrides.values:
+            check_device_name(device := str(overrides.values["device"]))
+            if not plugins.on_slurm:
+                check_device(device)
         due = _due_jobs(sweep, overrides, context.trust)
         at_once = typed_jobs or record.at_once
         if plugins.on_slurm:
@@ -115,8 +121,7 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
         launching = Launching(sweep, plugins, context, at_once, overrides.typed)
         if not plugins.searches:
             logger.info(f"{len(due)} of {len(record.jobs)} jobs are left to do.")
-            launching.run(due)
-            return SweepOutcome(sweep)
+            return _go_on(launching, due)
 
         if "steps" in overrides.values:
             raise UsageError("A search's trials must all be equally long. Extend the best run alone.")
@@ -124,6 +129,19 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
         launching.run([job for job in due if job.told])
         Search(recipe, launching, probes_of(recipe)[0]).run()
         return SweepOutcome(sweep, best_of(sweep, recipe.grid))
+
+
+def _go_on(launching: Launching, due: list[Job]) -> SweepOutcome:
+    """A finished job that cannot begin stays whole and finished, so only its untouched record shows that."""
+
+    def written_at(run: Path) -> int:
+        return (run / RECORD).stat().st_mtime_ns
+
+    standings = (standing_of_job(launching.sweep, job) for job in due)
+    finished = {each.run: written_at(each.run) for each in standings if each.status == "finished"}
+    launching.run(due)
+    untouched = tuple(run for run, before in finished.items() if written_at(run) == before)
+    return SweepOutcome(launching.sweep, not_extended=() if launching.context.signals.number else untouched)
 
 
 def _own_options(overrides: Overrides) -> tuple[int | None, list[str]]:

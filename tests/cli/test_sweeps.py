@@ -149,6 +149,20 @@ def test_a_job_that_fails_or_is_killed_costs_only_itself(cli, stranger):
     assert [Path(each["run"]) for each in evaluations] == [killed, whole]
 
 
+def test_a_sweep_names_jobs_that_learned_nothing_or_could_not_be_extended(cli):
+    warning = "Warning: the score is no better than a random agent's."
+    words = *tiny("Constant"), *SHORT, "seed=0,1", "run_dir=sweep"
+    assert f"seed=0, seed=1: {warning}" in cli("train", "-m", *words).out
+    for device, said in (("cdua", "Did you mean"), ("cuda:99", "needs a GPU")):
+        assert said in cli("resume", "sweep", "steps=128", f"device={device}", status=2).err
+
+    with RunFolder(Path("sweep/seed=0")).locked():
+        held, extended = cli("resume", "sweep", "steps=128", "--json", status=1).json["runs"]
+    assert (held["status"], held["step"], held["error"]) == ("finished", 64, "It could not be extended.")
+    assert (extended["step"], extended["error"]) == (128, None)
+    assert extended["score"] == extended["random"] and warning in extended["notes"]
+
+
 def test_a_stopped_or_killed_sweep_goes_on_exactly(cli):
     words = "train", "-m", *LONGER, "seed=0,1", "jobs=1", "run_dir=sweep", "--resume", "--json"
     process = spawn(*words)
