@@ -30,7 +30,7 @@ _SETTINGS = {"ignore_unknown_options": True}
 Settings = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[KEY=VALUE]...",
+        metavar="KEY=VALUE",
         help="Such as env=pong steps=1M.",
         show_default=False,
         autocompletion=complete_setting,
@@ -39,7 +39,7 @@ Settings = Annotated[
 RunAndSettings = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[RUN] [KEY=VALUE]...",
+        metavar="RUN|KEY=VALUE",
         help="RUN is the newest run under outputs/ if left out.",
         show_default=False,
         autocompletion=complete_setting,

@@ -113,9 +113,14 @@ class GymConfig(EnvConfig):
             raise UsageError(
                 f"env.vectorized=true needs a vector_entry_point, and {self.label} registers none."
             )
-        if self.wrappers or self.sum_info or single.has_wrapper_attr("action_masks"):
+        on_the_single_env = {
+            "env.wrappers": self.wrappers,
+            "env.sum_info": self.sum_info,
+            "an action_masks() method": single.has_wrapper_attr("action_masks"),
+        }
+        if used := [name for name, value in on_the_single_env.items() if value]:
             raise UsageError(
-                "env.vectorized=true cannot apply env.wrappers, env.sum_info or an action_masks() method."
+                f"env.vectorized=true cannot apply {' or '.join(used)}. Leave env.vectorized out."
             )
         with closing(self.make_vector(2)) as envs:
             theirs = envs.single_observation_space, envs.single_action_space

@@ -78,7 +78,7 @@ def test_cartpoles_own_vector_env_is_learned_and_a_resume_says_what_it_loses(cli
     ("words", "reason"),
     [
         (tiny("Walk"), "registers none"),
-        (["env=cartpole", "env.wrappers=[gymnasium.wrappers.FlattenObservation]"], "env.wrappers"),
+        (["env=cartpole", "env.wrappers=[gymnasium.wrappers.FlattenObservation]"], "apply env.wrappers. "),
         (["env=cartpole", "wrapper=smirl"], "smirl"),
         (["env=gym", "env.id=ALE/Pong-v5"], "same spaces"),
     ],
