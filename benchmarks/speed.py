@@ -180,33 +180,39 @@ def footprint() -> dict[str, Any]:
 
 
 def _footprint(contestant: Contestant) -> dict[str, Any]:
-    one_core, two_cores, start_ups = [], [], []
+    first_core, second_core, *_ = sorted(os.sched_getaffinity(0))
+    one_core, two_cores, two_runs, start_ups = [], [], [], []
     for _ in range(REPEATS):
-        with _on_cores(1), contestant() as run:
+        with _on_cores(first_core), contestant() as run:
             one_core.append(round(run.steps_per_second()))
-        with _on_cores(2), contestant() as run:
+        # A run on each core shows what a second core is worth on this machine, at this moment.
+        with _on_cores(first_core), contestant() as run, _on_cores(second_core), contestant() as other:
+            two_runs.append(round(run.steps_per_second() + other.steps_per_second()))
+        with _on_cores(first_core, second_core), contestant() as run:
             two_cores.append(round(run.steps_per_second()))
             first, second, *_ = run.rows("metrics")
         # Until the first update is done, less the time of an update.
         start_ups.append(round(2 * first["seconds"] - second["seconds"], 1))
-    with _on_cores(2), contestant() as run:  # apart, because reading the memory maps takes time
+    # Apart, because reading the memory maps takes time.
+    with _on_cores(first_core, second_core), contestant() as run:
         peak = peak_bytes(run)
     return {
         "speed_up": round(median(two_cores) / median(one_core), 2),
-        "steps_per_second": {"one_core": one_core, "two_cores": two_cores},
+        "ceiling": round(median(two_runs) / median(one_core), 2),
+        "steps_per_second": {"one_core": one_core, "two_cores": two_cores, "two_runs": two_runs},
         "start_up_seconds": start_ups,
         "peak_megabytes": round(peak / 1e6),
     }
 
 
 @contextlib.contextmanager
-def _on_cores(count: int) -> Iterator[None]:
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[:count])
+def _on_cores(*cores: int) -> Iterator[None]:
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
     try:
         yield
     finally:
-        os.sched_setaffinity(0, cores)
+        os.sched_setaffinity(0, before)
 
 
 _SPEEDS = speed_take_cover, speed_icm, speed_pong, speed_cartpole, speed_numpy_actor, speed_against_release
