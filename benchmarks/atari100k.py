@@ -65,7 +65,7 @@ def atari100k() -> dict[str, Any]:
 
 def atari100k_sticky() -> dict[str, Any]:
     """The six games that it was tuned on, with sticky actions. The published IQMs are without them."""
-    runs = _games("atari100k_sticky", TUNED_ON, "env.protocol=sticky")
+    runs = _games("atari100k_sticky", TUNED_ON, "env.protocol=sticky", "env.noops=30")
     return {"iqm": _iqms(runs, runs), "runs": runs}
 
 

@@ -6,12 +6,16 @@ Importing the package registers its own envs with Gymnasium, and does not import
 from __future__ import annotations
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 # The command line counts a run's seconds from here, so that imports are included.
 IMPORTED_AT = time.monotonic()
+
+if sys.platform == "win32":
+    sys.exit("rlrun needs Linux or macOS. On Windows, run it under WSL: `wsl --install`.")
 
 import gymnasium  # noqa: E402
 

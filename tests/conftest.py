@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from rlrun.cli.main import run_command
+from rlrun.core.traits import Traits
 from tests.helpers import Result
 
 
@@ -35,6 +36,13 @@ def _curves_only_on_request(request, monkeypatch):
     if not request.node.get_closest_marker("draws_curves"):
         monkeypatch.setattr("rlrun.training.loop.plot_curves", lambda *_: None)
         monkeypatch.setattr("rlrun.training.loop.plot_visits", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def _trials_only_on_request(request, monkeypatch):
+    """A trial starts a process, which takes longer than most tiny runs."""
+    if not request.node.get_closest_marker("tries_the_env"):
+        monkeypatch.setattr("rlrun.envs.trial._Trial.run", lambda _: Traits())
 
 
 @pytest.fixture(autouse=True)

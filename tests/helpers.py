@@ -52,6 +52,12 @@ def odd(name, workers=0, **kwargs):
     return [f"env=tests.odd_envs:{name}", f"workers={workers}", "threads=1", *arguments]
 
 
+def everyday(name, **kwargs):
+    """The overrides that pick one of the everyday envs."""
+    arguments = [f"env.kwargs.{key}={value}" for key, value in kwargs.items()]
+    return [f"env=tests.everyday_envs:{name}", "workers=0", "threads=1", *arguments]
+
+
 def write(path, content):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -83,7 +83,7 @@ class Walk(gymnasium.Env):
         observation, reward = np.array([self.place, self.time], np.float32), -abs(self.place)
         if self.fault and self.time == self.at and self.steps_ever > self.after and self.first_strike():
             match self.fault:
-                case "die":
+                case "die" | "kill_the_run":
                     os.kill(os.getpid(), signal.SIGKILL)
                 case "hang":
                     time.sleep(600)
@@ -99,6 +99,8 @@ class Walk(gymnasium.Env):
         return observation, reward, over and self.place > 0, over and self.place <= 0, {"place": self.place}
 
     def first_strike(self):
+        if self.fault == "kill_the_run" and "RLRUN_WORKER" in os.environ:  # in its trial
+            return False
         try:
             return not self.once or Path(self.once).touch(exist_ok=False) is None
         except FileExistsError:

@@ -10,8 +10,8 @@ from rich.console import Console
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
 from rlrun.config.dicts import Tree, flattened
 from rlrun.config.settings import as_typed
+from rlrun.core.wording import first_few, interval, number, with_counts
 from rlrun.evaluation.grid import NO_BETTER, NOT_CLEARLY_BETTER, Evaluation
-from rlrun.reports.wording import first_few, interval, number, with_counts
 from rlrun.runs.files import short_path
 from rlrun.runs.listing import Standing
 from rlrun.sweeps.job_process import LOG
@@ -157,7 +157,7 @@ def show_sweep(
         if names := [run.name for run, each in notes.items() if verdict in each]:
             console.print(plain(f"{first_few(names)}: {verdict}"), style="yellow")
     if best:
-        console.print(f"Best:   {best['score']:,.2f}, which flatters it. Confirm it on other seeds:")
+        console.print(f"Best:   {number(best['score'])}, which flatters it. Confirm it on other seeds:")
         console.print(f"  {best['command']}", style="bold")
     console.print(f"Report: rlrun report {shlex.quote(short_path(path))}")
 

@@ -27,7 +27,7 @@ from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml
 from rlrun.envs.atari.config import GAMES
 from rlrun.envs.atari.suites import SUITES
 from rlrun.envs.doom.config import SCENARIOS
-from rlrun.envs.registry import other_version, pettingzoo_ids, registered_ids
+from rlrun.envs.registry import gymnasium_id, other_version, pettingzoo_ids, registered_ids
 
 _PACKAGE = Path(rlrun.__file__).parent
 # A wheel holds the configs inside the package, a checkout beside it.
@@ -51,6 +51,8 @@ _GENERATED_ENVS: dict[str, Tree] = {
         if not (BUILT_IN / f"env/{name}.yaml").exists()
     },
 }
+# In Gymnasium's spelling, these are its envs, and not the Atari cartridges of the same names.
+_GYMNASIUM_NAMESAKES = ("Blackjack",)
 
 
 @contextlib.contextmanager
@@ -93,6 +95,8 @@ class Catalog:
     def resolve(self, group: str, name: str) -> tuple[str, dict[str, Any]]:
         """The option that `name` stands for, with any values that the name implies."""
         options = self.options(group)
+        if group == "env" and name not in options and name in _GYMNASIUM_NAMESAKES:
+            return "gym", {"env.id": gymnasium_id(name)}
         spelling = "none" if name.lower() == "null" else name.removesuffix(".yaml")
         if (
             option := name
@@ -110,7 +114,11 @@ class Catalog:
             raise UsageError(f"env={name} is not registered in that version. The installed one is {offered}.")
         hint = nearest_match(name, options)
         if group == "env":
-            hint = hint or nearest_match(name, registered_ids() + pettingzoo_ids())
+            ids = registered_ids() + pettingzoo_ids()
+            if namespace := name.rpartition("/")[0]:  # a namesake in another package is another env
+                ids = [each for each in ids if nearest_match(namespace, [each.rpartition("/")[0]])]
+                hint = nearest_match(name, ids) or f" If a package registers it, write env=PACKAGE:{name}."
+            hint = hint or nearest_match(name, ids)
             options = [
                 *(each for each in options if each not in GAMES),
                 "an Atari game such as pong",

@@ -48,6 +48,7 @@ def completed(config: Config, cores: int | None = None) -> Config:
     config.network.check(config.played_env.spec)
     if config.agent.uses_policy:
         config.runner.learner.check(spec, config.network)
+        config.runner.check_rollout(config.num_envs * spec.num_agents)
 
     score, cores = config.score, cores or usable_cores()
     overlap = _overlaps(config, cores)

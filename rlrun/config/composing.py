@@ -38,11 +38,12 @@ from rlrun.config.structuring import (
     with_changes,
     with_dotted_keys_nested,
 )
+from rlrun.config.switches import with_switches
 from rlrun.config.trust import Trust
 from rlrun.config.tuned import tuned_blocks, tuned_layers
 from rlrun.core.errors import UnknownKeyError, UsageError
 from rlrun.core.limits import too_deep
-from rlrun.core.unquoted import YES_OR_NO, as_written
+from rlrun.core.unquoted import as_written
 from rlrun.core.user_code import with_absolute_path
 from rlrun.core.yaml_files import read_yaml
 from rlrun.envs.config import EnvConfig
@@ -129,7 +130,7 @@ def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -
     assert issubclass(runner, AnyRunnerConfig)
     general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
     general["env"] |= {key: value for key, value in env_defaults.items() if key in general["env"]}
-    chosen = with_values(chosen, _yes_or_no_arguments(general, chosen))
+    chosen = with_switches(merged(general, chosen), chosen)
     chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
     if isinstance(encoder := encoder_in(chosen), str):
         chosen["network"]["encoder"] = with_absolute_path(encoder)
@@ -138,6 +139,7 @@ def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -
     layers = {
         "default": general,
         network: {"network": read_yaml(BUILT_IN / network)},
+        "the env's protocol": {"eval": env.evaluation_defaults()},
         **tuned_layers(env, chosen),
     }
     if earlier:
@@ -168,20 +170,6 @@ def _defaults_of(earlier: Tree, general: Tree, today: Tree) -> Tree:
 
 def _read_env(*layers: Tree) -> EnvConfig:
     return read_env(_interpolated(merged(*layers)))
-
-
-def _yes_or_no_arguments(general: Tree, chosen: Tree) -> dict[str, Any]:
-    """`no` is false where the env's own default is a bool, and text where that is text."""
-    kwargs = chosen["env"].get("kwargs")
-    words = {name: as_written(value) for name, value in kwargs.items()} if isinstance(kwargs, dict) else {}
-    if not (words := {name: word for name, word in words.items() if word.lower() in YES_OR_NO}):
-        return {}
-    defaults = _read_env(general, with_values(chosen, {"env.kwargs": {}})).default_arguments()
-    return {
-        f"env.kwargs.{name}": YES_OR_NO[word.lower()] if isinstance(default, bool) else word
-        for name, word in words.items()
-        if isinstance(default := defaults.get(name), bool | str)
-    }
 
 
 def _network_for(env: EnvConfig) -> str:

@@ -46,7 +46,7 @@ def env_for_id(name: str) -> tuple[str, dict[str, Any]] | None:
             f"env={name} stands for none of rlrun's Atari protocols. Use env={game}, "
             f"env={found[1]}NoFrameskip-v4 or env=ALE/{found[1]}-v5."
         )
-    if name.endswith(".cfg"):
+    if name.lower().endswith(".cfg"):
         return "doom", {"env.config_path": name}
     if split_reference(name)[0]:
         return "pettingzoo" if _names_a_team(name) else "gym", {"env.id": name}

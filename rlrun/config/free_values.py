@@ -7,12 +7,13 @@ from typing import Any
 from rlrun.core.errors import UsageError
 from rlrun.core.limits import MAX_DEPTH, too_deep
 from rlrun.core.literals import TUPLE, python_literal
+from rlrun.core.unquoted import YES_OR_NO, from_yaml
 
 _QUOTED = r""""[^"]*"|'[^']*'"""
 
 
 def is_free_form(key: str) -> bool:
-    return key.startswith(("env.kwargs", "env.wrappers", "network.encoder_kwargs"))
+    return key.startswith(("env.kwargs", "env.reset_options", "env.wrappers", "network.encoder_kwargs"))
 
 
 def free_value(key: str, text: str) -> Any:
@@ -21,10 +22,13 @@ def free_value(key: str, text: str) -> Any:
         text = f"[{text}]"
     if _nesting(text) > MAX_DEPTH:
         raise too_deep(key)
+    if text.lower() in YES_OR_NO:  # its parameter decides what it is
+        return from_yaml(text)
     bracketed = text.lstrip().startswith(("(", "[", "{"))
     if bracketed or text == "None":
         with contextlib.suppress(ValueError):
             return python_literal(text)
+        text = re.sub(rf"(?i){_QUOTED}|(:\s*)({'|'.join(YES_OR_NO)})(?=\s*[,}}])", _with_a_marked_word, text)
     for spelling in (text, _in_hydras_grammar(text)) if bracketed else (text,):
         with contextlib.suppress(ValueError):
             return _as_hydra_reads(spelling)
@@ -34,6 +38,10 @@ def free_value(key: str, text: str) -> Any:
             f"\"{key}='{text}'\"."
         )
     return text
+
+
+def _with_a_marked_word(found: re.Match[str]) -> str:
+    return f"{found[1]}'{from_yaml(found[2])}'" if found[2] else found[0]
 
 
 def _nesting(text: str) -> int:

@@ -14,13 +14,14 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
 from rlrun.config.free_values import is_free_form
-from rlrun.config.named_code import is_users_own
 from rlrun.config.overrides import GROUPS, Overrides
 from rlrun.config.parts import LEARNER, TARGET
 from rlrun.config.settings import as_typed
 from rlrun.core.errors import UsageError
 from rlrun.core.literals import as_argument, as_stored
 from rlrun.core.pickled import MAIN, pickled
+from rlrun.core.surroundings import Surroundings
+from rlrun.core.user_code import is_file_name, is_users_own
 from rlrun.envs.registry import REGISTERING_MODULES, entry_module
 from rlrun.envs.user_envs import makes_a_team
 
@@ -31,7 +32,9 @@ def add_keywords(overrides: Overrides, keywords: Mapping[str, Any], prefix: str 
         key = f"{prefix}{name}"
         if key == "env" and callable(value):
             continue
-        if isinstance(value, Mapping) and (key.endswith("kwargs") or not is_free_form(key)):
+        if isinstance(value, Mapping) and (
+            key.endswith(("kwargs", "reset_options")) or not is_free_form(key)
+        ):
             add_keywords(overrides, value, f"{key}.")
         elif key in GROUPS:
             if not isinstance(value, str | os.PathLike | None):
@@ -99,7 +102,7 @@ def _choose_env(maker: Any, overrides: Overrides) -> None:
             for key, value in overrides.values.items()
             if key.startswith(prefix)
         }
-        with contextlib.closing(env := maker(**as_argument(kwargs))):
+        with Surroundings(), contextlib.closing(env := maker(**as_argument(kwargs))):
             kind = type(env)
     overrides.choices["env"] = "pettingzoo" if makes_a_team(kind) else "gym"
     overrides.values["env.id"] = reference
@@ -113,7 +116,7 @@ def _reference_to(code: Any, overrides: Overrides, section: str = "env") -> str:
         if getattr(gymnasium.wrappers, name, None) is code:  # by the name that needs no trust
             return f"gymnasium.wrappers.{name}"
         file = Path(module.__file__ or "").resolve()
-        is_a_lone_file = not module.__package__ and file.suffix == ".py" and is_users_own(file)
+        is_a_lone_file = not module.__package__ and is_file_name(file.name) and is_users_own(file)
         return f"{file if is_a_lone_file else module.__name__}:{name}"
     inner = code.func if isinstance(code, functools.partial) else code
     name = re.sub(

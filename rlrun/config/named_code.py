@@ -3,21 +3,16 @@
 import hashlib
 import itertools
 import os
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import rlrun
 from rlrun.config.dicts import Tree
 from rlrun.config.parts import TARGET, is_built_in, targets_in
 from rlrun.config.structuring import read_env
 from rlrun.core.pickled import MAIN
-from rlrun.core.user_code import find_module, is_file_name, split_reference
+from rlrun.core.user_code import INSTALLED, find_module, is_file_name, split_reference
 from rlrun.envs.wrapping import NamedWrapper
-
-INSTALLED = ("site-packages", "dist-packages")
-_PYTHON_AND_RLRUN = Path(sysconfig.get_path("stdlib")).resolve(), Path(rlrun.__file__).resolve().parent
 
 
 def foreign_code_in(tree: Tree) -> str | None:
@@ -60,17 +55,12 @@ def places_of(source: str) -> list[Path]:
     return [Path(each).resolve() for each in spec.submodule_search_locations or [spec.origin or source]]
 
 
-def is_users_own(path: Path) -> bool:
-    """Not part of Python, of rlrun or of an installed package."""
-    return not set(path.parts) & set(INSTALLED) and not any(map(path.is_relative_to, _PYTHON_AND_RLRUN))
-
-
 def files_under(place: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     if place.is_file():
         yield place
     for folder, names, files in os.walk(place):
         names[:] = sorted(name for name in names if not name.startswith(".") and name not in INSTALLED)
-        yield from (Path(folder, name) for name in sorted(files) if name.endswith(suffixes))
+        yield from (Path(folder, name) for name in sorted(files) if name.lower().endswith(suffixes))
 
 
 def file_hash(path: Path) -> str | None:

@@ -1,7 +1,6 @@
 """The code that a run is trained with: the user's own files, their git commit, and the env's packages."""
 
 import contextlib
-import functools
 import itertools
 import subprocess
 import sys
@@ -10,10 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rlrun.config.named_code import INSTALLED, file_hash, is_users_own, named_sources, places_of
+from rlrun.config.named_code import file_hash, named_sources, places_of
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.core.pickled import MAIN
+from rlrun.core.user_code import is_file_name, is_users_own, own_file
 
 Code = dict[str, Any]  # as docs/runs.md describes it
 
@@ -28,7 +28,7 @@ def code_of(config: Config) -> Code:
     roots = list(dict.fromkeys(place if place.is_dir() else place.parent for place in own))
     files = _loaded_from(roots) | {path.name: path for path in config.env.data_files() if is_users_own(path)}
     installed = {
-        source.partition(".")[0] for source, found in places.items() if found and not source.endswith(".py")
+        source.partition(".")[0] for source, found in places.items() if found and not is_file_name(source)
     }
     return {
         "files": {
@@ -74,20 +74,13 @@ def _loaded_from(roots: list[Path]) -> dict[str, Path]:
         for name, module in list(sys.modules.items())
         if name != MAIN and isinstance(module, ModuleType)
     )
-    paths = [path for name in names if isinstance(name, str) and (path := _own_file(name))] if roots else []
+    paths = [path for name in names if isinstance(name, str) and (path := own_file(name))] if roots else []
     files: dict[str, Path] = {}
     for root, path in itertools.product(roots, paths):
         if path.is_relative_to(root) and path.is_file() and path not in files.values():
             name = str(path.relative_to(root.parent if (root / "__init__.py").exists() else root))
             files[str(path) if name in files else name] = path
     return files
-
-
-@functools.cache  # thousands of modules are loaded
-def _own_file(name: str) -> Path | None:
-    if any(each in name for each in INSTALLED):
-        return None
-    return path if is_users_own(path := Path(name).resolve()) else None
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:

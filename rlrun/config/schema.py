@@ -1,6 +1,6 @@
 """Every config key, with its type, its bounds and its general default."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from rlrun.agents.config import AgentConfig, PlanningConfig
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive, Role
 from rlrun.core.records import Info
+from rlrun.core.traits import Traits
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.config import AnyRunnerConfig
@@ -119,6 +120,9 @@ class Config(Options):
         """The env with whatever the wrapper puts on it, and the global state if the runner reads it."""
         env = self.env.with_global_state() if self.runner.READS_GLOBAL_STATE else self.env
         return self.wrapper.wrap_env(env.wrapped())
+
+    def with_traits(self, traits: Traits) -> "Config":
+        return replace(self, env=self.env.with_traits(traits))
 
     @property
     def plans(self) -> bool:

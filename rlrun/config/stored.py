@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.checks import completed
-from rlrun.config.dicts import Tree, flattened, merged
+from rlrun.config.dicts import Tree, flattened, merged, with_values
 from rlrun.config.parts import BASES, TARGET
 from rlrun.config.roles import is_among, keys_with
 from rlrun.config.schema import Config, EvalConfig, RecordConfig
 from rlrun.config.settings import as_typed
 from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
+from rlrun.config.switches import with_switches
 from rlrun.config.trust import Trust
 from rlrun.core.errors import UsageError
 from rlrun.core.options import Role
 from rlrun.core.records import EnvSpec
+from rlrun.core.traits import Traits
 from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.runs.checkpoints import Checkpoint
 
@@ -60,7 +62,12 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
+    changes = _with_typed_switches(stored, changes)
     config = read_config(with_changes(stored, changes))
+    is_another_protocol = "env" in changes.groups or "env.protocol" in changes.values
+    if is_another_protocol and (own := config.env.evaluation_defaults()):
+        stored = merged(stored, {"eval": own, "score": {"noops": None}})
+        config = read_config(with_changes(stored, changes))
     if config.plans and "agent" in changes.groups:
         config = read_config(with_changes(*_for_a_new_planner(config, stored, changes, checkpoint)))
     playable = PLAYABLE_KEYS + keys_with(Role.PLAY, type(config.runner), "runner.")
@@ -72,7 +79,12 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
         raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
     if config.agent.uses_policy or config.plans_in_learned_model or config.env.simulated:
         check_spaces(config, checkpoint, changes.typed)
-    return completed(config)
+    return completed(config).with_traits(Traits.from_data(checkpoint.traits))
+
+
+def _with_typed_switches(stored: Tree, changes: Changes) -> Changes:
+    switched = flattened(with_switches(with_changes(stored, changes), with_values({}, changes.values)))
+    return replace(changes, values=changes.values | switched)
 
 
 def check_spaces(config: Config, checkpoint: Checkpoint, typed: list[str]) -> None:

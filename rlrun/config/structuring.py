@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import itertools
 from collections.abc import Callable
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
@@ -81,7 +82,7 @@ def own_defaults(tree: Tree) -> Tree:
         options = {option.name: option for option in fields(cls)}
         defaults[group] = {}
         for own in (each for each in cls.__mro__[::-1] if each.__module__.partition(".")[0] != "rlrun"):
-            for name in options.keys() & {*vars(own), *vars(own).get("__annotations__", ())}:
+            for name in options.keys() & {*vars(own), *inspect.get_annotations(own)}:
                 # Without an annotation, a dataclass would overlook the value.
                 value = vars(own).get(name, MISSING)
                 if value is MISSING and options[name].default_factory is MISSING:

@@ -19,12 +19,12 @@ from rlrun.config.named_code import (
     file_hash,
     files_under,
     foreign_code_in,
-    is_users_own,
     named_sources,
     places_of,
 )
 from rlrun.config.parts import LEARNER, is_built_in, targets_in
 from rlrun.core.errors import TrustError
+from rlrun.core.user_code import is_users_own
 from rlrun.runs.folder import RECORD, SWEEP_RECORD
 from rlrun.runs.stored_config import READING_KEYS, StoredConfig
 

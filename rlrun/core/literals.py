@@ -1,7 +1,9 @@
 """Values that have no declared type, such as an env's own arguments."""
 
 import ast
+import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,25 @@ def as_argument(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: as_argument(item) for key, item in value.items()}
     return [as_argument(item) for item in value] if isinstance(value, list) else value
+
+
+def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """Of a class, also those that it hands on to its bases."""
+    layers = [each.__init__ for each in function.__mro__[::-1]] if inspect.isclass(function) else [function]  # type: ignore[misc]
+    return {name: each for layer in layers for name, each in inspect.signature(layer).parameters.items()}
+
+
+def arguments_for(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
+    """As `as_argument`. A config has only lists, so one becomes the array or the tuple that is declared."""
+    arguments = as_argument(values)
+    for name, parameter in parameters_of(function).items() if arguments else ():
+        declared = f"{parameter.annotation} {type(parameter.default).__name__}".lower()
+        if isinstance(arguments.get(name), list) and not re.search("list|sequence|iterable", declared):
+            if "ndarray" in declared:
+                arguments[name] = np.array(arguments[name])
+            elif "tuple" in str(parameter.annotation).lower():
+                arguments[name] = tuple(arguments[name])
+    return arguments
 
 
 def holds_text(value: Any) -> bool:

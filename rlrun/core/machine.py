@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 CORES_VARIABLE = "RLRUN_CORES"
 
 
 def usable_cores() -> int:
     """The cores left by the affinity mask (taskset, Slurm), a container's quota and a sweep's share."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for quota, period in _cgroup_settings("cpu.max"):
-        if quota != "max":
+    quotas = [*_cgroup_settings("cpu.max"), *_cgroup_settings("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    for quota, period in quotas:
+        if quota.isdecimal():  # no limit is "max" or −1
             cores = min(cores, math.ceil(int(quota) / int(period)))
     share = os.environ.get(CORES_VARIABLE, "")
     return min(cores, int(share) or cores) if share.isdecimal() else cores
@@ -26,7 +28,8 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """Bytes of physical memory, or a container's or job's limit if that is lower."""
-    limits = [int(limit) for (limit,) in _cgroup_settings("memory.max") if limit != "max"]
+    settings = [*_cgroup_settings("memory.max"), *_cgroup_settings("memory.limit_in_bytes")]
+    limits = [int(limit) for (limit,) in settings if limit.isdecimal()]
     return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limits])
 
 
@@ -52,12 +55,15 @@ def processor_name() -> str:
     return name
 
 
-def _cgroup_settings(name: str) -> Iterator[list[str]]:
-    """The words of a version 2 setting, in this process's control group and in each above it."""
-    membership = Path("/proc/self/cgroup")
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        if line.startswith("0::/"):
-            group = Path(line.removeprefix("0::/"))
-            for folder in (group, *group.parents):
-                if os.access(setting := CGROUP_ROOT / folder / name, os.R_OK):
-                    yield setting.read_text().split()
+def _cgroup_settings(*names: str) -> Iterator[list[str]]:
+    """The words of these files, in this process's control group and in each above it.
+
+    Version 2 has one tree of groups. Version 1, which many Slurm clusters use, has one for each controller.
+    """
+    for line in CGROUP_MEMBERSHIP.read_text().splitlines() if CGROUP_MEMBERSHIP.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            settings = [CGROUP_ROOT / controllers / folder / name for name in names]
+            if all(os.access(setting, os.R_OK) for setting in settings):
+                yield [word for setting in settings for word in setting.read_text().split()]

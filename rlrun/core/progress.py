@@ -57,7 +57,8 @@ class PlainDisplay(logging.Handler):
     def advance(self, done: int, note: str = "") -> None:
         if (now := time.monotonic()) - self._samples[-1][0] >= _SECONDS_BETWEEN_REDRAWS:
             self._samples.append((now, done))
-            self._redraw(done, note)
+            with contextlib.suppress(OSError):  # a terminal closes a moment before its signal comes
+                self._redraw(done, note)
 
     def clear(self) -> None:
         pass

@@ -18,6 +18,8 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import NDArray
 
+from rlrun.core.traits import Reading, Traits
+
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 Info = dict[str, float | None]
@@ -38,6 +40,7 @@ class ArraySpec:
     critic_only: bool = False  # of a team's global state. Such parts come last, and no actor reads them.
     floats: bool = False  # an image whose grey levels are float32, and not uint8
     one_hot: bool = False  # an image with a channel for each category
+    cropped: bool = False  # as in revision 1, convolutions leave out the rows that their strides do not reach
 
     @property
     def is_image(self) -> bool:
@@ -164,10 +167,12 @@ class EnvSpec:
     clip_rewards: bool = False  # learn from rewards clipped to [-1, 1]; scores stay unclipped
     counters: tuple[str, ...] | None = None  # the keys of an episode's info, where they are known
     summed_counters: tuple[str, ...] = ()  # those that add up over an episode
-    uint8_images_only: bool = False  # float images and grids of categories are read as flat vectors
+    reading: Reading = field(default_factory=Reading)
+    well_behaved: bool = False  # a known simulator, which needs no trial
+    traits: Traits = field(default_factory=Traits)
+    seeds: range | None = None  # the only ones that its episodes may have
     mask_in_observation: bool = False  # its part `action_mask` says which actions are legal
     protocol: str | None = None
-    deterministic: bool = False  # an episode's seed decides nothing but its number of no-ops
     can_render: bool = True
     physics: str | None = None  # "mujoco" or "box2d"
     steps_per_second: float = 30.0  # the game's real speed
@@ -180,6 +185,9 @@ class EnvSpec:
     @property
     def num_actions(self) -> int:
         return len(self.actions.names)
+
+    def allowed_seed(self, seed: int) -> int:
+        return seed if self.seeds is None or seed in self.seeds else self.seeds[seed % len(self.seeds)]
 
     @property
     def num_agents(self) -> int:
@@ -295,6 +303,11 @@ class Rollout:
         """[T, B, N] bool, or None if every agent acted at every step. The others' entries mean nothing."""
         present = self.observation.present
         return None if present is None or present[:-1].all() else present[:-1]
+
+    @property
+    def is_empty(self) -> bool:
+        """A vectorised env may spend a whole short rollout on its resets."""
+        return (acted := self.acted) is not None and not acted.any()
 
     def of_transitions(self, array: Array) -> Array:
         """From [T, B, N, ...] to [R, ...]: the entries of the agents that acted."""

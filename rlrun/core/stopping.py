@@ -1,4 +1,4 @@
-"""Turns Ctrl-C, SIGTERM and SIGUSR2 into a clean stop."""
+"""Turns Ctrl-C, SIGTERM, SIGHUP and SIGUSR2 into a clean stop."""
 
 import contextlib
 import os
@@ -28,7 +28,9 @@ class StopSignals:
 
     @contextlib.contextmanager
     def installed(self) -> Iterator["StopSignals"]:
-        numbers = signal.SIGINT, signal.SIGTERM, STOP_REQUEST
+        numbers = [signal.SIGINT, signal.SIGTERM, STOP_REQUEST]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            numbers.append(signal.SIGHUP)
         if threading.current_thread() is not threading.main_thread():  # no other may set handlers
             yield self
             return
@@ -51,7 +53,9 @@ class StopSignals:
             raise Stopped(self.number)
 
     def _receive(self, number: int, _frame: object) -> None:
-        if number != STOP_REQUEST:
+        if number == signal.SIGHUP:  # the terminal and the shell both send it
+            _mute_a_closed_terminal()
+        elif number != STOP_REQUEST:
             self._received_at = self._received_at or time.monotonic()
             if time.monotonic() - self._received_at > _ECHO_SECONDS:
                 if self._in_a_library:
@@ -64,6 +68,15 @@ class StopSignals:
                 raise Stopped(number)
             with contextlib.suppress(OSError):
                 os.write(2, b"\nStopping at the next checkpoint. A second signal stops at once.\n")
+
+
+def _mute_a_closed_terminal() -> None:
+    """Each write to it would raise."""
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 class StoppableProgress:

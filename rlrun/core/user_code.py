@@ -1,22 +1,43 @@
 """Imports what a user names: a module, which may lie in the current folder, or a .py file."""
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import importlib.util
+import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rlrun.core.errors import RlrunError, UsageError, nearest_match
+from rlrun.core.surroundings import Surroundings
+
+INSTALLED = ("site-packages", "dist-packages")
+_PYTHON_AND_RLRUN = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
+_folders_of_modules: dict[str, Path] = {}  # where each changed into as it was imported
+
+
+def is_users_own(path: Path) -> bool:
+    """Not part of Python, of rlrun or of an installed package."""
+    return not set(path.parts) & set(INSTALLED) and not any(map(path.is_relative_to, _PYTHON_AND_RLRUN))
+
+
+@functools.cache  # thousands of modules are loaded
+def own_file(name: str | None) -> Path | None:
+    """The path of a module's `__file__`, if that is the user's own."""
+    if not name or any(each in name for each in INSTALLED):
+        return None
+    return path if is_users_own(path := Path(name).resolve()) else None
 
 
 def is_file_name(source: str) -> bool:
-    return source.endswith(".py")
+    return source.lower().endswith(".py")
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -36,7 +57,21 @@ def with_absolute_path(reference: str) -> str:
 
 
 def import_user_module(source: str, named_by: str) -> Any:
-    """It leaves no bytecode beside the user's files."""
+    """It leaves no bytecode beside the user's files, and the current folder as it is."""
+    with (surroundings := Surroundings()):
+        module = _import(source, named_by)
+    if surroundings.folder:
+        _folders_of_modules[source] = surroundings.folder
+    return module
+
+
+def enter_folder_of(source: str) -> None:
+    """Before an env is made from a module: go where its import went, since its paths may start there."""
+    if source in _folders_of_modules:
+        os.chdir(_folders_of_modules[source])
+
+
+def _import(source: str, named_by: str) -> Any:
     if not is_file_name(source) and not all(word and "/" not in word for word in source.split(".")):
         raise UsageError(
             f"{named_by} does not name a module, such as my_module, or a file, such as my_env.py."
@@ -103,12 +138,12 @@ def _import_file(path: Path, root: Path, named_by: str) -> ModuleType:
         raise UsageError(f"{named_by}: there is no file {path}.{hint}")
     # Under its own name if that is free, so that a file beside it imports the same module.
     top, *inner = (relative := path.relative_to(root)).with_suffix("").parts
-    found = find_module(top) if all(map(str.isidentifier, (top, *inner))) else None
+    found = find_module(top) if all(map(str.isidentifier, (top, *inner))) and path.suffix == ".py" else None
     if found and found.origin and Path(found.origin).resolve().is_relative_to(root / relative.parts[0]):
         return importlib.import_module(".".join([top, *inner]).removesuffix(".__init__"))
     name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
+        spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
         assert spec and spec.loader
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:

@@ -14,6 +14,8 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import ActionSpec, Array
+from rlrun.core.traits import REVISION
+from rlrun.envs.bounds import real_bounds
 from rlrun.envs.interface import check_not_old_gym
 from rlrun.envs.nested import KeyPath, assembled, key_of, leaves, part_at
 
@@ -94,12 +96,11 @@ class _MultiBinary(_MultiDiscrete):
 class _Box(ActionCodec):
     """−1 and 1 stand for the bounds. Without both, a value keeps its units, and starts beside its bound."""
 
-    def __init__(self, space: spaces.Box) -> None:
+    def __init__(self, space: spaces.Box, revision: int) -> None:
         self._space = space
         self._whole = not np.issubdtype(space.dtype, np.floating)
         low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-        # Some envs write the largest float where they mean no bound.
-        has_low, has_high = low > -1e18, high < 1e18
+        has_low, has_high = real_bounds(space, revision)
         low = np.where(has_low, low, np.where(has_high, high - 2, -1))
         high = np.where(has_high, high, low + 2)
         self._centre, self._reach = (low + high) / 2, (high - low) / 2
@@ -126,9 +127,9 @@ class _Box(ActionCodec):
 class _Composite(ActionCodec):
     """A Dict or a Tuple of actions: all its parts' choices in a row, then all their continuous values."""
 
-    def __init__(self, space: spaces.Space[Any]) -> None:
+    def __init__(self, space: spaces.Space[Any], revision: int) -> None:
         self._space = space
-        codecs = [(path, action_codec(leaf)) for path, leaf in leaves(space)]
+        codecs = [(path, action_codec(leaf, revision)) for path, leaf in leaves(space)]
         if not codecs:
             raise UsageError(f"This env's action space, {space}, is empty.")
         self._parts = sorted(codecs, key=lambda part: part[1].spec.continuous)
@@ -174,7 +175,7 @@ class _Composite(ActionCodec):
         return np.concatenate(legal)
 
 
-def action_codec(space: spaces.Space[Any]) -> ActionCodec:
+def action_codec(space: spaces.Space[Any], revision: int = REVISION) -> ActionCodec:
     match space:
         case spaces.Discrete():
             return _Discrete(space)
@@ -183,9 +184,9 @@ def action_codec(space: spaces.Space[Any]) -> ActionCodec:
         case spaces.MultiBinary():
             return _MultiBinary(space)
         case spaces.Box():
-            return _Box(space)
+            return _Box(space, revision)
         case spaces.Dict() | spaces.Tuple():
-            return _Composite(space)
+            return _Composite(space, revision)
     check_not_old_gym(space)
     raise UsageError(
         f"This env's actions are a {type(space).__name__}, which rlrun cannot play. It plays Discrete, "

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
 from abc import ABC, abstractmethod
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import gymnasium
 
 from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
-from rlrun.core.options import Options, Positive, Role
+from rlrun.core.literals import as_argument
+from rlrun.core.options import Bounds, Options, Positive, Role
 from rlrun.core.records import ActionSpec, EnvSpec, PositionSpec
+from rlrun.core.surroundings import Surroundings
+from rlrun.core.traits import REVISION, Reading, Traits
 from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
 from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
+from rlrun.envs.normalizing import keep_rewards_raw
 from rlrun.envs.spaces import describe_env
-from rlrun.envs.wrapping import NamedWrapper
+from rlrun.envs.wrapping import NamedWrapper, WithResetOptions
 
 AnyEnv = gymnasium.Env[Any, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class EnvConfig(Options, ABC):
-    """Makes a Gymnasium env. A subclass needs `label` and `make`; the rest has defaults.
-
-    An episode must depend on nothing but its seed and its actions, because resuming replays them.
-    """
+    """Makes a Gymnasium env. A subclass needs `label` and `make`; the rest has defaults."""
 
     # Keys that evaluation and recording replace, each with the keys that do the job there.
     TRAINING_ONLY: ClassVar[dict[str, str]] = {}
@@ -35,9 +38,14 @@ class EnvConfig(Options, ABC):
     simulated: bool = False  # evaluate or record inside the run's world model
     wrappers: list[Any] = field(default_factory=list)  # innermost first
     sum_info: list[str] = field(default_factory=list)
+    seeds: list[Annotated[int, Bounds(0, 2**31)]] = field(
+        default_factory=list
+    )  # from the first up to the second
+    reset_options: dict[str, Any] = field(default_factory=dict)
     position: Annotated[list[str], Role.NO_BEARING] = field(default_factory=list)  # keys of its info
     cell_size: Annotated[list[Positive], Role.NO_BEARING] = field(default_factory=list)
-    # On most envs these two change nothing, and older runs have them the other way.
+    # On most envs these three change nothing, and older runs have them another way.
+    revision: Annotated[int, Bounds(1, REVISION), Role.NO_BEARING] = REVISION
     uint8_images_only: Annotated[bool, Role.NO_BEARING] = False
     mask_from_observation: Annotated[bool, Role.NO_BEARING] = True
     pickled: Annotated[dict[str, str], Role.RESUME] = field(default_factory=dict)  # what `__main__` defined
@@ -61,8 +69,11 @@ class EnvConfig(Options, ABC):
                 if wants_mask and observes_a_mask(env):
                     env, wants_mask = MaskFromObservation(env), False
                 if not wrappers:
-                    return env
+                    break
                 env = wrappers.pop(0).around(env)
+            if self.revision > 1:
+                keep_rewards_raw(env)
+            return WithResetOptions(env, as_argument(self.reset_options)) if self.reset_options else env
         except BaseException:
             env.close()
             raise
@@ -78,12 +89,22 @@ class EnvConfig(Options, ABC):
         """A config whose `make` is this one's `make_wrapped`."""
         return _Wrapped(env=self)
 
+    def with_traits(self, traits: Traits) -> Self:
+        """The same env, which is then played as its traits call for. It is not described again."""
+        other, reading = copy.copy(self), replace(self.spec.reading, scales=traits.scales)
+        vars(other)["spec"] = replace(self.spec, traits=traits, reading=reading)
+        return other
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(revision=self.revision, uint8_images_only=self.uint8_images_only)
+
     def describe(self) -> EnvSpec:
         with closing(self.make_wrapped()) as env:
             return self._spec_of(env)
 
     def _spec_of(self, env: AnyEnv) -> EnvSpec:
-        spec = describe_env(env, self.uint8_images_only)
+        spec = describe_env(env, self.reading)
         if self.mask_from_observation and MASK in spec.observation and not _reads_a_mask(env):
             misfit = (
                 f"The observation '{MASK}' does not fit the actions, {env.action_space}, and is not obeyed."
@@ -94,7 +115,8 @@ class EnvConfig(Options, ABC):
     @cached_property
     def spec(self) -> EnvSpec:
         try:
-            spec = self.describe()
+            with Surroundings():
+                spec = self.describe()
         except RlrunError:
             raise
         except (Exception, SystemExit) as error:
@@ -106,7 +128,12 @@ class EnvConfig(Options, ABC):
                     f"{nearest_match(name, spec.counters)}\nAllowed: {', '.join(spec.counters)}."
                 )
         summed = (*spec.summed_counters, *self.sum_info)
-        return replace(spec, summed_counters=summed, position=self._position_in(spec))
+        if self.seeds and not (len(self.seeds) == 2 and self.seeds[0] < self.seeds[1]):
+            raise UsageError(
+                f"env.seeds={self.seeds} must be [LOW,HIGH]: the seeds from LOW up to, and without, HIGH."
+            )
+        seeds = range(*self.seeds) if self.seeds else spec.seeds
+        return replace(spec, summed_counters=summed, position=self._position_in(spec), seeds=seeds)
 
     def _position_in(self, spec: EnvSpec) -> PositionSpec | None:
         position, keys, sizes = spec.position, self.position, self.cell_size
@@ -145,7 +172,11 @@ class EnvConfig(Options, ABC):
         """For a new run: keys whose meaning could drift, spelled out. It may import what they name."""
         return {"wrappers": [wrapper.as_entry() for wrapper in self.named_wrappers()]}
 
-    def default_arguments(self) -> dict[str, Any]:
+    def evaluation_defaults(self) -> dict[str, Any]:
+        """The `eval` keys that belong to its protocol."""
+        return {}
+
+    def parameters(self) -> dict[str, inspect.Parameter]:
         """Those of the constructor that `env.kwargs` goes to."""
         return {}
 

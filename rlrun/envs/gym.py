@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import warnings
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -10,23 +11,26 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec as Registration
 from gymnasium.envs.registration import load_env_creator
 
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.literals import as_argument, holds_text
+from rlrun.core.literals import arguments_for, as_argument, holds_text, parameters_of
 from rlrun.core.options import Count
 from rlrun.core.pickled import MAIN, module_named
 from rlrun.core.records import EnvSpec
-from rlrun.core.user_code import attribute_of, split_reference, with_absolute_path
+from rlrun.core.user_code import attribute_of, enter_folder_of, split_reference, with_absolute_path
 from rlrun.envs import registry
+from rlrun.envs.attributes import layers_of
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.doom.adopted import adopted
 from rlrun.envs.grid_view import quicken_view
+from rlrun.envs.mends import with_a_new_world_each_episode, with_minigrids_limit
 from rlrun.envs.mujoco_log import log_mujoco_warnings
 from rlrun.envs.preprocessing import draw_noops
 from rlrun.envs.rendering import follow_the_body, made_to_render
-from rlrun.envs.user_envs import defaults_of, only_env_in
+from rlrun.envs.user_envs import only_env_in
 
 _NO_LIMIT = -1  # as `gymnasium.make` spells it
 _CHEAP_MODULES = (
@@ -36,6 +40,9 @@ _CHEAP_MODULES = (
     "minigrid.",
 )
 _PHYSICS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D"}
+# The row `compatibility` shows that these keep to Gymnasium's rules, so they need no trial.
+_WELL_BEHAVED = (*_CHEAP_MODULES[:3], "minigrid.envs", *_PHYSICS, "gymnasium.wrappers.common", "rlrun.envs.")
+_TAXI = "gymnasium.envs.toy_text.taxi"
 # Simulators that read no argument as a module, a program or a file.
 _PLAIN_SIMULATORS = (
     *(f"gymnasium.envs.{name}" for name in ("classic_control", "toy_text", "box2d", "phys2d", "tabular")),
@@ -67,9 +74,9 @@ class GymConfig(EnvConfig):
 
     def make(self, render: bool = False) -> AnyEnv:
         registration = self._registration()
-        _creator(registration)  # imports the simulator
+        kwargs = {"disable_env_checker": True, **arguments_for(_creator(registration), self.kwargs)}
         log_mujoco_warnings()
-        kwargs = {"disable_env_checker": True, **as_argument(self.kwargs)}
+        enter_folder_of(split_reference(self.id)[0])
         usual_limit = kwargs.pop("max_episode_steps", None) or registration.max_episode_steps
         limit = self.max_steps or usual_limit or _NO_LIMIT
         # The time limit goes outside the no-ops, or they would shorten the episode.
@@ -79,6 +86,9 @@ class GymConfig(EnvConfig):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(is out of date|render_modes)")
             env = adopted(made_to_render(make, kwargs) if render else make(**kwargs))
+        if self.revision > 1:
+            env = with_a_new_world_each_episode(env)
+            env = with_minigrids_limit(env, self.max_steps) if self.max_steps else env
         quicken_view(env)
         if render:
             follow_the_body(env.unwrapped, kwargs)
@@ -98,9 +108,16 @@ class GymConfig(EnvConfig):
                 raise UsageError(f"env.noop_action={self.noop_action} is not in {actions}.")
             if self.vectorized:
                 self._check_vector_form(env)
-            cheap = self.vectorized or type(env.unwrapped).__module__.startswith(_CHEAP_MODULES)
-            has_noop = self.noop_action is not None
-            return replace(self._spec_of(env), has_noop=has_noop, cheap=cheap, vectorized=self.vectorized)
+            modules = [type(layer).__module__ for layer in layers_of(env)]
+            return replace(
+                self._spec_of(env),
+                has_noop=self.noop_action is not None,
+                cheap=self.vectorized or modules[-1].startswith(_CHEAP_MODULES),
+                vectorized=self.vectorized,
+                well_behaved=all(module.startswith(_WELL_BEHAVED) for module in modules),
+                # Published scores are without the mask, which Gymnasium offers as a hint.
+                protocol="masked with the hint in its info" if modules[-1] == _TAXI else None,
+            )
 
     def make_vector(self, num_envs: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
         limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}
@@ -116,6 +133,8 @@ class GymConfig(EnvConfig):
         on_the_single_env = {
             "env.wrappers": self.wrappers,
             "env.sum_info": self.sum_info,
+            "env.seeds": self.seeds,
+            "env.reset_options": self.reset_options,
             "an action_masks() method": single.has_wrapper_attr("action_masks"),
         }
         if used := [name for name, value in on_the_single_env.items() if value]:
@@ -134,10 +153,14 @@ class GymConfig(EnvConfig):
         source, _ = split_reference(with_absolute_path(self.id))
         return super().pinned_values() | {"id": f"{source}:" * bool(source) + self._registration().id}
 
-    def default_arguments(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, inspect.Parameter]:
         registration = self._registration()
         try:
-            return defaults_of(_creator(registration)) | registration.kwargs
+            return parameters_of(_creator(registration)) | {
+                name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
+                for name, value in registration.kwargs.items()
+                if value is not None
+            }
         except (gymnasium.error.Error, ImportError) as error:
             raise self._cannot_be_made(error) from error
 
@@ -168,6 +191,7 @@ class GymConfig(EnvConfig):
         if source:
             module = module_named(source, named_by, self.pickled)
             name = name or only_env_in(module, named_by)
+            registry.register_ids_of(module)
             if source == MAIN and name in self.pickled:
                 made = getattr(module, name)
                 return replace(made, id=name) if isinstance(made, Registration) else Registration(name, made)
@@ -210,15 +234,17 @@ def _registration_of(creator: Any, name: str) -> Registration:
 class _NoopStarts(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: AnyEnv, noop_action: int) -> None:
         super().__init__(env)
-        self._noop_action = noop_action
+        self._noop_action, self._rng = noop_action, np.random.default_rng()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed)
-        rng, _ = gymnasium.utils.seeding.np_random(seed)
-        for _ in range(draw_noops(rng, options, default_limit=0)):
+        own = {name: value for name, value in (options or {}).items() if name != "max_noops"} or None
+        observation, info = self.env.reset(seed=seed, options=own)
+        if seed is not None:
+            self._rng, _ = gymnasium.utils.seeding.np_random(seed)
+        for _ in range(draw_noops(self._rng, options, default_limit=0)):
             observation, _, terminated, truncated, info = self.env.step(self._noop_action)
             if terminated or truncated:
-                return self.env.reset(seed=seed)
+                return self.env.reset(seed=seed, options=own)
         return observation, info

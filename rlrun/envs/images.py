@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.records import Array, ArraySpec
+from rlrun.envs.bounds import real_bounds
 
 MIN_IMAGE_SIDE = 16  # a smaller array is no picture
 _MAX_CHANNELS = 64
-_NO_BOUND = 1e18  # some envs write the largest float where they mean none
+_WIDEST_RANGE = 2**17  # of grey levels, in which a picture of 16 bits fits
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,14 @@ class ImageLayout:
         return ArraySpec(self.shape, self.frames, binary=binary or one_hot, floats=floats, one_hot=one_hot)
 
 
-def image_layout(space: spaces.Box, stacked: bool) -> ImageLayout | None:
+def image_layout(space: spaces.Box, stacked: bool, revision: int) -> ImageLayout | None:
     """With `stacked`, the first axis counts frames."""
     match space.shape:
         # Without bounds or channels, it is more likely a table of features than a picture.
-        case (height, width) if min(height, width) >= MIN_IMAGE_SIDE and _bounded(space).all():
+        case (height, width) if min(height, width) >= MIN_IMAGE_SIDE and _bounded(space, revision).all():
             return ImageLayout("hw", (height, width, 1))
         case (first, height, width) if min(height, width) >= MIN_IMAGE_SIDE and (
-            stacked or first <= min(width, _MAX_CHANNELS)
+            stacked or _has_channels_first(first, height, width, revision)
         ):
             return ImageLayout("chw", (height, width, first), frames=first if stacked else 1)
         case (height, width, channels) if min(height, width) >= MIN_IMAGE_SIDE:
@@ -54,6 +55,13 @@ def image_layout(space: spaces.Box, stacked: bool) -> ImageLayout | None:
         case (_, height, width, _) if min(height, width) >= MIN_IMAGE_SIDE:
             return channels_last(space.shape)
     return None
+
+
+def _has_channels_first(first: int, middle: int, last: int, revision: int) -> bool:
+    """A map is more often square than not. Otherwise the channels are the fewest."""
+    if revision > 1 and (first == middle) != (middle == last):
+        return middle == last
+    return first <= min(last, _MAX_CHANNELS)
 
 
 def channels_last(shape: tuple[int, ...]) -> ImageLayout:
@@ -68,13 +76,15 @@ def fits_uint8(space: spaces.Box) -> bool:
     return bool(whole and space.low.min() >= 0 and space.high.max() <= 255)
 
 
-def grey_level_map(space: spaces.Box) -> tuple[Array, Array]:
+def grey_level_map(space: spaces.Box, revision: int) -> tuple[Array, Array]:
     """An offset and a factor that take the bounds to 0 and 255. Without both bounds, 0 and 1 go there."""
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    usable = _bounded(space) & (high > low)
+    usable = _bounded(space, revision) & (high > low)
     low, high = np.where(usable, low, 0), np.where(usable, high, 1)
     return low.astype(np.float32), (255 / (high - low)).astype(np.float32)
 
 
-def _bounded(space: spaces.Box) -> Array:
-    return (space.low.astype(np.float64) > -_NO_BOUND) & (space.high.astype(np.float64) < _NO_BOUND)
+def _bounded(space: spaces.Box, revision: int) -> Array:
+    has_low, has_high = real_bounds(space, revision)
+    is_narrow = space.high.astype(np.float64) / 2 - space.low / 2 <= _WIDEST_RANGE / 2
+    return has_low & has_high & (is_narrow | (revision == 1))

@@ -55,7 +55,7 @@ def step_problem(result: Any) -> str | None:
     return f"{five} It gives {count}."
 
 
-def diagnosis(env: Any, seed: int, action: Any = None) -> str | None:
+def diagnosis(env: Any, seed: int | None, action: Any = None) -> str | None:
     """Why a call has just failed, if the bare env breaks the interface.
 
     Wrappers fail on such results before rlrun sees them, so the bare env is asked again. Its episode is lost.
@@ -69,6 +69,19 @@ def diagnosis(env: Any, seed: int, action: Any = None) -> str | None:
         problem = reset_problem(bare.reset(seed=seed))
         return problem or (None if action is None else step_problem(bare.step(action)))
     return None
+
+
+def seed_problem(env: Any, seed: int | None, options: dict[str, Any] | None) -> str | None:
+    """Why a reset has just failed, if the env takes only a few seeds."""
+
+    def takes(seed: int | None) -> bool:
+        with contextlib.suppress(Exception):
+            return bool(env.reset(seed=seed, options=options))
+        return False
+
+    if not takes(0) or takes(seed):
+        return None
+    return f"Its reset() takes the seed 0, and not {seed}. Give the seeds it takes as env.seeds=[LOW,HIGH]."
 
 
 def missing_part(error: Exception) -> str | None:

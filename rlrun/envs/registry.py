@@ -6,6 +6,7 @@ import importlib.util
 import re
 import shlex
 from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -22,9 +23,11 @@ _OTHER_PACKAGES = {
     r"(highway|merge|roundabout|parking|intersection|racetrack)(-|$)": "highway_env",
     r"Panda[A-Z]": "panda_gym",
     r"MiniWorld-": "miniworld",
+    r"dm_control/": "shimmy",
+    r"MinAtar/": "minatar.gym",
 }
 # gymnasium-robotics 1.4.2 allows MuJoCo 4, and fails with it.
-_COMPANIONS = {"gymnasium_robotics": ("mujoco==3.3.7",)}
+_INSTALLS = {"gymnasium_robotics": ("gymnasium-robotics", "mujoco==3.3.7"), "shimmy": ("shimmy[dm-control]",)}
 # What to install, by how the module of an env's entry point begins.
 _REQUIREMENTS = {
     "gymnasium.envs.box2d": "gymnasium[box2d]",
@@ -64,11 +67,24 @@ def id_from_another_package(name: str) -> str | None:
     """`module:id`. This imports code, so it is only for a name that was typed."""
     if not (module := package_for(name)):
         return None
+    package = module.partition(".")[0]
+    missing = _missing(name, *_INSTALLS.get(package, [package.replace("_", "-")]))
     if not find_module(module):
-        raise _missing(name, module.replace("_", "-"), *_COMPANIONS.get(module, ()))
-    import_user_module(module, f"env={name}")
-    found = _newest(name, gymnasium.registry)
+        raise missing
+    register_ids_of(import_user_module(module, f"env={name}"))
+    if (
+        not (found := _newest(name, gymnasium.registry))
+        and package == "shimmy"
+        and not find_module("dm_control")
+    ):
+        raise missing
     return found and f"{module}:{found}"
+
+
+def register_ids_of(module: ModuleType) -> None:
+    """MinAtar leaves that to a plugin hook, which Gymnasium no longer calls."""
+    if module.__name__ == "minatar.gym" and "MinAtar/Breakout-v1" not in gymnasium.registry:
+        module.register_envs()
 
 
 def pettingzoo_ids() -> list[str]:

@@ -10,16 +10,15 @@ from __future__ import annotations
 import copy
 import io
 import pickle
-import random
 from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 import gymnasium
-import numpy as np
 
 from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed
+from rlrun.envs.attributes import GENERATORS, reseed
 from rlrun.envs.config import AnyEnv, EnvConfig
 
 # These are the same in every copy, and slow to pickle.
@@ -36,7 +35,6 @@ _FIXED = {
     )
     for prefix in ("", "_")
 }
-_GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -50,7 +48,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if id(obj) in self._depths:
             return _layer_at, (self._depths[id(obj)],)
-        if isinstance(obj, _GENERATORS):
+        if isinstance(obj, GENERATORS):
             self.generators.append(obj)
         return super().reducer_override(obj)
 
@@ -85,7 +83,7 @@ def restore_snapshot(env: AnyEnv, snapshot: bytes, seed: int | None = None) -> A
     states, extra, generators = _Unpickler(snapshot, layers).load()
     if seed is not None:
         for place, generator in enumerate(generators):
-            _reseed(generator, derive_seed(seed, place))
+            reseed(generator, derive_seed(seed, place))
     for layer, state in zip(layers, states, strict=True):
         if _saves_itself(layer):
             layer.load_snapshot(state)  # type: ignore[attr-defined]
@@ -108,13 +106,6 @@ def _saves_itself(layer: AnyEnv) -> bool:
 
 def _attributes(layer: AnyEnv) -> dict[str, Any]:
     return {name: value for name, value in vars(layer).items() if name not in _FIXED}
-
-
-def _reseed(generator: Any, seed: int) -> None:
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(seed).state
-    else:
-        generator.seed(seed)
 
 
 class _Replayed(gymnasium.Wrapper[Any, Any, Any, Any]):

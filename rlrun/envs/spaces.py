@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -10,7 +11,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import Array, Arrays, ArraySpec, EnvSpec
+from rlrun.core.records import ACHIEVED, DESIRED, Array, Arrays, ArraySpec, EnvSpec
+from rlrun.core.traits import Reading, Scale
 from rlrun.envs.actions import action_codec
 from rlrun.envs.goals import has_goals
 from rlrun.envs.grids import grid_categories
@@ -25,6 +27,9 @@ from rlrun.envs.images import (
 from rlrun.envs.interface import Misfit, check_not_old_gym
 from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
 from rlrun.envs.positions import known_position
+from rlrun.envs.scales import image_scale, vector_scale
+
+_USUAL = Reading()
 
 
 def _misfit(key: str, found: str, space: spaces.Space[Any]) -> Misfit:
@@ -41,6 +46,12 @@ class Recipe(NamedTuple):
     source: Array  # shaped like the result: where in the flattened value each number comes from
     equals: Array | None = None  # the result is whether the number equals this
     offset_and_factor: tuple[Array, Array] | None = None  # applied to the value first
+    limit: Array | None = None  # of the value's size, before that
+
+    @property
+    def is_scaled(self) -> bool:
+        """By a `Scale`, in float64."""
+        return self.offset_and_factor is not None and self.offset_and_factor[0].dtype == np.float64
 
 
 class _Part(ABC):
@@ -66,6 +77,22 @@ class _Vector(_Part):
         if fits := value.size == target.size:
             target[:] = value.reshape(target.shape)
         return fits
+
+
+class _ScaledVector(_Vector):
+    def __init__(self, space: spaces.Box, scale: Scale) -> None:
+        super().__init__(space)
+        self._origin, self._factor, self._limit = map(np.array, (scale.origin, scale.factor, scale.limit))
+
+    def write(self, value: Array, target: Array) -> bool:
+        if fits := value.size == target.size:
+            # Infinity must stay what it is, to be refused.
+            capped = np.where(np.isinf(value := value.ravel()), value, value.clip(-self._limit, self._limit))
+            target[:] = (capped - self._origin) * self._factor
+        return fits
+
+    def recipe(self) -> Recipe:
+        return super().recipe()._replace(offset_and_factor=(self._origin, self._factor), limit=self._limit)
 
 
 class _OneHot(_Part):
@@ -100,23 +127,32 @@ class _OneHot(_Part):
 
 
 class _Image(_Part):
-    def __init__(self, space: spaces.Box, layout: ImageLayout, one_hot: bool = False) -> None:
+    def __init__(
+        self,
+        space: spaces.Box,
+        layout: ImageLayout,
+        revision: int,
+        scale: Scale | None,
+        one_hot: bool = False,
+    ) -> None:
         super().__init__(space)
         self.spec = layout.spec(binary=_is_binary(space), floats=not fits_uint8(space), one_hot=one_hot)
         self._layout, self._sides = layout, _sides(space.shape)
-        self._to_grey = grey_level_map(space) if self.spec.floats else None
+        self.to_grey = grey_level_map(space, revision) if self.spec.floats else None
+        if scale and self.to_grey:
+            self.to_grey = np.full(space.shape, scale.origin[0]), np.full(space.shape, scale.factor[0])
 
     def write(self, value: Array, target: Array) -> bool:
-        if _sides(value.shape) != self._sides or (value.dtype.kind == "f" and not self._to_grey):
+        if _sides(value.shape) != self._sides or (value.dtype.kind == "f" and not self.to_grey):
             return False
-        if self._to_grey:
-            offset, factor = self._to_grey
+        if self.to_grey:
+            offset, factor = self.to_grey
             value = (value.reshape(offset.shape) - offset) * factor
         self._layout.write(value, target)
         return True
 
     def recipe(self) -> Recipe:
-        return Recipe(self.space, self._layout.of(np.arange(self.spec.size)), None, self._to_grey)
+        return Recipe(self.space, self._layout.of(np.arange(self.spec.size)), None, self.to_grey)
 
 
 class _Grid(_Part):
@@ -151,10 +187,12 @@ class ObservationCodec:
         self,
         space: spaces.Space[Any],
         stacked: bool = False,
-        uint8_images_only: bool = False,
+        reading: Reading = _USUAL,
         grids: dict[tuple[int, ...], tuple[int, ...]] | None = None,
     ) -> None:
-        self._stacked, self._uint8_only, self._grids = stacked, uint8_images_only, grids or {}
+        self._stacked, self._reading, self._grids = stacked, reading, grids or {}
+        self._uint8_only = reading.uint8_images_only
+        self.samples: dict[str, list[Array]] | None = None  # during a trial, each part's values as they came
         self._parts: dict[str, tuple[KeyPath, _Part]] = {}
         self._texts: dict[str, None] = {}
         for path, leaf in leaves(space):
@@ -162,15 +200,20 @@ class ObservationCodec:
                 # The frames of a stack are one part.
                 self._texts[key_of(path[:-1] if stacked else path)] = None
             else:
-                self._parts[key_of(path) or "obs"] = path, self._part_for(leaf)
+                key = key_of(path) or "obs"
+                self._parts[key] = path, self._part_for(leaf, reading.scales.get(key))
         if not self._parts:
             raise UsageError(
                 "This env observes nothing but text, which rlrun cannot read. "
                 "Turn it into numbers with a gymnasium.ObservationWrapper, named in env.wrappers."
             )
-        self.specs = {key: part.spec for key, (_, part) in self._parts.items()}
+        self.specs = {
+            key: replace(part.spec, cropped=part.spec.is_image and reading.revision == 1)
+            for key, (_, part) in self._parts.items()
+        }
 
-    def _part_for(self, space: spaces.Space[Any]) -> _Part:
+    def _part_for(self, space: spaces.Space[Any], scale: Scale | None) -> _Part:
+        revision = self._reading.revision
         match space:
             case spaces.Discrete() | spaces.MultiDiscrete():
                 return _OneHot(space)
@@ -178,11 +221,15 @@ class ObservationCodec:
                 return _Vector(space)
             case spaces.Box() if self._is_grid(space) and not self._uint8_only:
                 counts = self._grids[space.shape[-3:]]
-                return _Grid(space, counts) if counts else _Image(space, channels_last(space.shape), True)
+                if counts:
+                    return _Grid(space, counts)
+                return _Image(space, channels_last(space.shape), revision, None, one_hot=True)
             case spaces.Box():
-                layout = image_layout(space, self._stacked)
-                is_image = layout and (space.dtype == np.uint8 or not self._uint8_only)
-                return _Image(space, layout) if layout and is_image else _Vector(space)
+                layout = image_layout(space, self._stacked, revision)
+                if layout and (space.dtype == np.uint8 or not self._uint8_only):
+                    return _Image(space, layout, revision, scale)
+                fits = scale and len(scale.origin) == spaces.flatdim(space)  # a team's agents may differ
+                return _ScaledVector(space, scale) if scale and fits else _Vector(space)
         check_not_old_gym(space)
         raise UsageError(
             f"This env observes a {type(space).__name__}, which rlrun cannot read. It reads Box, Discrete, "
@@ -215,6 +262,22 @@ class ObservationCodec:
                 )
         return tuple(found)
 
+    def scales_for(self, samples: dict[str, list[Array]]) -> dict[str, Scale]:
+        """For the parts that need one. Goals keep their units, in which the env works out rewards."""
+        stacks = {
+            key: np.array([each.ravel() for each in samples[key] if each.size == part.spec.size], np.float64)
+            for key, (_, part) in self._parts.items()
+            if isinstance(part.space, spaces.Box) and part.spec.dtype == np.float32 and key in samples
+        }
+        largest = max((float(np.abs(each).max(initial=0)) for each in stacks.values()), default=0)
+        scales = {}
+        for key, stack in stacks.items():
+            if isinstance(part := self._parts[key][1], _Image) and part.to_grey and len(stack):
+                scales[key] = image_scale(stack, float(part.to_grey[1].max()))
+            elif key not in (ACHIEVED, DESIRED) and len(stack):
+                scales[key] = vector_scale(stack, largest)
+        return {key: scale for key, scale in scales.items() if scale}
+
     def recipes(self) -> dict[str, tuple[KeyPath, Recipe]]:
         return {key: (path, part.recipe()) for key, (path, part) in self._parts.items()}
 
@@ -236,6 +299,8 @@ class ObservationCodec:
                     array = array.astype(np.float64) if value is not None else np.empty(0)
             except (ValueError, TypeError):
                 array = np.empty(0)
+            if self.samples is not None and part.spec.dtype == np.float32:
+                self.samples.setdefault(key, []).append(array.copy())
             if not part.write(array, out[key]):
                 raise _misfit(key, _described(value, array), part.space)
 
@@ -262,10 +327,8 @@ def _is_binary(space: spaces.Box | spaces.MultiBinary) -> bool:
     return isinstance(space, spaces.MultiBinary) or bool(fits_uint8(space) and space.high.max() <= 1)
 
 
-def codec_for(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) -> ObservationCodec:
-    return ObservationCodec(
-        env.observation_space, _stacks_frames(env), uint8_images_only, grid_categories(env)
-    )
+def codec_for(env: gymnasium.Env[Any, Any], reading: Reading = _USUAL) -> ObservationCodec:
+    return ObservationCodec(env.observation_space, _stacks_frames(env), reading, grid_categories(env))
 
 
 def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
@@ -274,16 +337,16 @@ def _stacks_frames(env: gymnasium.Env[Any, Any]) -> bool:
     return isinstance(env, gymnasium.Wrapper) and _stacks_frames(env.env)
 
 
-def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) -> EnvSpec:
+def describe_env(env: gymnasium.Env[Any, Any], reading: Reading = _USUAL) -> EnvSpec:
     for name in ("observation_space", "action_space"):
         if getattr(env, name, None) is None:
             raise UsageError(f"This env has no {name}. Set self.{name} in its constructor.")
-    codec = codec_for(env, uint8_images_only)
+    codec = codec_for(env, reading)
     return EnvSpec(
         observation=codec.specs,
         warnings=codec.warnings(),
-        uint8_images_only=uint8_images_only,
-        actions=action_codec(env.action_space).spec,
+        reading=reading,
+        actions=action_codec(env.action_space, reading.revision).spec,
         can_render="rgb_array" in env.metadata.get("render_modes", ()),
         physics=_physics_of(env.unwrapped),
         steps_per_second=float(env.metadata.get("render_fps") or 30),
@@ -296,6 +359,11 @@ def describe_env(env: gymnasium.Env[Any, Any], uint8_images_only: bool = False) 
 def _physics_of(env: object) -> str | None:
     """An env holds its engine's world or model as an attribute, or holds an env that does."""
     held = list(getattr(env, "__dict__", {}).values())
-    held += [each for inner in held if isinstance(inner, gymnasium.Env) for each in vars(inner).values()]
-    packages = {type(each).__module__.split(".")[0].lower() for each in held}
-    return next((engine for engine in ("mujoco", "box2d") if engine in packages), None)
+    held += [each for inner in held if _is_an_env(inner) for each in vars(inner).values()]
+    packages = {kind.__module__.split(".")[0].lower() for each in held for kind in type(each).__mro__}
+    engines = {"mujoco": "mujoco", "dm_control": "mujoco", "box2d": "box2d"}
+    return next((engine for package, engine in engines.items() if package in packages), None)
+
+
+def _is_an_env(value: object) -> bool:
+    return hasattr(type(value), "step") and hasattr(value, "__dict__")

@@ -1,7 +1,6 @@
 """Finds the env in a user's module or file."""
 
 import inspect
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -35,14 +34,6 @@ def only_env_in(module: ModuleType, named_by: str) -> str:
 def makes_a_team(creator: Any) -> bool:
     """Of a class or a function, without calling it."""
     return _derives_from(creator, "ParallelEnv", "AECEnv") if inspect.isclass(creator) else False
-
-
-def defaults_of(creator: Callable[..., Any]) -> dict[str, Any]:
-    """The default of each argument, also of those that a class hands on to its bases."""
-    layers = [each.__init__ for each in creator.__mro__[::-1]] if inspect.isclass(creator) else [creator]  # type: ignore[misc]
-    return {
-        name: each.default for layer in layers for name, each in inspect.signature(layer).parameters.items()
-    }
 
 
 def _is_an_env(cls: type) -> bool:

@@ -1,5 +1,6 @@
 """`env.wrappers`: each is a dotted name, or a mapping with `_target_` and the wrapper's arguments."""
 
+import copy
 import importlib
 import inspect
 import re
@@ -10,7 +11,7 @@ from typing import Any
 import gymnasium
 
 from rlrun.core.errors import UsageError
-from rlrun.core.literals import as_argument, holds_text
+from rlrun.core.literals import arguments_for, holds_text
 from rlrun.core.pickled import module_named
 from rlrun.core.user_code import attribute_of, split_reference, with_absolute_path
 
@@ -51,7 +52,7 @@ class NamedWrapper:
         return not _KNOWN.fullmatch(self.target) or any(key not in _HARMLESS_TEXT for key in texts)
 
     def around(self, env: Any) -> Any:
-        wrapper = self._imported()
+        wrapper = self.imported()
         if (
             inspect.isclass(wrapper)
             and issubclass(wrapper, gymnasium.Wrapper)
@@ -59,7 +60,7 @@ class NamedWrapper:
         ):
             raise UsageError(f"env.wrappers: {self.target} wraps one agent's env, and cannot wrap a team's.")
         try:
-            wrapped = wrapper(env, **self._arguments_for(wrapper))
+            wrapped = wrapper(env, **arguments_for(wrapper, self.arguments))
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".rstrip(": .")
             if "mission" in getattr(getattr(env, "observation_space", None), "spaces", ()):
@@ -69,7 +70,7 @@ class NamedWrapper:
             raise UsageError(f"env.wrappers: {self.target} gave {wrapped!r}, and must give an env.")
         return wrapped
 
-    def _imported(self) -> Callable[..., Any]:
+    def imported(self) -> Callable[..., Any]:
         (source, name), named_by = self.reference, f"env.wrappers=[{self.target}]"
         if not _KNOWN.fullmatch(self.target):
             return attribute_of(module_named(source, named_by, self.pickles), name, named_by)
@@ -79,11 +80,14 @@ class NamedWrapper:
         except ModuleNotFoundError as error:
             raise UsageError(f"{named_by} needs the package {error.name}.") from error
 
-    def _arguments_for(self, wrapper: Callable[..., Any]) -> dict[str, Any]:
-        """A list becomes a tuple where one is declared: ResizeObservation takes nothing else."""
-        arguments = as_argument(self.arguments)
-        for name, parameter in inspect.signature(wrapper).parameters.items():
-            declared = str(parameter.annotation).lower()
-            if isinstance(arguments.get(name), list) and "tuple" in declared and "list" not in declared:
-                arguments[name] = tuple(arguments[name])
-        return arguments
+
+class WithResetOptions(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: gymnasium.Env[Any, Any], options: dict[str, Any]) -> None:
+        super().__init__(env)
+        self._options = options
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        # A copy, since some envs take entries out.
+        return self.env.reset(seed=seed, options=copy.deepcopy(self._options) | (options or {}))

@@ -22,13 +22,14 @@ from rlrun.config.parts import target_of
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
 from rlrun.config.stored import config_for_playing, spaces_of
-from rlrun.config.structuring import Changes, to_tree
+from rlrun.config.structuring import Changes, read_env, to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Wrapper
 from rlrun.core.values import read_value
+from rlrun.envs.trial import find_traits
 from rlrun.evaluation.planning import model_for
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
@@ -163,7 +164,19 @@ def _sources_in(path: Path, which: str, changes: Changes, trust: Trust) -> Itera
     for checkpoint in open_checkpoints(path, which):
         config = config_for_playing(checkpoint, path, changes, trust)
         _refuse_training_keys(config, changes.values)
+        is_the_same_env = to_tree(config.env) == to_tree(read_env(trust.open(checkpoint.config)))
+        if not is_the_same_env or changes_since(checkpoint.code, code_of(config)):
+            config = tried_again(config)
         yield AgentSource(config, checkpoint, run_holding(path))
+
+
+def tried_again(config: Config) -> Config:
+    """For an env that has changed since training. The policy needs its observations scaled as before."""
+    known, found = config.env.spec.traits, find_traits(config.env, config.env_timeout)
+    remembers = found.remembers or (known.remembers and found.tried)
+    return config.with_traits(
+        replace(found, remembers=remembers, scales=known.scales, statistics=known.statistics)
+    )
 
 
 def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSource:
@@ -180,7 +193,7 @@ def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSour
             "without a RUN uses none.\n"
             "Name a run folder, or use agent=random, agent=planner or agent=mcts on their defaults."
         )
-    return AgentSource(completed(config))
+    return AgentSource(completed(config).with_traits(find_traits(config.env, config.env_timeout)))
 
 
 def _refuse_training_keys(config: Config, typed_keys: Container[str]) -> None:

@@ -1,15 +1,11 @@
 """Plays an evaluation's episodes, on all cores. Who plays an episode, and when, does not change it."""
 
 import contextlib
-import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import replace
 from typing import NamedTuple
-
-from gymnasium.utils.seeding import np_random
 
 from rlrun.agents.random import RandomAgent
 from rlrun.config.schema import Config
@@ -18,8 +14,7 @@ from rlrun.core.records import Episode
 from rlrun.core.torch_setup import same_torch_threads
 from rlrun.envs.batch.simulators import SimulatorBatch, default_workers
 from rlrun.envs.config import EnvConfig
-from rlrun.envs.preprocessing import draw_noops
-from rlrun.evaluation.playing import Player, episode_seed, lanes_of, play_episodes
+from rlrun.evaluation.playing import Player, lanes_of, play_episodes
 
 _POLL_SECONDS = 0.1
 _UNDRAWN_ENVS = 2  # a random agent gains nothing from a larger batch, and engines are slow to start
@@ -37,8 +32,13 @@ class Game(NamedTuple):
 def evaluation_envs(config: Config) -> Iterator[list[PlayedEnvs]]:
     """Two batches where there are workers for both, so that one steps while the other is being served."""
     workers = default_workers(config.env) if config.workers is None else config.workers
-    count = 2 if workers > 1 and config.eval_envs > 1 else 1
+    traits = config.env.spec.traits
+    count = 2 if workers > 1 and config.eval_envs > 1 and traits.copies != "one" else 1
     size = min(config.eval_envs // count, config.eval.episodes)
+    if traits.remembers or traits.copies == "one":
+        size = 1
+    elif traits.copies == "one_per_process":
+        size = min(size, max(workers // count, 1))
     with contextlib.ExitStack() as stack:
         yield [
             stack.enter_context(_batch(config, config.played_env, size, workers // count, count > 1))
@@ -60,11 +60,9 @@ class Games:
         self, config: Config, games: Sequence[Game], player_of: Callable[[Game, PlayedEnvs], Player]
     ) -> None:
         self._config, self._player_of = config, player_of
-        self._originals = {game: self._originals_of(game) for game in games}
         self._played: dict[Game, dict[int, Episode]] = {game: {} for game in games}
         self._given_up = threading.Event()
-        self._counts = {game: len(set(each)) for game, each in self._originals.items()}
-        self.total = sum(self._counts.values())
+        self.total = len(games) * config.eval.episodes
 
     @property
     def done(self) -> int:
@@ -72,11 +70,8 @@ class Games:
 
     def episodes(self, game: Game) -> list[Episode] | None:
         """In the order of their numbers, once all are played."""
-        played, originals = self._played[game], self._originals[game]
-        if len(played) < self._counts[game]:
-            return None
-        seed_of = functools.partial(episode_seed, self._config.eval.seed)
-        return [replace(played[original], seed=seed_of(number)) for number, original in enumerate(originals)]
+        played, count = self._played[game], self._config.eval.episodes
+        return [played[number] for number in range(count)] if len(played) == count else None
 
     def play(self, batches: Sequence[PlayedEnvs], report: Callable[[str], None]) -> None:
         """`report` hears a player's status after each step. It is called in this thread, and may raise."""
@@ -104,12 +99,15 @@ class Games:
     def _work(
         self, envs: PlayedEnvs, shares: deque[tuple[Game, list[int]]], report: Callable[[str], None]
     ) -> None:
-        config = self._config
+        config, is_used = self._config, False
         while True:
             try:
                 game, numbers = shares.popleft()
             except IndexError:
                 return
+            if is_used and isinstance(envs, SimulatorBatch) and envs.remembers:
+                envs.renew([0])
+            is_used = True
             with contextlib.ExitStack() as stack:
                 if game.is_baseline:
                     own = envs
@@ -122,18 +120,8 @@ class Games:
                 play_episodes(player, numbers, self._played[game], report)
 
     def _shares(self, game: Game, batches: Sequence[PlayedEnvs]) -> list[tuple[Game, list[int]]]:
-        """Episodes that share a forward pass stay together."""
-        numbers, lanes = sorted(set(self._originals[game])), lanes_of(batches[0].spec)
-        edge = len(numbers) if game.is_baseline else -(-len(numbers) // (lanes * len(batches))) * lanes
+        """Episodes that share a forward pass stay together, and so do those that depend on one another."""
+        numbers, spec = list(range(self._config.eval.episodes)), batches[0].spec
+        lanes, is_whole = lanes_of(spec), game.is_baseline or spec.traits.remembers
+        edge = len(numbers) if is_whole else -(-len(numbers) // (lanes * len(batches))) * lanes
         return [(game, numbers[start : start + edge]) for start in range(0, len(numbers), edge)]
-
-    def _originals_of(self, game: Game) -> Sequence[int]:
-        """For each episode, the first that is bound to be the same game."""
-        config, numbers = self._config, range(self._config.eval.episodes)
-        is_greedy = game.temp == 0 and not config.eval.epsilon
-        if not is_greedy or not config.env.spec.deterministic or config.plans or config.env.simulated:
-            return numbers
-        first: dict[int, int] = {}
-        rngs = (np_random(episode_seed(config.eval.seed, number))[0] for number in numbers)
-        noops = (draw_noops(rng, None, game.max_noops or 0) for rng in rngs)
-        return [first.setdefault(count, number) for number, count in enumerate(noops)]

@@ -15,6 +15,7 @@ from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
 from rlrun.core.statistics import column_means, mean_interval95
+from rlrun.core.wording import number
 from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
 from rlrun.evaluation.playing import Player
@@ -69,6 +70,10 @@ def evaluate(
 
     cells = [_cell(temp, limit, played[game(temp, limit)]) for temp, limit in grid]
     notes = [] if spec.has_noop else [f"{label} has no no-op action, so eval.noops does not apply."]
+    if spec.traits.remembers:
+        notes.append(
+            f"Episodes of {label} may depend on earlier ones, so a new copy played each cell in order."
+        )
     if model and model.foresight:
         notes.append(foresight_note(config))
     if config.env.simulated:
@@ -125,7 +130,7 @@ def _play(
             values = [config.score.of_episode(each.total_return, each.info) for each in episodes]
             if None not in values:
                 score = fmean(value or 0 for value in values)
-                logger.info(f"Score: {config.score.label} {score:,.2f}. The rest of the grid follows.")
+                logger.info(f"Score: {config.score.label} {number(score)}. The rest of the grid follows.")
         progress.advance(games.done, status)
 
     progress.begin("Evaluating", games.total)

@@ -9,8 +9,10 @@ from rlrun.config.building import build_policy
 from rlrun.config.schema import Config
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.seeding import derive_rng
+from rlrun.core.surroundings import Surroundings
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import observed_mask, with_mask_in_info
+from rlrun.envs.normalizing import freeze
 from rlrun.envs.rendering import choose_mujoco_back_end
 from rlrun.envs.spaces import codec_for
 from rlrun.runs.checkpoints import Checkpoint
@@ -23,14 +25,14 @@ class LoadedAgent:
         self.step = saved.step
         self.config = config
         self.policy = build_policy(config, "cpu", saved)
-        with closing(self.make_env()) as env:
+        with Surroundings(), closing(self.make_env()) as env:
             self._read_spaces(env)
         self.reset(seed=0)
 
     def _read_spaces(self, env: Any) -> None:
-        self._codec = codec_for(env, self.config.env.uint8_images_only)
+        self._codec = codec_for(env, self.config.env.spec.reading)
         self._observation_space = env.observation_space
-        self._actions = action_codec(env.action_space)
+        self._actions = action_codec(env.action_space, self.config.env.revision)
 
     def make_env(self, render_mode: Literal["rgb_array"] | None = None) -> Any:
         """The env, preprocessed as in training. Its rewards are the task's own.
@@ -42,6 +44,7 @@ class LoadedAgent:
         if render_mode and self.config.env.spec.physics == "mujoco":
             choose_mujoco_back_end()
         env = self.config.played_env.make(render=bool(render_mode))
+        freeze(env, self.config.env.spec.traits.statistics)
         return env if self.config.env.spec.team else with_mask_in_info(env)
 
     def reset(self, seed: int | None = None) -> None:

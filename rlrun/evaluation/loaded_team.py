@@ -19,7 +19,9 @@ class LoadedTeam(LoadedAgent):
 
     def _read_spaces(self, env: Any) -> None:
         assert isinstance(self.config.played_env, PettingZooConfig)
-        self._observations, self._team_actions = self.config.played_env.codecs(env)
+        self._observations, self._team_actions = self.config.played_env.codecs(
+            env, self.config.played_env.spec.reading
+        )
         self._numbers = {name: number for number, name in enumerate(env.possible_agents)}
 
     def reset(self, seed: int | None = None) -> None:

@@ -16,10 +16,13 @@ def lanes_of(spec: EnvSpec) -> int:
     """A network's rounding depends on the batch's shape and may depend on the row. So the agent always sees
     this many rows, with episode k in row k mod that, however many envs are playing.
     """
-    return 8 if spec.image_keys else 16
+    return 1 if spec.traits.remembers else 8 if spec.image_keys else 16
 
 
-def episode_seed(seed: int, number: int) -> int:
+def episode_seed(spec: EnvSpec, seed: int, number: int) -> int:
+    """Of a limited range, each seed is played once before any is played again."""
+    if spec.seeds:
+        return spec.seeds[((derive_seed(seed, "evaluation") if seed else 0) + number) % len(spec.seeds)]
     return derive_seed(seed, "evaluation", number)
 
 
@@ -38,7 +41,7 @@ class Player:
     def start(self, numbers: dict[int, int]) -> None:
         starts = {}
         for index, number in numbers.items():
-            starts[index] = EpisodeStart(episode_seed(self._seed, number), self._max_noops)
+            starts[index] = EpisodeStart(episode_seed(self._envs.spec, self._seed, number), self._max_noops)
             self._rngs[index] = derive_rng(self._seed, "evaluation actions", number)
             self._memory[index] = 0
         self.numbers |= numbers

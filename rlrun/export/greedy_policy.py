@@ -29,9 +29,12 @@ class GreedyPolicy(nn.Module):
         super().__init__()
         self.actor, self._spec, self._masked = Actor(policy), policy.spec, masked
         self._recipes = {key: recipe for key, (_, recipe) in codec.recipes().items()}
-        self._actions, self._leaves = action_codec(action_space).parts(), dict(leaves(action_space))
+        self._actions, self._leaves = (
+            action_codec(action_space, policy.spec.reading.revision).parts(),
+            dict(leaves(action_space)),
+        )
         self.inputs = {
-            key: (each.space.shape or (), _type_of(each.space)) for key, each in self._recipes.items()
+            key: (each.space.shape or (), _input_type(each)) for key, each in self._recipes.items()
         }
         self.outputs = [key_of(("action", *path)) for path, _, _ in self._actions]
         options = policy.spec.actions.num_options
@@ -88,11 +91,18 @@ def _constant(array: Any) -> Tensor:
     return torch.from_numpy(np.array(array, np.float32))
 
 
+def _input_type(recipe: Recipe) -> np.dtype[Any]:
+    """What had to be scaled to fit float32 comes in the env's own type."""
+    return np.dtype(recipe.space.dtype) if recipe.is_scaled else _type_of(recipe.space)
+
+
 def _read(value: Tensor, recipe: Recipe) -> Tensor:
-    numbers = value.float().reshape(value.shape[0], -1)
+    numbers = (value.double() if recipe.is_scaled else value.float()).reshape(value.shape[0], -1)
+    if recipe.limit is not None:
+        numbers = numbers.minimum(torch.tensor(recipe.limit)).maximum(torch.tensor(-recipe.limit))
     if recipe.offset_and_factor:
-        offset, factor = (_constant(each).flatten() for each in recipe.offset_and_factor)
-        numbers = (numbers - offset) * factor
+        offset, factor = (torch.tensor(each).flatten() for each in recipe.offset_and_factor)
+        numbers = ((numbers - offset) * factor).float()
     if not np.array_equal(source := recipe.source.ravel(), np.arange(numbers.shape[1])):
         numbers = numbers.index_select(1, torch.from_numpy(source))
     numbers = numbers.reshape(-1, *recipe.source.shape)

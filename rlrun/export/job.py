@@ -15,6 +15,8 @@ import torch
 
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.records import Arrays
+from rlrun.core.surroundings import Surroundings
+from rlrun.core.traits import Reading
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import MASK, mask_in
 from rlrun.envs.nested import key_of, leaves, part_at
@@ -46,9 +48,9 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
         raise UsageError(f"--out {out} must name a file in a folder that exists.")
     source.warn_of_changed_code()
     agent = (LoadedTeam if config.env.spec.team else LoadedAgent)(config, source.checkpoint)
-    with contextlib.closing(agent.make_env()) as env:
+    with Surroundings(), contextlib.closing(agent.make_env()) as env:
         name = env.possible_agents[0] if config.env.spec.team else None
-        codec, action_space = _spaces_of(env, name, config.env.uint8_images_only)
+        codec, action_space = _spaces_of(env, name, config.env.spec.reading)
         moments = _play(agent, env, name)
     assert agent.policy is not None
     module = GreedyPolicy(agent.policy, codec, action_space, any(each.mask is not None for each in moments))
@@ -70,21 +72,21 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
     return {"file": str(out), "step": source.step, "inputs": inputs, "outputs": outputs, "checked": checked}
 
 
-def _spaces_of(env: Any, name: Any, uint8_images_only: bool) -> tuple[ObservationCodec, Any]:
+def _spaces_of(env: Any, name: Any, reading: Reading) -> tuple[ObservationCodec, Any]:
     if name is None:
-        return codec_for(env, uint8_images_only), env.action_space
+        return codec_for(env, reading), env.action_space
     own = env.observation_space(name), env.action_space(name)
     if any((env.observation_space(other), env.action_space(other)) != own for other in env.possible_agents):
         raise UsageError(
             "This team's agents differ in their spaces, and one ONNX file has one shape for each input. "
             "rlrun.load plays such a team."
         )
-    return ObservationCodec(without_mask(own[0]), False, uint8_images_only), own[1]
+    return ObservationCodec(without_mask(own[0]), False, reading), own[1]
 
 
 def _play(agent: LoadedAgent, env: Any, name: Any) -> list[_Moment]:
     """The start of one greedy episode. In a team, as the agent `name` meets it."""
-    moments, (observation, info) = list[_Moment](), env.reset(seed=0)
+    moments, (observation, info) = list[_Moment](), env.reset(seed=agent.config.env.spec.allowed_seed(0))
     while len(moments) < _CHECKED_STEPS and (name is None or name in env.agents):
         if name is None:
             action = agent.act(observation, temp=0, action_mask=mask_in(info))

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -56,8 +57,35 @@ class NetworkConfig(Options):
         return attribute_of(module_named(source, named_by, self.pickled), name, named_by)
 
     def feature_shapes(self, image: ArraySpec) -> list[tuple[int, ...]]:
-        """[height, width, channels] of the image, and after each convolution."""
-        shapes = [image.shape]
+        """[height, width, channels] of the padded image, and after each convolution."""
+        (height, width, channels), (rows, columns) = image.shape, self.padding(image)
+        return self._shapes_from((height + rows, width + columns, channels))
+
+    def padding(self, image: ArraySpec) -> tuple[int, int]:
+        """The rows and columns of zeros to add at the far edges, so that the strides reach every pixel."""
+        if image.cropped or self.encoder or min(map(min, self._shapes_from(image.shape))) < 1:
+            return 0, 0
+        rows, columns = (
+            next(more for more in itertools.count() if self._reaches(side + more) >= side)
+            for side in image.shape[:2]
+        )
+        return rows, columns
+
+    def _reaches(self, side: int) -> int:
+        """How many of an image's first rows lie within what the convolutions read."""
+        sides = [shape[0] for shape in self._shapes_from((side, side, 1))]
+        reach = sides[-1]
+        for before, kernel, stride in zip(sides[-2::-1], self.kernels[::-1], self.strides[::-1], strict=True):
+            if self.max_pool:
+                reach = min(2 * reach, (before - (1 if self.pads(stride) else kernel)) // stride + 1)
+            span = (
+                2 + kernel // 2 if self.residual_blocks else 1 + kernel // 2 if self.pads(stride) else kernel
+            )
+            reach = min((reach - 1) * stride + span, before)
+        return reach
+
+    def _shapes_from(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        shapes = [shape]
         for channels, kernel, stride in zip(self.channels, self.kernels, self.strides, strict=True):
             lost = 1 if self.pads(stride) else kernel
             sides = [(side - lost) // stride + 1 for side in shapes[-1][:2]]
@@ -99,7 +127,7 @@ class NetworkConfig(Options):
         ]
 
     def _share_seen(self, image: ArraySpec) -> float:
-        """A convolution leaves out what its strides jump over, and what is left at the far edges."""
+        """A convolution leaves out what its strides jump over."""
         shapes, share = self.feature_shapes(image), 1.0
         for axis in (0, 1):
             seen = set(range(shapes[-1][axis]))
@@ -113,7 +141,7 @@ class NetworkConfig(Options):
                     seen = {max(2 * place + offset, 0) for place in seen for offset in (-1, 0, 1)}
                 starts = (place * stride for place in seen if place * stride + kernel <= shape[axis])
                 seen = {start + offset for start in starts for offset in range(kernel)}
-            share *= len(seen) / image.shape[axis]
+            share *= len(seen.intersection(range(image.shape[axis]))) / image.shape[axis]
         return share
 
     def estimate_floats(self, spec: EnvSpec) -> tuple[int, int]:

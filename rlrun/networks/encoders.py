@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
@@ -29,10 +30,13 @@ class ConvStack(nn.Module):
     def __init__(self, config: NetworkConfig, image: ArraySpec, generator: torch.Generator) -> None:
         super().__init__()
         self.size = math.prod(config.feature_shapes(image)[-1])
+        self.padding = config.padding(image)
         self.layers = sequential(_convolutions(config, image.shape[-1], generator))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
+        if any(self.padding):
+            images = functional.pad(images, (0, 0, 0, self.padding[1], 0, self.padding[0]))
         return self.layers(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
 
 

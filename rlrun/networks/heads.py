@@ -1,6 +1,8 @@
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.core.records import Array
 from rlrun.networks.layers import Affine, zeroed
 from rlrun.networks.normalizers import RunningMoments
 
@@ -9,19 +11,37 @@ class ValueHead(nn.Module):
     """Predicts H values on a unit scale, whatever the rewards' size (PopArt, van Hasselt et al., 2016)."""
 
     _WINDOW = 50  # updates
-    _MIN_STD = 1e-2
+    _MIN_STD = 1e-2  # in units
+    _SMALL_REWARD = 0.1
 
     def __init__(self, inputs: int, heads: int) -> None:
         super().__init__()
         self.linear = zeroed(nn.Linear(inputs, heads))
         self.moments = RunningMoments((heads,), self._WINDOW)
+        self._largest_reward = 0.0
+
+    @property
+    def unit(self) -> float:
+        """Of each constant that is a value: 1, or the largest reward where all so far are small."""
+        return self._largest_reward if 0 < self._largest_reward < self._SMALL_REWARD else 1.0
+
+    def follow_rewards(self, rewards: Array) -> None:
+        if (largest := float(np.abs(rewards).max(initial=0))) > self._largest_reward:
+            self._largest_reward = largest
+            self.moments.variance.copy_(self.moments.variance.where(self.moments.count > 0, self.unit**2))
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self._largest_reward, dtype=torch.float64)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self._largest_reward = float(state)
 
     def forward(self, features: Tensor) -> Tensor:
         """[R, H], on the unit scale."""
         return self.linear(features)
 
     def std(self) -> Tensor:
-        return self.moments.variance.sqrt().clamp_(min=self._MIN_STD)
+        return self.moments.variance.sqrt().clamp_(min=self._MIN_STD * self.unit)
 
     def on_reward_scale(self) -> Affine:
         std = self.std()

@@ -11,6 +11,7 @@ VECTOR_CLIP = 10.0
 # In grey levels. Keeps a screen that has not changed yet from being blown up when it does.
 _MIN_IMAGE_STD = 1.0
 _IMAGES_PER_UPDATE = 64
+_OUT_OF_RANGE = 1e16  # envs give the largest float for it, and its square would overflow
 
 
 class RunningMoments(nn.Module):
@@ -59,6 +60,11 @@ class Normalizer(nn.Module):
         # Rows go env by env, so a stride that shares a factor with their number would skip some envs.
         while math.gcd(stride, len(rows)) > 1:
             stride += 1
+        if not self._is_image:  # such a value counts as a usual one here, and is later clipped
+            usual = rows.where(is_usual := rows.abs() < _OUT_OF_RANGE, 0).sum(0) / is_usual.sum(0).clamp_(
+                min=1
+            )
+            rows = rows.where(is_usual, usual)
         self.moments.update(rows[::stride])
 
     def forward(self, rows: Tensor) -> Tensor:

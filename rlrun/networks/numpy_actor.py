@@ -40,13 +40,14 @@ def in_numpy(actor: Actor) -> NumpyActor | None:
 
 def _normalizer(normalizer: Any) -> Callable[[Array], Array]:
     mean, scale = normalizer.centre().numpy(), normalizer.scale().numpy()
+    limit = VECTOR_CLIP / scale
 
     def normalized(part: Array) -> Array:
         rows = part.reshape(-1, *mean.shape).astype(np.float32, order="C")
         rows -= mean
+        if mean.ndim == 1:  # clipped first, since the largest float would overflow
+            np.maximum(np.minimum(rows, limit, out=rows), -limit, out=rows)
         rows *= scale
-        if mean.ndim == 1:
-            np.maximum(np.minimum(rows, VECTOR_CLIP, out=rows), -VECTOR_CLIP, out=rows)
         return rows
 
     return normalized
@@ -69,8 +70,16 @@ def _convolutions(stack: Any) -> Callable[[Array], Array]:
         isinstance(each, nn.ReLU) or getattr(each, "padding", None) == (0, 0) for each in stack.layers
     ):
         return torch.inference_mode()(lambda images: stack(torch.from_numpy(images)).numpy())
-    layers = _chain(stack.layers)
-    return lambda images: layers(images).reshape(len(images), -1)
+    layers, (rows, columns) = _chain(stack.layers), stack.padding
+
+    def features_of(images: Array) -> Array:
+        count, height, width, channels = images.shape
+        if rows or columns:
+            padded = np.zeros((count, height + rows, width + columns, channels), images.dtype)
+            padded[:, :height, :width], images = images, padded
+        return layers(images).reshape(count, -1)
+
+    return features_of
 
 
 def _convolution(layer: Any) -> Callable[[Array], Array]:

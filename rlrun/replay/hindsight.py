@@ -15,9 +15,9 @@ HORIZON = 128  # steps; goals are drawn from no further ahead
 
 
 class Goals(Protocol):
-    def reward(self, achieved: Array, desired: Array) -> Array: ...
+    def reward(self, achieved: Array, desired: Array, own_goal: Array, paid: Array) -> Array: ...
 
-    def terminated(self, achieved: Array, desired: Array) -> Array | None: ...
+    def terminated(self, achieved: Array, desired: Array) -> Array: ...
 
 
 def hindsight_batch(
@@ -35,11 +35,10 @@ def hindsight_batch(
     own_goal = batch.after[DESIRED][relabelled]
     batch.before[DESIRED][relabelled] = batch.after[DESIRED][relabelled] = goal
     reward, terminal = batch.transitions.reward, batch.terminal
-    reward[relabelled[batch.taken.nonzero()[0]]] = goals.reward(achieved, goal)
-    if (terminated := goals.terminated(achieved, goal)) is not None:
-        # An ending that the real goal does not explain, such as a fall, holds for any goal.
-        for_another_cause = terminal[relabelled]
-        for row in for_another_cause.nonzero()[0]:
-            for_another_cause[row] = not goals.terminated(achieved[[row]], own_goal[[row]])
-        terminal[relabelled] = terminated | for_another_cause
+    rows = relabelled[batch.taken.nonzero()[0]]
+    reward[rows] = goals.reward(achieved, goal, own_goal, reward[rows])
+    # An ending that the real goal does not explain, such as a fall, holds for any goal.
+    if (ended := terminal[relabelled]).any():
+        ended[ended] = ~goals.terminated(achieved[ended], own_goal[ended])
+    terminal[relabelled] = goals.terminated(achieved, goal) | ended
     return batch

@@ -16,9 +16,9 @@ from rlrun.core.statistics import (
     pooled_iqm,
     probability_of_improvement,
 )
+from rlrun.core.wording import first_few
 from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, picked
 from rlrun.reports.published import CREDITS, departures, published_scores
-from rlrun.reports.wording import first_few
 
 PUBLISHED = " (published)"
 _RESAMPLES = 2000

@@ -11,11 +11,11 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlrun.core.records import Array
 from rlrun.core.smoothing import smoothing_in_words
+from rlrun.core.wording import first_few
 from rlrun.reports.atari import Benchmark
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
 from rlrun.reports.series import AXES, OF_EPISODES, Band, Curves, band_of
 from rlrun.reports.study import Contest
-from rlrun.reports.wording import first_few
 
 _COLUMNS = "group", "step", "iqm", "low", "high"
 _PAPER_WIDTH = 6.5  # inches: a page's text, so that the letters keep their size

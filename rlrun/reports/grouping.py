@@ -11,8 +11,8 @@ import numpy as np
 
 from rlrun.core.records import Array
 from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
+from rlrun.core.wording import with_counts
 from rlrun.reports.reading import LeftOut, ScoredRun, Task
-from rlrun.reports.wording import with_counts
 from rlrun.runs.files import short_path
 
 _PARTS = "env", "runner", "runner.policy", "wrapper", "agent"

@@ -8,6 +8,7 @@ import jinja2
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.protocols import Progress
+from rlrun.core.wording import counted, first_few, number
 from rlrun.reports import figures, tables
 from rlrun.reports.curve_figures import curve_of, learning_curves, learning_on_all_envs, performance_profiles
 from rlrun.reports.drawing import Palette, Picture
@@ -15,7 +16,6 @@ from rlrun.reports.grouping import Group
 from rlrun.reports.reading import ScoredRun
 from rlrun.reports.series import AXES, Curves, read_curves
 from rlrun.reports.study import Contest, Study
-from rlrun.reports.wording import counted, first_few, number
 from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import safe_name
 

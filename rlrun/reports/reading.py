@@ -12,7 +12,7 @@ from rlrun.config.parts import is_built_in, targets_in
 from rlrun.config.settings import as_typed, settings_of
 from rlrun.config.structuring import read_config, to_tree
 from rlrun.core.errors import UsageError
-from rlrun.reports.wording import counted
+from rlrun.core.wording import counted
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under
 

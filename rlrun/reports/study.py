@@ -13,12 +13,12 @@ import numpy as np
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array
 from rlrun.core.statistics import bootstrap_interval95, chance_to_exceed, interquartile_mean
+from rlrun.core.wording import counted, first_few
 from rlrun.reports.atari import Benchmark, benchmark_of
 from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
 from rlrun.reports.labels import Labels
 from rlrun.reports.published import methods_named
 from rlrun.reports.reading import LeftOut, Task, read_runs
-from rlrun.reports.wording import counted, first_few
 
 CAPPED = "episodes were cut off at eval.max_steps, and count with their score so far"
 _MOST_DRAWN = 10

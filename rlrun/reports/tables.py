@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rlrun.core.wording import counted, first_few, interval, number, span
 from rlrun.reports.grouping import differing_keys
 from rlrun.reports.reading import LeftOut
 from rlrun.reports.study import Contest, Study
-from rlrun.reports.wording import counted, first_few, interval, number, span
 from rlrun.runs.files import short_path
 
 _CSV_COLUMNS = (

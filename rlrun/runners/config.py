@@ -101,6 +101,9 @@ class AnyRunnerConfig(Options, ABC):
     def check_env(self, spec: EnvSpec, label: str) -> None:
         """Raise `UsageError` if it cannot work on the env, with or without a policy."""
 
+    def check_rollout(self, agents: int) -> None:
+        """Raise `UsageError` if it cannot learn from rollouts of so many agents, in all envs together."""
+
     @property
     def rollouts_per_log(self) -> int:
         return 1

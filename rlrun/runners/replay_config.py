@@ -10,6 +10,7 @@ from rlrun.core.errors import UsageError
 from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.core.records import EnvSpec
+from rlrun.core.surroundings import Surroundings
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.goals import GoalRewards
 from rlrun.networks.config import NetworkConfig
@@ -33,7 +34,12 @@ class ReplayConfig(OptimizingConfig):
     def build(
         self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int, env: EnvConfig | None = None
     ) -> Runner:
-        goals = GoalRewards(env.label, env.make()) if self.hindsight and env else None
+        goals = None
+        if self.hindsight and env:
+            with Surroundings():
+                goals = GoalRewards(env.label, env.make())
+                if env.spec.traits.copies != "any":  # it would be in the way of those that play
+                    goals.close()
         feed = resolve_name("rlrun.runners.replay_feed:ReplayFeed")(self, policy.spec, num_envs, seed, goals)
         return resolve_name(self.LEARNER)(self, policy, wrapper, feed)
 

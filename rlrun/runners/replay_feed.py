@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import ACHIEVED, DESIRED, Array, EnvSpec, Metrics, Rollout
+from rlrun.core.records import ACHIEVED, DESIRED, Array, EnvSpec, Metrics, Rollout, State
 from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import by_step, transitions_of
 from rlrun.envs.goals import GoalRewards
@@ -17,7 +17,7 @@ from rlrun.runners.replay_config import ReplayConfig
 
 
 class ReplayFeed:
-    """Its state is `storage.rings` and `rng`, which its learner saves."""
+    """Its learner saves its state, and `storage.rings`."""
 
     def __init__(
         self, config: ReplayConfig, spec: EnvSpec, num_envs: int, seed: int, goals: GoalRewards | None
@@ -36,11 +36,14 @@ class ReplayFeed:
         """The normalisers and the bonus learn from it. Gives its [T, B, N] rewards, bonus included."""
         self.earlier_steps = self.steps
         self.storage.add(rollout)
+        if rollout.is_empty:
+            return rollout.reward, {}
         seen = {key: rollout.of_transitions(array[:-1]) for key, array in rollout.observation.arrays.items()}
         policy.update_normalizers(policy.rows(seen, leading_axes=1))
         if self._goals:
             played = transitions_of(rollout)
-            self._goals.compare(played.after(ACHIEVED), seen[DESIRED], played.reward)
+            terminated = rollout.of_transitions(rollout.terminated)
+            self._goals.watch(played.after(ACHIEVED), seen[DESIRED], played.reward, terminated)
             # Most of the goals that are learned from are achieved ones.
             policy.update_normalizers(policy.rows(seen | {DESIRED: seen[ACHIEVED]}, leading_axes=1))
         if not wrapper:
@@ -60,3 +63,11 @@ class ReplayFeed:
                 yield hindsight_batch(storage, first, lane, n_step, config.hindsight, self._goals, rng)
             else:
                 yield n_step_batch(storage, first, lane, n_step)
+
+    def state_dict(self) -> State:
+        return {"rng": self.rng.bit_generator.state, "goals": self._goals and self._goals.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        self.rng.bit_generator.state = state["rng"]
+        if self._goals and "goals" in state:
+            self._goals.load_state_dict(state["goals"])

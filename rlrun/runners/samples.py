@@ -69,6 +69,7 @@ def training_samples(
         torch.from_numpy(rows(each)).to(policy.device, torch.float32)
         for each in (estimate.returns, rollout.value)
     )
+    policy.value_head.follow_rewards(rows(rollout.reward))
     policy.value_head.rescale(returns, predicted, mean_error_share)
     advantage = by_step(scaled(rows(estimate.advantage)), rollout.acted, rollout.reward.shape[1:])
     samples = whole_rollout(rollout, estimate.importance * advantage, estimate.returns, policy)

@@ -15,6 +15,7 @@ from rlrun.core.errors import RlrunError, StorageError, UsageError
 from rlrun.core.records import State
 from rlrun.runs.claims import check_claim
 from rlrun.runs.files import FORMAT, check_format, remove, write_whole
+from rlrun.runs.migrations import migrate
 from rlrun.runs.replay_files import Index
 from rlrun.runs.stored_config import StoredConfig
 
@@ -28,6 +29,7 @@ class Checkpoint:
     config: StoredConfig
     code: dict[str, Any]  # the source files and packages that it was trained with
     spaces: dict[str, Any]  # what the policy observes, and what its actions are
+    traits: dict[str, Any]  # the env's, as `Traits.as_data` gives them
     log_sizes: dict[str, int]  # the bytes of each log that belong to this step
     replay: Index  # the files that hold the bulk data
     state: State
@@ -50,22 +52,11 @@ def load_checkpoint(path: Path) -> Checkpoint:
     except Exception as error:
         raise StorageError(f"{path} is damaged, or is not an rlrun checkpoint.") from error
     check_format(content.get("format") if isinstance(content, dict) else None, path)
-    _migrate(content)
+    migrate(content)
     if missing := [each.name for each in fields(Checkpoint) if each.name not in content]:
         raise StorageError(f"{path} is damaged: it lacks {', '.join(missing)}.")
     content["config"] = StoredConfig.read(content["config"], path, content.get("created"))
     return Checkpoint(**{each.name: content[each.name] for each in fields(Checkpoint)})
-
-
-def _migrate(content: dict[str, Any]) -> None:
-    if content["format"] < 3:
-        content["code"] = {}
-        if "log_deviation" in (policy := content.get("state", {}).get("policy", {})):
-            policy["log_std"] = policy.pop("log_deviation")
-    if content["format"] < 2:
-        content["replay"] = []
-        if "novelty" in (wrapper := content.get("state", {}).get("wrapper", {})):
-            wrapper["model"] = wrapper.pop("novelty")
 
 
 class Checkpoints:

@@ -14,7 +14,7 @@ from typing import Any
 from rlrun.core.errors import StorageError, UsageError
 from rlrun.runs.claims import check_claim
 
-FORMAT = 3
+FORMAT = 4
 PARTIAL_PREFIX = ".partial-"
 
 

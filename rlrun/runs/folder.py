@@ -197,11 +197,10 @@ class RunFolder:
     def _write_config(self, config: dict[str, Any]) -> None:
         write_whole(self.config_path, to_yaml(config | {"run_dir": None}).encode())
 
-    def prepare_to_train(self, config: dict[str, Any], step: int, device: str) -> None:
+    def prepare_to_train(self, config: dict[str, Any], step: int, device: str, goes_on: bool) -> None:
         """Prepare to train on from `step`: drop what training made after it, which it will make again."""
         record = self.read_record()
-        if step:
-            self._warn_if_moved(record, device)
+        exact = not step or (record.get("exact", True) and not (goes_on and self._has_moved(record, device)))
         for folder in (
             self.path,
             self.checkpoints.folder,
@@ -225,18 +224,25 @@ class RunFolder:
             status="running",
             step=step,
             score=None,
+            exact=exact,
             error=None,
             versions=environment.versions(),
             hardware=hardware,
         )
 
-    def _warn_if_moved(self, record: dict[str, Any], device: str) -> None:
+    def _has_moved(self, record: dict[str, Any], device: str) -> bool:
+        """To other versions or hardware, with a warning."""
         before = record["versions"] | {key: record["hardware"].get(key) for key in ("cpu", "device")}
         now = environment.versions() | {"cpu": environment.hardware()["cpu"], "device": device}
-        if changed := [
-            f"{key} was {before.get(key)}, is {now[key]}" for key in now if before.get(key) != now[key]
-        ]:
+        before["format"], now["format"] = record["format"], str(FORMAT)
+        changed = [
+            f"{key} was {before.get(key)}, is {now[key]}"
+            for key in now
+            if str(before.get(key)) != str(now[key])
+        ]
+        if changed:
             logger.warning(f"The run may not end bit for bit like an unbroken one: {'; '.join(changed)}.")
+        return bool(changed)
 
     def last_training_video(self) -> Path | None:
         names = (re.fullmatch(r"train_step_(\d+)_1\.mp4", path.name) for path in self._videos.glob("*.mp4"))

@@ -1,5 +1,6 @@
 """A config as a run, a checkpoint or a sweep stores it."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,13 @@ from rlrun.core.limits import check_extent
 # What formats 1 and 2 did, where format 3 has a key and another default. By the env's `_target_`.
 _BEFORE_FORMAT_3 = {"uint8_images_only": True, "mask_from_observation": False}
 _DOOM_BEFORE_FORMAT_3 = {"delta_buttons": False, "depth": False, "variables": False}
-READING_KEYS = (*_BEFORE_FORMAT_3, *_DOOM_BEFORE_FORMAT_3)
+# What format 4 added, with the values that say what earlier ones did.
+_BEFORE_FORMAT_4: dict[str, Any] = {"revision": 1, "seeds": [], "reset_options": {}}
+_PARTS_BEFORE_FORMAT_4: dict[Any, Any] = {
+    "doom": {"audio": False, "map": []},
+    "atari": {"random_power_on": False},
+}
+READING_KEYS = (*_BEFORE_FORMAT_3, *_DOOM_BEFORE_FORMAT_3, "revision", "audio", "random_power_on")
 
 
 @dataclass(frozen=True)
@@ -31,11 +38,11 @@ class StoredConfig:
         return cls(migrated(tree), source, created)
 
     @property
-    def reading(self) -> dict[str, bool]:
+    def reading(self) -> dict[str, int]:
         """The env's keys that older formats set in another way. Work that goes on from it must keep them."""
         env = self.unchecked.get("env")
         return {
-            key: env[key] for key in READING_KEYS if isinstance(env, dict) and isinstance(env.get(key), bool)
+            key: env[key] for key in READING_KEYS if isinstance(env, dict) and isinstance(env.get(key), int)
         }
 
 
@@ -43,7 +50,9 @@ def migrated(tree: dict[str, Any]) -> dict[str, Any]:
     """A whole config names every key of its day, so a missing one shows its age."""
     tree = tree | {"overlap": tree.get("overlap", False)}
     env = tree.get("env")
-    if not isinstance(env, dict) or "sum_info" in env:
+    if not isinstance(env, dict) or "revision" in env:
         return tree
-    earlier = _BEFORE_FORMAT_3 | (_DOOM_BEFORE_FORMAT_3 if env.get("_target_") == "doom" else {})
-    return tree | {"env": env | {key: env.get(key, value) for key, value in earlier.items()}}
+    earlier = _BEFORE_FORMAT_4 | _PARTS_BEFORE_FORMAT_4.get(str(env.get("_target_")), {})
+    if "sum_info" not in env:
+        earlier |= _BEFORE_FORMAT_3 | (_DOOM_BEFORE_FORMAT_3 if env.get("_target_") == "doom" else {})
+    return tree | {"env": env | {key: env.get(key, copy.copy(value)) for key, value in earlier.items()}}

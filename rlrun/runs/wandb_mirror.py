@@ -65,6 +65,7 @@ def _open(run: RunFolder, config: dict[str, Any]) -> Any:
         **config["wandb"],
         id=hashlib.sha256(f"{created} {config['seed']}".encode()).hexdigest()[:16],
         resume="allow",
+        reinit="create_new",  # beside any run of the caller's
         name=run.path.name,
         group=config["name"],
         tags=config["tags"],

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from rlrun.core.protocols import Progress
+from rlrun.core.wording import number
 from rlrun.runs.listing import standing_of
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class Watcher:
                 steps.append(f"{now.step:,}")
             elif now.status != before and now.status in ("finished", "failed"):
                 del self._before[run]
-                score = "" if now.score is None else f", with a score of {now.score:,.2f}"
+                score = "" if now.score is None else f", with a score of {number(now.score)}"
                 logger.info(f"{run.name} has {now.status}{score}.")
         shown = ", ".join(steps[:_MOST_SHOWN]) + ", ..." * (len(steps) > _MOST_SHOWN)
         self._progress.advance(self._total - len(self._before), shown and f"running, at step {shown}")

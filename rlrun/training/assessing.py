@@ -14,6 +14,8 @@ from rlrun.config.schema import Config
 from rlrun.context import Context
 from rlrun.core.errors import in_one_line
 from rlrun.core.stopping import StoppableProgress
+from rlrun.core.traits import Traits
+from rlrun.core.wording import number as in_words
 from rlrun.evaluation.games import evaluation_envs
 from rlrun.evaluation.grid import Evaluation, evaluate
 from rlrun.evaluation.planning import model_for
@@ -46,7 +48,11 @@ class Assessor:
         self._progress = StoppableProgress(context.progress, context.signals)
         self._can_record = bool(config.record.episodes)
 
-    def on_the_way(self, step: int) -> bool:
+    def take_up(self, traits: Traits) -> None:
+        """The env's, as the newest checkpoint has them."""
+        self._config = self._config.with_traits(traits)
+
+    def on_the_way(self, step: int, making_room: Callable[[], AbstractContextManager[None]]) -> bool:
         """Do what is due at `step`, and say whether anything was."""
         config = self._config
         after_each_round = config.runner.IN_ROUNDS and config.eval.every is None and step > 0
@@ -56,10 +62,13 @@ class Assessor:
             if after_each_round:  # in the score's cell alone
                 cell = replace(config.eval, temps=[config.score.temp or 0.0], noops=[config.score.noops or 0])
                 config = replace(config, eval=cell)
-            if score := self._evaluate(config, step, final=False)["score"]:
-                logger.info(f"Step {step:,}: {config.score.label} {score['mean']:,.2f} in evaluation.")
+            with making_room():
+                score = self._evaluate(config, step, final=False)["score"]
+            if score:
+                logger.info(f"Step {step:,}: {config.score.label} {in_words(score['mean'])} in evaluation.")
         if recording := config.is_due(step, config.record.every):
-            self._record(step)
+            with making_room():
+                self._record(step)
         return evaluating or recording
 
     def at_the_end(self, step: int) -> tuple[Evaluation | None, list[Path]]:
@@ -91,7 +100,8 @@ class Assessor:
         try:
             check_can_record(self._config)
             if missing := [number for number, path in enumerate(paths) if not path.exists()]:
-                self._record_episodes(missing, paths)
+                in_order = self._config.env.spec.traits.remembers  # each needs those before it
+                self._record_episodes(list(range(len(paths))) if in_order else missing, paths)
         except FolderLost:
             raise
         except Exception as error:

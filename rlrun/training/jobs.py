@@ -23,10 +23,13 @@ from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
 from rlrun.core.collector import Collector
 from rlrun.core.errors import UsageError
+from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.envs.trial import find_traits
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_imagined_video
-from rlrun.runs.folder import RunFolder
+from rlrun.runners.config import RunnerConfig
+from rlrun.runs.folder import RECORD, RunFolder
 from rlrun.runs.wandb_mirror import check_wandb
 from rlrun.training.loop import Outcome, Training
 from rlrun.training.warm_start import open_source, reading_of_an_older_source
@@ -82,7 +85,7 @@ def train(config: Config, context: Context, resume: bool, overwrite: bool = Fals
             wanted = replace(ready, threads=config.threads or stored.threads, overlap=overlap)
             if wanted.schedule_steps is None:
                 wanted = replace(wanted, schedule_steps=stored.schedule_steps)
-            problem = f"{run.path} holds a different run"
+            problem, wanted = f"{run.path} holds a different run", _fitted(wanted, _stored_traits(run))
             return _run_training(_continued(stored, wanted, problem), run, context)
     if ready.init_from:
         open_source(ready)  # refused before there is a folder
@@ -169,7 +172,8 @@ def ready_to_train(config: Config, this_machine: bool = True) -> Config:
         and not config.plans_in_learned_model
         and (config.eval.episodes or config.record.episodes)
     ):
-        with model_for(config):  # an env that cannot be copied is refused now, not after training
+        # An env that cannot be copied is refused now, not after training.
+        with model_for(config.with_traits(find_traits(config.env, config.env_timeout))):
             pass
     return config
 
@@ -177,7 +181,36 @@ def ready_to_train(config: Config, this_machine: bool = True) -> Config:
 def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
     warn_about_training(config)
     logger.info(f"Run folder: {run}")
-    return Training(config, run, context).run()
+    traits = _stored_traits(run) if run.checkpoints.steps() else _new_traits(config)
+    for sentence in traits.in_words(config.env.label):
+        logger.info(sentence)
+    return Training(_fitted(config, traits), run, context).run()
+
+
+def _new_traits(config: Config) -> Traits:
+    traits = find_traits(config.env, config.env_timeout)
+    if not (config.init_from and config.agent.uses_policy):
+        return traits
+    return replace(
+        traits, scales=Traits.from_data(open_source(config).traits).scales
+    )  # its weights expect them
+
+
+def _stored_traits(run: RunFolder) -> Traits:
+    try:
+        return Traits.from_data(run.read_record().get("traits", {}))
+    except (TypeError, AttributeError) as error:
+        raise UsageError(f"The traits in {run}'s {RECORD} cannot be read ({error}).") from error
+
+
+def _fitted(config: Config, traits: Traits) -> Config:
+    """A lone copy plays the steps of all the envs, so the updates stay as large as they were."""
+    if traits.copies == "one" and config.num_envs > 1:
+        runner = config.runner
+        if isinstance(runner, RunnerConfig):
+            runner = replace(runner, rollout_steps=config.steps_per_update)
+        config = replace(config, num_envs=1, runner=runner)
+    return config.with_traits(traits)
 
 
 def _folder_name(config: Config) -> str:

@@ -13,6 +13,7 @@ from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
 from rlrun.training.acting import InTurns, Overlapped
 from rlrun.training.exploration import Exploration
+from rlrun.training.outliers import RewardOutliers
 from rlrun.training.warm_start import start_from_source
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.episodic import episodic_part
@@ -52,6 +53,7 @@ class Learning:
                 display.advance if config.runner.IN_ROUNDS else None,
             )
         )
+        self._outliers = RewardOutliers(config.num_envs)
         self.step = 0  # those learned from
         self.exploration: Exploration | None = Exploration(envs.spec.position, config.num_envs)
         parts: dict[str, Any] = {
@@ -60,6 +62,7 @@ class Learning:
             "wrapper": wrapper,
             "runner": self._runner,
             "collector": self._acting,
+            "outliers": self._outliers,
         }
         self._parts: dict[str, Stateful] = {name: part for name, part in parts.items() if part is not None}
         self.rings = {
@@ -116,6 +119,11 @@ class Learning:
 
     def _learn(self, rollout: Rollout, progress: float) -> Figures:
         metrics: Metrics = {}
+        if rollout.is_empty and not isinstance(
+            self._runner, KeepsRings
+        ):  # a replay must keep its steps in line
+            return metrics
+        rollout = self._outliers.capped(rollout)
         if episodic := episodic_part(self.wrapper):
             rollout, metrics = episodic.marked(rollout)
         return {**metrics, **self._runner.update(rollout, progress)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,8 +26,10 @@ from rlrun.core.errors import (
 )
 from rlrun.core.records import Episode, Metrics
 from rlrun.core.stopping import StoppableProgress
+from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.batch.vector import VectorBatch
+from rlrun.envs.trial import has_come_to_remember
 from rlrun.evaluation.grid import Evaluation
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.claims import FolderLost
@@ -41,7 +43,7 @@ from rlrun.runs.wandb_mirror import WandbMirror
 from rlrun.training.assessing import Assessor
 from rlrun.training.callbacks import run_callbacks
 from rlrun.training.recent_scores import RecentScores
-from rlrun.training.resuming import checkpoint_to_resume
+from rlrun.training.resuming import checkpoint_to_resume, rounds_alike
 
 if TYPE_CHECKING:
     from rlrun.training.learning import Learning
@@ -140,7 +142,15 @@ class Training:
         self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
         self._stack.callback(self._learning.close)
         own = is_own(self._run.read_config())
-        self._run.prepare_to_train(to_tree(config), checkpoint.step if checkpoint else 0, self._device)
+        step, traits = checkpoint.step if checkpoint else 0, config.env.spec.traits
+        self._run.prepare_to_train(to_tree(config), step, self._device, goes_on=step < config.final_step)
+        self._run.update_record(traits=traits.as_data())
+        if (
+            checkpoint
+            and step < config.final_step
+            and not (traits.repeats and rounds_alike(checkpoint, config))
+        ):
+            self._run.update_record(exact=False)
         self._has_begun = True
         remember(self._run.read_config(), own)
         write_hyperparameters(self._run, settings_of(to_tree(config)))
@@ -169,12 +179,13 @@ class Training:
             if checkpoint.step < self._config.final_step:
                 earlier = self._run.read_record().get("code_changes", [])
                 entry = {"step": checkpoint.step, "changes": changes}
-                self._run.update_record(code_changes=earlier + [entry] * (entry not in earlier))
+                self._run.update_record(exact=False, code_changes=earlier + [entry] * (entry not in earlier))
         if not checkpoint or checkpoint.step < self._config.final_step:
             self._run.update_record(code=self._code)
 
     def _go_on_from(self, checkpoint: Checkpoint) -> None:
         self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
+        self._assessor.take_up(Traits.from_data(checkpoint.traits))
         if evaluation := self._run.evaluations.unlogged_at(checkpoint.step):
             self._logs.write_evaluation(evaluation)
         self._recent.values.extend(checkpoint.state.get("recent_scores", ()))
@@ -189,7 +200,7 @@ class Training:
         is_first = True
         while not self._is_finished():
             # At the top of the loop, so that a resume makes up for what a stop cut short.
-            if (self._assessor.on_the_way(outcome.step) or is_first) and not in_rounds:
+            if (self._assessor.on_the_way(outcome.step, envs.making_room) or is_first) and not in_rounds:
                 self._progress.begin("Training", config.final_step, outcome.step)
             metrics, episodes = self._learning.advance()
             outcome.step, is_first = self._learning.step, False
@@ -208,7 +219,7 @@ class Training:
                 or in_rounds
                 or any(config.is_due(outcome.step, each) for each in intervals)
             ):
-                self._save(envs.exact)
+                self._save(envs)
             if stopping:
                 outcome.status = "stopped"
                 return
@@ -241,8 +252,19 @@ class Training:
         limit = self._config.max_minutes
         return limit is not None and time.monotonic() - self._context.started_at >= 60 * limit
 
-    def _save(self, exact: bool) -> None:
+    def _traits_now(self, envs: SimulatorBatch | VectorBatch) -> Traits:
+        """Some envs show only after a while that they remember, as a curriculum does."""
+        config, traits = self._config, self._config.env.spec.traits
+        if not (traits.tried and isinstance(envs, SimulatorBatch)):
+            return traits
+        if not envs.remembers and has_come_to_remember(envs, config.played_env, config.env_timeout):
+            envs.remembers = True
+            logger.info(replace(traits, remembers=True).in_words(envs.label)[-1])
+        return replace(traits, remembers=envs.remembers, statistics=envs.statistics())
+
+    def _save(self, envs: SimulatorBatch | VectorBatch) -> None:
         config, run, step = self._config, self._run, self._outcome.step
+        self._assessor.take_up(traits := self._traits_now(envs))
         run.checkpoints.save(
             Checkpoint(
                 step=step,
@@ -252,12 +274,14 @@ class Training:
                 ),
                 code=self._code,
                 spaces=spaces_of(config.played_env.spec),
+                traits=traits.as_data(),
                 log_sizes=self._logs.sync(),
                 replay=run.replay.save(step, self._learning.rings),
                 state=self._learning.state_dict() | {"recent_scores": list(self._recent.values)},
             )
         )
-        run.update_record(step=step, **({} if exact else {"exact": False}))
+        facts = {"step": step, "traits": replace(traits, statistics={}).as_data()}
+        run.update_record(**facts, **({} if envs.exact else {"exact": False}))
         run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
         run.replay.prune(config.checkpoint_keep)
 

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from rlrun.config.schema import ScoreConfig
 from rlrun.core.records import Episode
+from rlrun.core.wording import number
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ class RecentScores:
         self._has_warned = False
 
     def __str__(self) -> str:
-        return f"{self._score.label} {fmean(self.values):,.1f}" if self.values else ""
+        return f"{self._score.label} {number(fmean(self.values))}" if self.values else ""
 
     def add(self, episode: Episode) -> None:
         if (value := self._score.of_episode(episode.total_return, episode.info)) is not None:

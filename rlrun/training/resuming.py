@@ -36,6 +36,10 @@ def checkpoint_to_resume(config: Config, run: RunFolder, trust: Trust) -> Checkp
     return checkpoint
 
 
+def rounds_alike(checkpoint: Checkpoint, config: Config) -> bool:
+    return checkpoint.config.unchecked.get("threads") == config.threads
+
+
 def _check_fit(checkpoint: Checkpoint, config: Config, run: RunFolder, trust: Trust) -> None:
     if refused := refused_changes(
         read_config(trust.open(checkpoint.config)), config, (*RESUMABLE_KEYS, "schedule_steps")

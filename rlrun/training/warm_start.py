@@ -27,10 +27,16 @@ def reading_of_an_older_source(config: Config) -> Tree:
     if not (config.init_from and config.agent.uses_policy):
         return {}
     (source,) = open_checkpoints(config.init_from, "last")
-    fits = source.spaces["observation"] == spaces_of(config.played_env.spec)["observation"]
-    if fits or not (reading := source.config.reading).get("uint8_images_only"):
+    spec, reading = config.played_env.spec, source.config.reading
+    fits = source.spaces["observation"] == spaces_of(spec)["observation"]
+    if reading.get("revision") == 1 and any(
+        any(config.network.padding(spec.observation[key])) for key in spec.image_keys
+    ):
+        fits = False
+    if fits or not (reading.get("uint8_images_only") or reading.get("revision") == 1):
         return {}
-    logger.info(f"The env is read as it was for {config.init_from}, with env.uint8_images_only=true.")
+    words = " ".join(f"env.{key}={as_typed(value)}" for key, value in reading.items())
+    logger.info(f"The env is read as it was for {config.init_from}, with {words}.")
     return reading
 
 

@@ -54,7 +54,7 @@ class SMiRLEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: AnyEnv, config: SMiRLConfig, spec: EnvSpec) -> None:
         super().__init__(env)
         self._config = config
-        self._codec = codec_for(env, spec.uint8_images_only)
+        self._codec = codec_for(env, spec.reading)
         self._modelled = _Modelled(config, spec)
         if config.augment_obs:
             added = spaces.Box(-np.inf, np.inf, (self._modelled.augmentation_size(),), np.float32)

@@ -85,7 +85,7 @@ def test_a_job_has_the_config_that_its_words_give_alone(cli):
 
 def test_jobs_share_the_cores(cli, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
-    monkeypatch.setattr("rlrun.core.machine._cgroup_settings", lambda _: [])
+    monkeypatch.setattr("rlrun.core.machine._cgroup_settings", lambda *_: [])
     for words, threads in (("", 1), ("jobs=2", 2), ("jobs=2 overlap=false", 4), ("threads=3", 3)):
         assert {job["config"]["threads"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")} == {
             threads
@@ -130,7 +130,9 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, word, extra
 
 def test_a_job_that_fails_or_is_killed_costs_only_itself(cli, stranger):
     words = *tiny("Walk", once="struck"), *SHORT
-    answer = cli("train", "-m", *words, "env.kwargs.fault=die,null", "run_dir=sweep", "--json", status=1).json
+    answer = cli(
+        "train", "-m", *words, "env.kwargs.fault=kill_the_run,null", "run_dir=sweep", "--json", status=1
+    ).json
     assert statuses(answer) == ["failed", "finished"]
     killed, whole = (Path(run["run"]) for run in answer["runs"])
     assert answer["runs"][0]["error"] == "Killed by SIGKILL."

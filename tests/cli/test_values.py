@@ -125,7 +125,7 @@ def test_no_follows_the_type_of_the_envs_own_default(cli):
     ("text", "named"),
     [
         ("env.kwargs.x: 010", "env.kwargs.x is ambiguous"),
-        ("env.kwargs.x: {y: no}", "env.kwargs.x.y is ambiguous"),
+        ("env.kwargs.x: {y: 010}", "env.kwargs.x.y is ambiguous"),
         ("env.kwargs.x: [(7, 7)]", "env.kwargs.x is ambiguous"),
         ("seed: 12:30", "seed=12:30"),
         ("runner.lr: 1\nrunner: {lr: 2}", "sets runner.lr twice"),

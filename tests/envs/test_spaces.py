@@ -3,6 +3,7 @@ import pytest
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
+from rlrun.core.traits import Reading
 from rlrun.envs.gym import GymConfig
 from rlrun.envs.spaces import ObservationCodec, codec_for
 
@@ -54,7 +55,9 @@ def test_any_image_is_read_in_grey_levels_and_nothing_is_rounded(space, value, l
 
 
 def test_what_may_be_an_image_and_is_read_as_a_vector_is_warned_of():
-    (warning,) = ObservationCodec(spaces.Box(0, 1, (3, 64, 64)), uint8_images_only=True).warnings()
+    (warning,) = ObservationCodec(
+        spaces.Box(0, 1, (3, 64, 64)), reading=Reading(uint8_images_only=True)
+    ).warnings()
     assert "3×64×64, float32" in warning
     (warning,) = ObservationCodec(spaces.Box(-np.inf, np.inf, (50, 20))).warnings()
     assert "finite bounds" in warning

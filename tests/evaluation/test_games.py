@@ -6,29 +6,7 @@ import pytest
 
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.doom.config import DoomConfig
-from rlrun.evaluation.games import Games
-from rlrun.evaluation.playing import Player
 from tests.helpers import FEW_STEPS, NO_EXTRAS, random_rollouts, tiny
-
-
-def test_a_deterministic_episode_is_played_once_and_counted_for_each_seed(cli, monkeypatch):
-    # Actions that were never tried would tie, and rounding may break a tie differently in each row.
-    cli("train", "env=boxing", *FEW_STEPS, "steps=256", *NO_EXTRAS, "workers=0", "run_dir=run")
-    started, start = [], Player.start
-    monkeypatch.setattr(
-        Player, "start", lambda self, numbers: started.extend(numbers) or start(self, numbers)
-    )
-
-    def cells(*words):
-        started.clear()
-        grid = "eval.temps=0", "eval.noops=0,2", "eval.episodes=6", "eval.max_steps=40", "workers=0"
-        return cli("eval", "run", *grid, *words, "--json").json["evaluations"][0]["cells"], len(started)
-
-    short, count = cells()
-    assert count == 1 + 2
-    assert cells("env.protocol=sticky", "env.frame_size=64")[1] == 12
-    monkeypatch.setattr(Games, "_originals_of", lambda *_: range(6))
-    assert cells() == (short, 12)
 
 
 def test_two_batches_give_the_numbers_of_one_and_the_score_comes_first(cli):

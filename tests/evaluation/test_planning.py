@@ -45,7 +45,10 @@ def test_a_planner_needs_no_run_and_plays_one_cell(cli, agent):
     ("words", "env"),
     [
         (["env=take_cover", "agent=planner"], DoomConfig(scenario="take_cover")),
-        (["env=boxing", "env.protocol=sticky", "agent=mcts"], AtariConfig(game="boxing", protocol="sticky")),
+        (
+            ["env=boxing", "env.protocol=sticky", "eval.noops=8", "agent=mcts"],
+            AtariConfig(game="boxing", protocol="sticky"),
+        ),
     ],
 )
 def test_the_chosen_actions_give_the_same_game_without_a_planner(cli, monkeypatch, words, env):

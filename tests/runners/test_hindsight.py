@@ -3,7 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlrun.core.transitions import transitions_of
 from rlrun.envs.goals import GoalRewards
+from rlrun.envs.gym import GymConfig
 from rlrun.networks.config import NetworkConfig
 from rlrun.replay.hindsight import hindsight_batch
 from rlrun.replay.n_step import n_step_batch
@@ -103,11 +105,31 @@ def test_an_env_that_cannot_reward_other_goals_is_named(cli):
     assert "goals at once" in error and "runner.hindsight=0 " in error
 
 
-@pytest.mark.parametrize("factor", [1, 3])
-def test_rewards_that_the_goals_do_not_explain_are_warned_of_once(cli, factor):
-    wrappers = f"env.wrappers=[{{_target_: tests.tiny_envs:scaled, factor: {factor}}}]"
-    error = cli("train", *tiny("Reach"), wrappers, "runner=sac", "steps=128", *NO_EXTRAS).err
-    assert error.count("compute_reward() gives") == error.count("paid -3, where") == (factor != 1)
+def watched(env):
+    goals = GoalRewards(env.label, env.wrapped().make())
+    (rollout,) = random_rollouts(env.wrapped(), 4, 200)
+    played = transitions_of(rollout)
+    steps = played.after("achieved_goal"), played.before("desired_goal"), played.reward
+    goals.watch(*steps, rollout.terminated.ravel())
+    assert played.reward.any()
+    return goals
+
+
+HERE, THERE = np.float32([[0, 0]]), np.float32([[1, 1]])
+
+
+@pytest.mark.parametrize("wrapper", ["Negated", "NegatedInStep"])
+def test_a_new_goal_pays_what_the_wrapped_env_would(wrapper):
+    env = GymConfig(id="tests.everyday_envs:Target", wrappers=[f"tests.everyday_envs:{wrapper}"])
+    goals = watched(env)
+    assert goals.reward(HERE, HERE, own_goal=THERE, paid=np.zeros(1)) == pytest.approx([-1])
+    assert goals.reward(HERE, THERE, own_goal=HERE, paid=-np.ones(1)) == pytest.approx([0], abs=1e-6)
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_without_compute_terminated_real_steps_show_whether_a_goal_ends_the_episode(ends):
+    goals = watched(GymConfig(id="tests.everyday_envs:Target", kwargs={"ends": ends}))
+    assert [goals.terminated(HERE, goal).item() for goal in (HERE, THERE)] == [ends, False]
 
 
 def test_an_ending_that_no_goal_explains_stays(monkeypatch):

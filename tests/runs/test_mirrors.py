@@ -86,6 +86,23 @@ def test_a_loader_that_follows_a_run_gets_every_scalar_once(cli):
             assert [each.step for each in loader.Scalars(tag)] == [512, 1024, 1536, 2048]
 
 
+def test_the_callers_own_wandb_run_is_left_open_and_gets_no_rows():
+    program = """
+import rlrun, wandb
+
+mine = wandb.init(project="mine", mode="offline")
+words = "env=cartpole steps=16 eval.episodes=0 record.episodes=0 wandb.project=trial wandb.mode=offline"
+rlrun.train(*words.split(), run_dir="run", quiet=True)
+assert wandb.run is mine
+wandb.log({"own": 1})
+mine.finish()
+"""
+    environment = {**os.environ, "WANDB_ERROR_REPORTING": "false", "HOME": str(Path.cwd())}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    assert [row.get("own") for row in history_of(Path())] == [1]
+    assert "loss/entropy" in history_of(Path("run"))[0]
+
+
 def test_wandb_gets_rows_that_lie_behind_its_last():
     program = """
 import pathlib

@@ -20,6 +20,8 @@ from tests.helpers import NO_EXTRAS, edit_config, rows
 STORED = Path(__file__).parent / "stored"
 # Beside one run of each format: those of format 2 that format 3 would read in another way, and a grid.
 OTHERS = ("world_model", "float_image_and_mask", "own_scenario", "team", "grid")
+# Those of format 3 that format 4 would read or play in another way.
+OTHERS += ("dqn", "sticky_atari", "planes", "normalized")
 OPENERS = ("resume", "eval", "record")
 
 
@@ -52,7 +54,8 @@ def test_a_run_of_each_format_opens_whole(cli, name):
     else:
         (video,) = cli("record", run, "record.episodes=1", "record.max_steps=3", "--json").json["videos"]
         assert video["length"] == 3
-    assert "no longer exact" not in cli("resume", run, f"steps={2 * stored['step']}").err
+    said = cli("resume", run, f"steps={2 * stored['step']}").err
+    assert ("no longer exact" in said) == (name == "normalized")  # format 3 lacks its wrappers' statistics
     assert RunFolder(run).read_record()["format"] == FORMAT
     assert (run / "episodes.jsonl").read_bytes().startswith(episodes)
     assert rows(run / "metrics.jsonl")[-1]["step"] == 2 * stored["step"]

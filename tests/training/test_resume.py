@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pty
 import shutil
 import signal
 import sys
@@ -16,8 +17,10 @@ from rlrun.config.catalog import Catalog
 from rlrun.config.parts import BUILT_IN
 from tests.helpers import (
     NO_EXTRAS,
+    ROOT,
     checkpoint_steps,
     differences,
+    everyday,
     finish,
     in_short_rollouts,
     rows,
@@ -157,8 +160,20 @@ def test_a_stop_in_the_last_evaluation_is_made_up_for(cli):
     assert (run["status"], run["step"], run["score"] > 0) == ("finished", 960, True)
 
 
+def test_closing_the_terminal_saves_a_checkpoint():
+    child, terminal = pty.fork()
+    if not child:
+        words = [sys.executable, "-m", "rlrun", "train", *CARTPOLE, "steps=1B", "run_dir=run"]
+        os.execve(sys.executable, words, {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"})
+    wait_for_step(Path("run"), 1)
+    os.close(terminal)
+    os.waitpid(child, 0)
+    assert status("run") == "stopped"
+    assert checkpoint_steps(Path("run")) == [rows(Path("run/metrics.jsonl"))[-1]["step"]]
+
+
 def test_a_second_signal_stops_at_once():
-    words = *tiny("Walk", workers=1, fault="hang", once="hung"), "env_timeout=500", "run_dir=run"
+    words = *tiny("Walk", workers=1, fault="hang", after=300, once="hung"), "env_timeout=500", "run_dir=run"
     process = spawn("train", *words)
     wait_until(Path("hung").exists)
     process.send_signal(signal.SIGINT)
@@ -191,7 +206,7 @@ def test_a_damaged_checkpoint_is_named_and_passed_over(cli, damage):
 def test_an_env_that_does_not_replay_goes_on_with_a_warning(cli):
     cli(
         "train",
-        *tiny("Walk", seeded=False),
+        *everyday("Careless", source="clock"),
         *SMALL,
         "steps=200",
         *NO_EXTRAS,

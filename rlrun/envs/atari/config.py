@@ -18,10 +18,11 @@ MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")
 GAMES = tuple(game for game in roms.get_all_rom_ids() if game not in MULTIPLAYER_ONLY)
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
-    "fast": {"frame_size": 64, "sticky_actions": 0.0},
-    "nature": {"frame_size": 84, "sticky_actions": 0.0},
-    "sticky": {"frame_size": 84, "sticky_actions": 0.25},
+    "fast": {"frame_size": 64, "sticky_actions": 0.0, "noops": 30},
+    "nature": {"frame_size": 84, "sticky_actions": 0.0, "noops": 30},
+    "sticky": {"frame_size": 84, "sticky_actions": 0.25, "noops": 0},
 }
+_EVALUATION_NOOPS = {"fast": [8, 0], "nature": [30], "sticky": [0]}
 _NO_PART_OF_A_PROTOCOL = (
     *("simulated", "sum_info", "position", "cell_size", "uint8_images_only", "mask_from_observation"),
 )
@@ -32,6 +33,7 @@ class AtariConfig(EnvConfig):
     DERIVED_FROM: ClassVar[dict[str, str]] = {
         "frame_size": "protocol",
         "sticky_actions": "protocol",
+        "noops": "protocol",
         "frame_stack": "obs_type",
     }
     TRAINING_ONLY: ClassVar[dict[str, str]] = {"noops": "eval.noops or record.noops"}
@@ -44,7 +46,8 @@ class AtariConfig(EnvConfig):
     max_pool: bool = True
     frame_stack: Annotated[int, Bounds(1, 1000)] | None = None  # 4 screens, or the RAM once
     grayscale: bool = True
-    noops: CountOrZero = 30
+    noops: CountOrZero | None = None
+    random_power_on: bool | None = None  # the episode's seed decides the console's own random numbers
     clip_rewards: bool = True
     episodic_life: bool = True
     max_steps: Count | None = 27_000
@@ -59,7 +62,10 @@ class AtariConfig(EnvConfig):
             raise UsageError(
                 f"env.game={self.game} is not a supported game.{nearest_match(self.game, GAMES)}"
             )
-        for key, value in PROTOCOLS[self.protocol].items():
+        earlier = {"noops": 30} if self.revision == 1 else {}
+        for key, value in (
+            PROTOCOLS[self.protocol] | {"random_power_on": self.revision > 1} | earlier
+        ).items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, value)
         if self.frame_stack is None:
@@ -84,6 +90,9 @@ class AtariConfig(EnvConfig):
     def without_frames(self, metric: str) -> EnvConfig | None:
         return None if self.wrappers else replace(self, obs_type="ram", frame_stack=1, max_pool=False)
 
+    def evaluation_defaults(self) -> dict[str, Any]:
+        return {"noops": _EVALUATION_NOOPS[self.protocol]} if self.revision > 1 else {}
+
     def modules(self) -> list[str]:
         return ["ale_py"]
 
@@ -98,12 +107,12 @@ class AtariConfig(EnvConfig):
             counters=None if self.wrappers else ("lives",),
             protocol=self._protocol_with_changes(),
             memory_bytes=2_000_000,
-            deterministic=not (self.sticky_actions or self.wrappers),
+            well_behaved=not self.wrappers,
         )
 
     def _protocol_with_changes(self) -> str:
         """The protocol's name, then each option that departs from it, so no score passes for another."""
-        standard = AtariConfig(game=self.game, protocol=self.protocol)
+        standard = AtariConfig(game=self.game, protocol=self.protocol, revision=self.revision)
         changes = [
             f"{option.name}={value if option.name == 'wrappers' else str(value).lower()}"
             for option in fields(AtariConfig)

@@ -7,12 +7,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from ale_py import ALEInterface, LoggerMode, roms
+from ale_py import ALEInterface, ALEState, LoggerMode, roms
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, PositionSpec
 from rlrun.envs.actions import check_action
 from rlrun.envs.atari.config import AtariConfig
+from rlrun.envs.atari.power_on import PowerOn
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
 
 FRAMES_PER_SECOND = 60
@@ -43,7 +44,8 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         ale.setInt("random_seed", 0)
         ale.loadROM(str(roms.get_rom_path(config.game)))
         self._choose_variant()
-        self._power_on = ale.cloneState(include_rng=True)
+        self._first_state = ale.cloneState(include_rng=True)
+        self._power_on = PowerOn(self._first_state) if config.random_power_on else None
         self._actions = ale.getLegalActionSet() if config.full_action_space else ale.getMinimalActionSet()
         self._action_codes = [action.value for action in self._actions]
 
@@ -83,11 +85,14 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._new_game()
-        for _ in range(draw_noops(self.np_random, options, self._config.noops)):
+        noops, state = draw_noops(self.np_random, options, self._config.noops or 0), self._first_state
+        if self._power_on:
+            state = self._power_on.with_seed(int(self.np_random.integers(1, 2**31)))
+        self._new_game(state)
+        for _ in range(noops):
             self._ale.act(_NOOP)
             if self._ale.game_over():
-                self._new_game()
+                self._new_game(state)
                 break
         self._unpaid = self._press_fire() if self._fires else 0
         self._steps = 0
@@ -154,9 +159,9 @@ class AtariEnv(gymnasium.Env[Any, Any]):
         if screen is not None:
             self._earlier_screen[:] = screen
 
-    def _new_game(self) -> None:
+    def _new_game(self, state: ALEState) -> None:
         # A reset alone keeps traces of earlier games, which would stop an episode from replaying.
-        self._ale.restoreState(self._power_on)
+        self._ale.restoreState(state)
         self._ale.reset_game()
         self._screen_is_stale = False
 

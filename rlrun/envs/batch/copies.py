@@ -165,7 +165,9 @@ def simulator_model(
                 "which replays its random numbers too. Leave agent.reseed out."
             )
         copied = ReplayedEnvConfig(env=config) if way == "replay" else config
-        with SimulatorBatch(copied, width + 1, workers=workers, timeout=timeout, render=render) as envs:
+        with SimulatorBatch(
+            copied, width + 1, workers=workers, timeout=timeout, render=render, keeps_the_past=False
+        ) as envs:
             model = SimulatorModel(envs, reseed)
             try:
                 model.try_out()

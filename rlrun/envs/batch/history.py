@@ -1,12 +1,54 @@
-"""The episodes in play, each as its seed and its actions so far. That is all an env's state."""
+"""The episodes that envs have played, each as its seed and its actions. That is all an env's state."""
+
+from array import array
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from rlrun.core.records import Array, EnvSpec, EpisodeStart, State
 
+Played = tuple[EpisodeStart, Array]  # with its [steps, N, ...] actions
+# An env that has shown no memory of earlier episodes is spared longer checkpoints than this.
+_MOST_IDLE_BYTES = 32_000_000
+
+
+class Past:
+    """One env's finished episodes, packed, since there may be millions."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any) -> None:
+        self._shape, self._dtype = shape, dtype
+        self.clear()
+
+    def clear(self) -> None:
+        self._episodes = array("q")  # for each: the seed, the no-op limit or −1, and the length
+        self._actions = bytearray()
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._actions) + self._episodes.itemsize * len(self._episodes)
+
+    def add(self, start: EpisodeStart, actions: Array) -> None:
+        self._episodes.extend((start.seed, -1 if start.max_noops is None else start.max_noops, len(actions)))
+        self._actions += actions.tobytes()
+
+    def __iter__(self) -> Iterator[Played]:
+        state, first = self.state_dict(), 0
+        for seed, noops, length in state["episodes"].tolist():
+            yield EpisodeStart(seed, None if noops < 0 else noops), state["actions"][first : first + length]
+            first += length
+
+    def state_dict(self) -> State:
+        actions = np.frombuffer(bytes(self._actions), self._dtype).reshape(-1, *self._shape)
+        return {"episodes": np.array(self._episodes, np.int64).reshape(-1, 3), "actions": actions}
+
+    def load_state_dict(self, state: State) -> None:
+        self._episodes = array("q", np.asarray(state["episodes"]).tobytes())
+        self._actions = bytearray(np.asarray(state["actions"]).tobytes())
+
 
 class EpisodeHistory:
-    def __init__(self, spec: EnvSpec, num_envs: int) -> None:
+    def __init__(self, spec: EnvSpec, num_envs: int, keeps_the_past: bool) -> None:
         self.starts: list[EpisodeStart | None] = [None] * num_envs  # None between episodes
         self.lengths = np.zeros(num_envs, np.int64)  # [B]
         self.returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
@@ -14,7 +56,9 @@ class EpisodeHistory:
         self.playing = np.zeros(num_envs, bool)  # [B]
         self._rows = np.arange(num_envs)
         dtype = spec.actions.dtype if spec.actions.continuous else np.min_scalar_type(-spec.num_actions)
-        self._actions = np.zeros((num_envs, 256, spec.num_agents, *spec.actions.shape), dtype)
+        shape = spec.num_agents, *spec.actions.shape
+        self._actions = np.zeros((num_envs, 256, *shape), dtype)
+        self.pasts = [Past(shape, dtype) for _ in range(num_envs)] if keeps_the_past else []
 
     def begin(self, index: int, start: EpisodeStart) -> None:
         self.starts[index] = start
@@ -22,6 +66,8 @@ class EpisodeHistory:
         self.lengths[index] = self.returns[index] = self.clipped_returns[index] = 0
 
     def end(self, index: int) -> None:
+        if self.pasts and (start := self.starts[index]):
+            self.pasts[index].add(start, self._actions[index, : self.lengths[index]])
         self.starts[index] = None
         self.playing[index] = False
 
@@ -40,6 +86,18 @@ class EpisodeHistory:
         """[steps, N, ...]"""
         return self._actions[index, : self.lengths[index]].copy()
 
+    def episodes(self, index: int, with_the_past: bool) -> list[Played]:
+        """What a new env must play to stand where this one does."""
+        start = self.starts[index]
+        return [
+            *(self.pasts[index] if with_the_past else ()),
+            *([(start, self.actions(index))] if start else ()),
+        ]
+
+    def forget_a_long_past(self) -> None:
+        if sum(past.nbytes for past in self.pasts) > _MOST_IDLE_BYTES:
+            self.pasts = []
+
     def _reserve(self, steps: int) -> None:
         missing = max(steps - self._actions.shape[1], 0)
         self._actions = np.pad(self._actions, [(0, 0), (0, missing), *[(0, 0)] * (self._actions.ndim - 2)])
@@ -50,6 +108,7 @@ class EpisodeHistory:
             "actions": [self.actions(index) for index in range(len(self.starts))],
             "returns": self.returns.copy(),
             "clipped_returns": self.clipped_returns.copy(),
+            "pasts": [past.state_dict() for past in self.pasts],
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -61,3 +120,6 @@ class EpisodeHistory:
             self._actions[index, : len(actions)] = np.asarray(actions)
         self.returns[:] = np.asarray(state["returns"])
         self.clipped_returns[:] = np.asarray(state["clipped_returns"])
+        self.pasts = self.pasts[: len(state["pasts"])]
+        for past, saved in zip(self.pasts, state["pasts"], strict=False):
+            past.load_state_dict(saved)

@@ -2,15 +2,78 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
+from rlrun.core.seeding import derive_seed
+from rlrun.core.surroundings import Surroundings
+from rlrun.envs.attributes import attribute_digests, generators_of, imports_random, reseed
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.slots import GymSlot, Slot
+from rlrun.envs.batch.history import Played
+from rlrun.envs.batch.slots import GymSlot, Slot, SnapshotStart
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.normalizing import Statistics, freeze, statistics_of
 from rlrun.envs.rendering import FrameReader
 from rlrun.envs.teams.slot import TeamSlot
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrialStart(EpisodeStart):
+    """All the env's generators get the seed beforehand, so reset() should not need it."""
+
+    withheld: bool
+
+
+class _Copy:
+    """A slot whose env is seeded in the way that its traits call for, and kept apart from the others."""
+
+    def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, index: int) -> None:
+        self._traits = traits = config.spec.traits
+        self._own = Surroundings()
+        with self._own:
+            self.slot: Slot = (TeamSlot if config.spec.team else GymSlot)(config, render, buffers, index)
+        self.drawn_from = self._own.drawn_from() if traits.tried else set()
+        self._own.generators = traits.global_generators
+        self.surroundings = self._own if traits.tried or self._own.folder else contextlib.nullcontext()
+        self._generators = generators_of(self.slot.env) if traits.own_generators else []
+        self._is_new = True
+        freeze(self.slot.env, traits.statistics)
+
+    def reset(self, start: EpisodeStart) -> None:
+        seed = None if self._traits.seed_once and not self._is_new else start.seed
+        if isinstance(start, SnapshotStart):
+            self._resume_from(start)
+            return
+        if isinstance(start, TrialStart):
+            for generator in generators_of(self.slot.env):
+                reseed(generator, start.seed)
+        elif seed is not None:
+            for place, generator in enumerate(self._generators):
+                reseed(generator, derive_seed(seed, place))
+        if seed is not None:
+            self._own.seed(seed)
+        self._is_new, self._own.follows_the_folder = False, self._is_new
+        with self.surroundings:
+            self.slot.reset(None if getattr(start, "withheld", False) else seed, start.max_noops)
+        self._own.follows_the_folder = False
+
+    def snapshot(self) -> bytes:
+        return self.slot.snapshot(self._own.generator_states() if self._traits.tried else None)
+
+    def _resume_from(self, start: SnapshotStart) -> None:
+        states = self.slot.load_snapshot(start.snapshot, start.seed if start.reseed else None)
+        if start.reseed:
+            self._own.seed(start.seed)
+        elif states:
+            self._own.load_generator_states(states)
+
+    def global_generators(self) -> set[str]:
+        """A rare draw may not have come yet, so an import of `random` counts as one."""
+        return self._own.drawn_from() | ({"random"} if imports_random(self.slot.env) else set())
 
 
 class Host:
@@ -23,7 +86,7 @@ class Host:
         self._config = config
         self._render = render
         self._buffers = buffers
-        self._slots: dict[int, Slot] = {}
+        self._copies: dict[int, _Copy] = {}
 
     def serve(self, method: str, argument: Any) -> Any:
         """Call one of the methods below. Whatever an env raises comes out with that env's traceback."""
@@ -36,48 +99,91 @@ class Host:
             raise EnvError.from_exception(self._config.label) from error
 
     def make(self, index: int) -> None:
-        kind = TeamSlot if self._config.spec.team else GymSlot
-        self._slots[index] = kind(self._config, self._render, self._buffers, index)
+        """It takes the place of any env that is there."""
+        self._close(index)
+        self._copies[index] = _Copy(self._config, self._render, self._buffers, index)
         self._buffers.heartbeats[index] += 1
 
-    def start(self, episodes: dict[int, tuple[EpisodeStart, Array]]) -> list[int]:
-        """Begin episodes and replay their [steps, N, ...] actions. Returns the envs that ended on the way."""
-        ended_early = []
-        for index, (start, actions) in episodes.items():
-            slot = self._slots[index]
-            slot.reset(start)
+    def start(self, starts: dict[int, EpisodeStart]) -> None:
+        for index, start in starts.items():
+            self._copies[index].reset(start)
             self._buffers.heartbeats[index] += 1
-            for action in actions.tolist():
-                try:
-                    ended = slot.step(action)
-                except RlrunError:
-                    raise
-                except Exception:
-                    # It took this action before, so it has strayed from the saved episode.
-                    ended = True
-                self._buffers.heartbeats[index] += 1
-                self._on_replay()
-                if ended:
-                    ended_early.append(index)
-                    break
-        return ended_early
 
     def step(self, indices: Iterable[int]) -> dict[int, Info]:
         """Returns the counters of each env whose episode ended."""
-        slots, actions = self._slots, self._buffers.action.tolist()
-        return {index: slots[index].counters() for index in indices if slots[index].step(actions[index])}
+        ended, actions = {}, self._buffers.action.tolist()
+        for index in indices:
+            copy = self._copies[index]
+            with copy.surroundings:
+                if copy.slot.step(actions[index]):
+                    ended[index] = copy.slot.counters()
+        return ended
+
+    def replay(self, episodes: dict[int, list[Played]]) -> dict[int, Array | None]:
+        """Gives the [N] returns of each env's last episode, or None where that has ended."""
+        returns: dict[int, Array | None] = dict.fromkeys(episodes)
+        for index, played in episodes.items():
+            for start, actions in played:
+                self.start({index: start})
+                returns[index] = self._replay(index, actions)
+        return returns
+
+    def _replay(self, index: int, actions: Array) -> Array | None:
+        copy, reward = self._copies[index], self._buffers.reward[index]
+        returns = np.zeros_like(reward)
+        for action in actions.tolist():
+            reward.fill(0)
+            try:
+                with copy.surroundings:
+                    ended = copy.slot.step(action)
+            except RlrunError:
+                raise
+            except Exception:
+                ended = True  # it took this action before, so it has strayed from the saved episode
+            returns += reward
+            self._buffers.heartbeats[index] += 1
+            self._on_replay()
+            if ended:
+                return None
+        return returns
 
     def snapshots(self, indices: Iterable[int]) -> dict[int, bytes]:
-        return {index: self._slots[index].snapshot() for index in indices}
+        return {index: self._copies[index].snapshot() for index in indices}
+
+    def attributes(self, indices: Iterable[int]) -> dict[int, dict[str, int]]:
+        return {index: attribute_digests(self._copies[index].slot.env) for index in indices}
+
+    def statistics(self, indices: Iterable[int]) -> dict[int, Statistics]:
+        return {index: statistics_of(self._copies[index].slot.env) for index in indices}
 
     def counters(self, index: int) -> Info:
-        return self._slots[index].counters()
+        return self._copies[index].slot.counters()
+
+    def global_generators(self, index: int) -> set[str]:
+        return self._copies[index].drawn_from | self._copies[index].global_generators()
+
+    def start_sampling(self, index: int) -> None:
+        self._samples: dict[str, list[Array]] = {}
+        for codec in self._copies[index].slot.codecs:
+            codec.samples = self._samples
+
+    def scales(self, index: int) -> Any:
+        """From the observations since `start_sampling`."""
+        codecs = self._copies[index].slot.codecs
+        for codec in codecs:
+            codec.samples = None
+        return {key: scale for codec in codecs for key, scale in codec.scales_for(self._samples).items()}
 
     def render(self, index: int) -> Array:
-        return self._frames.read(self._slots[index].env.render())
+        with self._copies[index].surroundings:
+            return self._frames.read(self._copies[index].slot.env.render())
 
     def close(self) -> None:
-        while self._slots:
+        for index in reversed(list(self._copies)):
+            self._close(index)
+
+    def _close(self, index: int) -> None:
+        if copy := self._copies.pop(index, None):
             # One env that fails to close must not keep the others open.
-            with contextlib.suppress(Exception, SystemExit):
-                self._slots.popitem()[1].env.close()
+            with contextlib.suppress(Exception, SystemExit), copy.surroundings:
+                copy.slot.env.close()

@@ -39,10 +39,10 @@ class Link(Protocol):
     def receive(self, while_waiting: Callable[[], None] | None = None) -> Any:
         """The answer to the last request. Raises `SimulatorCrash` if the simulator died or hung."""
 
-    def restart(self) -> None:
-        """Replace the envs with new ones, which are in no episode."""
+    def close(self, after_a_crash: bool = False) -> None: ...
 
-    def close(self) -> None: ...
+    def reopen(self) -> None:
+        """After `close`: with new envs, which are in no episode."""
 
 
 class LocalLink:
@@ -63,11 +63,10 @@ class LocalLink:
             self._made = True
         return self._host.serve(*self._request)
 
-    def restart(self) -> None:
-        self.close()
-
-    def close(self) -> None:
+    def close(self, after_a_crash: bool = False) -> None:
         self._host.close()
+
+    def reopen(self) -> None:
         self._made = False
 
 
@@ -90,12 +89,12 @@ class WorkerLink:
         self._heartbeats = buffers.heartbeats[indices.start : indices.stop]
         self._timeout = timeout
         self._cores = cores
-        self._spawn()
+        self.reopen()
 
-    def _spawn(self) -> None:
+    def reopen(self) -> None:
         self._folder = janitor.new_scratch_folder("worker-")
         self._heartbeats[:] = 0
-        self._awaiting_answer = False
+        self._awaiting_answer, self._is_open = False, True
         ours, theirs = socket.socketpair()
         with theirs:
             # Only this package's own folder is added: nothing in the current one can shadow an import.
@@ -166,21 +165,17 @@ class WorkerLink:
             return SimulatorCrash(f"its worker process died of {signal.Signals(-self._process.wait(1)).name}")
         return SimulatorCrash("its worker process died")
 
-    def restart(self) -> None:
-        self._end(grace_seconds=0)
-        self._spawn()
-
     def hang_up(self) -> None:
         """Let the worker begin to close its envs."""
         self._connection.close()
 
-    def close(self) -> None:
-        self._end(grace_seconds=1 if self._awaiting_answer else 3)
-
-    def _end(self, grace_seconds: float) -> None:
+    def close(self, after_a_crash: bool = False) -> None:
+        if not self._is_open:
+            return
+        self._is_open = False
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(grace_seconds)
+            self._process.wait(0 if after_a_crash else 1 if self._awaiting_answer else 3)
         # The group holds whatever the env has started, also once the worker itself is dead.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rlrun.core.affinity import one_core_each
-from rlrun.core.errors import EnvError, NumericError, SimulatorCrash
+from rlrun.core.errors import EnvError, NumericError, SimulatorCrash, UsageError
 from rlrun.core.machine import usable_cores
 from rlrun.core.planning import Position
 from rlrun.core.protocols import Progress
@@ -28,6 +30,7 @@ from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.history import EpisodeHistory
 from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
 from rlrun.envs.config import EnvConfig
+from rlrun.envs.normalizing import Statistics, pooled
 from rlrun.envs.rendering import choose_mujoco_back_end
 
 logger = logging.getLogger(__name__)
@@ -47,6 +50,8 @@ class SimulatorBatch:
     `workers=0` keeps the envs in this process. `max_steps` caps each episode.
     With `render` they always run in a worker, because a renderer may abort its process.
     With `shares_cores`, other work runs while they step, so the workers stay free to move out of its way.
+    Without `revives`, a simulator's crash is an error. Without `keeps_the_past`, only the episodes in play
+    can be replayed.
     """
 
     def __init__(
@@ -59,14 +64,22 @@ class SimulatorBatch:
         max_steps: int | None = None,
         render: bool = False,
         shares_cores: bool = False,
+        revives: bool = True,
+        keeps_the_past: bool = True,
     ) -> None:
-        self.spec = config.spec
+        self.spec, traits = config.spec, config.spec.traits
+        if traits.copies == "one" and num_envs > 1:
+            raise UsageError(
+                f"Only one copy of {config.label} can be open at a time, and this needs {num_envs}."
+            )
+        self.remembers = traits.remembers  # training may find that out later than the trial
         self.num_envs = num_envs
         self.exact = True  # false once an env has failed to replay
         self.label = config.label
-        self._max_steps = max_steps
+        self._max_steps, self._revives = max_steps, revives
+        self._keeps_the_past = keeps_the_past and traits.tried and traits.repeats
         self._buffers = buffers = Buffers(self.spec, num_envs)
-        self._history = EpisodeHistory(self.spec, num_envs)
+        self._history = EpisodeHistory(self.spec, num_envs, self._keeps_the_past)
         self._float_keys = [key for key, part in self.spec.observation.items() if part.dtype == np.float32]
         self._fault_level = logging.DEBUG if render else logging.WARNING
         if render and self.spec.physics == "mujoco":
@@ -76,6 +89,7 @@ class SimulatorBatch:
         self.observation = self._read_observation()
 
         workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
+        workers = workers if traits.copies == "any" else num_envs
         cores = [] if shares_cores else one_core_each(workers)
         self.workers: list[WorkerLink] = []
         for worker in range(workers):
@@ -95,10 +109,13 @@ class SimulatorBatch:
         self._buffers.close()
 
     def start(self, starts: Mapping[int, EpisodeStart]) -> None:
+        if self.spec.seeds:
+            starts = {
+                index: replace(each, seed=self.spec.allowed_seed(each.seed)) for index, each in starts.items()
+            }
         for index in starts:
             self._history.end(index)
-        no_actions = np.zeros((0, self.spec.num_agents), np.int8)
-        self._ask("start", {index: (start, no_actions) for index, start in starts.items()})
+        self._ask("start", dict(starts))
         for index, start in starts.items():
             self._history.begin(index, start)
         self.observation = self._read_observation()
@@ -126,7 +143,7 @@ class SimulatorBatch:
         if self._max_steps:
             for index in (history.playing & (history.lengths >= self._max_steps)).nonzero()[0].tolist():
                 flags[1, index] = True
-                episodes.append(self._finish(index, self._ask_one("counters", index), capped=True))
+                episodes.append(self._finish(index, self.ask("counters", index), capped=True))
         ended = [episode.env_index for episode in episodes]
         if self._lost:
             # Their step never happened. Cut them off where they stood, and count no episode.
@@ -139,7 +156,7 @@ class SimulatorBatch:
 
     def render(self, index: int) -> Array:
         """[height, width, 3] uint8"""
-        return self._ask_one("render", index)
+        return self.ask("render", index)
 
     def return_so_far(self, index: int) -> float:
         return self._mean_over_agents(self._history.returns, index)
@@ -160,28 +177,109 @@ class SimulatorBatch:
         turns = {index: turn for link in self._links for turn, index in enumerate(link.indices)}
         return sorted(turns, key=turns.__getitem__)
 
+    def attributes(self, index: int) -> dict[str, int]:
+        """A checksum of each number that the env holds, but for those that never repeat."""
+        (answer,) = self._ask("attributes", {index: None})
+        return {name: each for name, each in answer[index].items() if name not in self.spec.traits.unsteady}
+
+    def statistics(self) -> Statistics:
+        """Those of the env's own normalisers, over all copies."""
+        answers = self._ask("statistics", dict.fromkeys(range(self.num_envs)))
+        return pooled([each for answer in answers for each in answer.values()])
+
+    def renew(self, indices: Sequence[int]) -> None:
+        """Put envs that have never played in the place of these."""
+        history = self._history
+        for index in indices:
+            history.end(index)
+            if history.pasts:
+                history.pasts[index].clear()
+        self._make_anew(indices)
+
+    def _make_anew(self, indices: Iterable[int]) -> None:
+        for index in indices:
+            if self.spec.traits.copies == "any":
+                self.ask("make", index)
+            else:  # its process holds some of its state
+                self._links[index].close()
+                self._links[index].reopen()
+
+    @contextlib.contextmanager
+    def making_room(self) -> Iterator[None]:
+        """For another batch. Where only one copy may be open, this one closes, and is replayed afterwards."""
+        if self.spec.traits.copies != "one":
+            yield
+            return
+        state = self.state_dict()
+        self._links[0].close()
+        yield
+        self._links[0].reopen()
+        self._lost.update(self.restore(state))
+
+    def can_stand_in_for(self, other: SimulatorBatch, index: int) -> bool:
+        """Whether env 0, given just the episode that `other` has in play, gets to the same state."""
+        (returns,) = self._ask("replay", {0: other._history.episodes(index, with_the_past=False)})
+        return (
+            np.array_equal(returns[0], other._history.returns[index])
+            and self._digest(0) == observation_digest(other.observation, index)
+            and self.attributes(0) == other.attributes(index)
+        )
+
     def state_dict(self) -> State:
-        digests = [observation_digest(self.observation, index) for index in range(self.num_envs)]
-        return {"history": self._history.state_dict(), "digests": digests, "exact": self.exact}
+        if not self.remembers:
+            self._history.forget_a_long_past()
+        indices = range(self.num_envs)
+        return {
+            "history": self._history.state_dict(),
+            "digests": [observation_digest(self.observation, index) for index in indices],
+            "attributes": [self._attribute_digest(index) for index in indices],
+            "exact": self.exact,
+        }
 
     def restore(self, state: State, progress: Progress | None = None) -> list[int]:
-        self.exact = state["exact"]
-        saved = EpisodeHistory(self.spec, self.num_envs)
+        """The episodes in play are replayed first. If that is not enough, so are all that came before."""
+        saved, indices = EpisodeHistory(self.spec, self.num_envs, self._keeps_the_past), range(self.num_envs)
         saved.load_state_dict(state["history"])
-        report = (
-            self._replay_reporter(progress, int(saved.lengths[saved.playing].sum())) if progress else None
-        )
-        answers = self._ask("start", _replays(saved, range(self.num_envs)), report)
+        self.exact, strayed = state["exact"], None
+
+        def replay(with_the_past: bool) -> list[int]:
+            episodes = {index: saved.episodes(index, with_the_past) for index in indices}
+            steps = sum(len(actions) for each in episodes.values() for _, actions in each)
+            answers = self._ask(
+                "replay", episodes, self._replay_reporter(progress, steps) if progress else None
+            )
+            returns = {index: each for answer in answers for index, each in answer.items()}
+            return self._strayed(saved, returns, state["digests"])
+
+        if not (self.remembers and saved.pasts):
+            strayed = replay(with_the_past=False)
+            has_it_all = not self.remembers and all(
+                each in (None, self._attribute_digest(index))
+                for index, each in enumerate(state["attributes"])
+            )
+            if saved.pasts and (strayed or not has_it_all):
+                self._make_anew(indices)
+                strayed = None
+            elif not (has_it_all or strayed):
+                self._is_no_longer_exact("could not be given its earlier episodes")
+        if strayed is None:
+            strayed = replay(with_the_past=True)
         self._history = saved
-        ended_early = [index for answer in answers for index in answer]
-        strayed = self._strayed(range(self.num_envs), state["digests"], ended_early)
+        self._give_up(strayed)
         self.observation = self._read_observation()
         return strayed
 
+    def _attribute_digest(self, index: int) -> str | None:
+        if not self.spec.traits.tried:
+            return None
+        return hashlib.blake2b(
+            repr(sorted(self.attributes(index).items())).encode(), digest_size=16
+        ).hexdigest()
+
     def _replay_reporter(self, progress: Progress, steps: int) -> Callable[[], None]:
-        progress.begin("Replaying the episodes that were in play", steps)
-        setting_up = 2 * self.num_envs  # the beats of making and resetting each env
-        return lambda: progress.advance(min(max(int(self._buffers.heartbeats.sum()) - setting_up, 0), steps))
+        progress.begin("Replaying episodes", steps)
+        before = max(int(self._buffers.heartbeats.sum()), self.num_envs)  # making an env is a beat too
+        return lambda: progress.advance(min(max(int(self._buffers.heartbeats.sum()) - before, 0), steps))
 
     def _ask(
         self, method: str, arguments: dict[int, Any], while_waiting: Callable[[], None] | None = None
@@ -194,7 +292,8 @@ class SimulatorBatch:
                 requests.append((link, share))
         return [self._answer(link, method, share, while_waiting) for link, share in requests]
 
-    def _ask_one(self, method: str, index: int) -> Any:
+    def ask(self, method: str, index: int) -> Any:
+        """Call a method of `Host` for one env."""
         link = next(link for link in self._links if index in link.indices)
         link.send(method, index)
         return self._answer(link, method, index)
@@ -206,6 +305,8 @@ class SimulatorBatch:
             return link.receive(while_waiting)
         except SimulatorCrash as error:
             crash = error
+        if not self._revives:
+            raise crash
         while True:
             self._count_fault(link, crash)
             try:
@@ -233,36 +334,48 @@ class SimulatorBatch:
 
     def _revive(self, link: Link) -> None:
         """Restart a link, and bring its envs back to where `self.observation` saw them."""
-        link.restart()
-        link.send("start", _replays(self._history, link.indices))
-        ended_early = link.receive()
+        link.close(after_a_crash=True)
+        link.reopen()
+        history = self._history
+        if self.remembers and history.pasts and self._faults_in_a_row > len(self._links):
+            history.pasts = []  # a simulator that wears out would crash in each replay of them
+        with_the_past = self.remembers and bool(history.pasts)
+        if self.remembers and not with_the_past:
+            self._is_no_longer_exact("could not be given its earlier episodes")
+        link.send("replay", {index: history.episodes(index, with_the_past) for index in link.indices})
         digests = {index: observation_digest(self.observation, index) for index in link.indices}
-        self._lost.update(self._strayed(link.indices, digests, ended_early))
+        self._lost.update(strayed := self._strayed(history, link.receive(), digests))
+        self._give_up(strayed)
         rows = slice(link.indices.start, link.indices.stop)
         self._buffers.reward[rows] = self._buffers.env_bonus[rows] = 0
         self._buffers.flags[:, rows] = False
         for key, array in self.observation.arrays.items():
             self._buffers.observation[key][rows] = array[rows]
 
-    def _strayed(self, indices: Iterable[int], digests: Any, ended_early: list[int]) -> list[int]:
-        """End, and name, the episodes whose replay did not arrive at the observation it should."""
-        replayed = Observation(self._buffers.observation, self._buffers.action_mask)
-        strayed = [
+    def _strayed(self, history: EpisodeHistory, returns: dict[int, Array | None], digests: Any) -> list[int]:
+        """The episodes whose replay did not arrive at the observation and the returns that it should."""
+        return [
             index
-            for index in indices
-            if self._history.playing[index]
-            and (index in ended_early or observation_digest(replayed, index) != digests[index])
+            for index, own in returns.items()
+            if history.playing[index]
+            and not (np.array_equal(own, history.returns[index]) and self._digest(index) == digests[index])  # type: ignore[arg-type]
         ]
+
+    def _digest(self, index: int) -> str:
+        return observation_digest(Observation(self._buffers.observation, self._buffers.action_mask), index)
+
+    def _give_up(self, strayed: list[int]) -> None:
         for index in strayed:
             self._history.end(index)
         if strayed:
-            self.exact = False
-            logger.warning(
-                f"The env {self.label} did not replay the same way from its seed and actions. "
-                f"{len(strayed)} of {self.num_envs} envs go on from fresh episodes; "
-                "the run is no longer exact."
+            self._is_no_longer_exact(
+                "did not replay the same way from its seed and actions. "
+                f"{len(strayed)} of {self.num_envs} envs go on from fresh episodes"
             )
-        return strayed
+
+    def _is_no_longer_exact(self, cause: str) -> None:
+        self.exact = False
+        logger.warning(f"The env {self.label} {cause}; the run is no longer exact.")
 
     def _finish(self, index: int, info: Info, capped: bool) -> Episode:
         history = self._history
@@ -301,7 +414,3 @@ class SimulatorBatch:
     def _not_finite(self, source: str, array: Array) -> NumericError:
         index = int(np.nonzero(~np.isfinite(array))[0][0])
         return NumericError(f"NaN or infinity in the {source} from {self.label} (env {index}).")
-
-
-def _replays(history: EpisodeHistory, indices: Iterable[int]) -> dict[int, tuple[EpisodeStart, Array]]:
-    return {index: (start, history.actions(index)) for index in indices if (start := history.starts[index])}

@@ -11,11 +11,19 @@ from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import ENV_BONUS, counters_in
-from rlrun.envs.interface import InterfaceError, Misfit, diagnosis, missing_part, one_number, reset_problem
+from rlrun.envs.interface import (
+    InterfaceError,
+    Misfit,
+    diagnosis,
+    missing_part,
+    one_number,
+    reset_problem,
+    seed_problem,
+)
 from rlrun.envs.masks import MASK, with_mask_in_info
 from rlrun.envs.positions import position_reader
 from rlrun.envs.snapshots import restore_snapshot, take_snapshot
-from rlrun.envs.spaces import codec_for
+from rlrun.envs.spaces import ObservationCodec, codec_for
 
 NO_LEGAL_ACTION = "The action mask allows no action, but the episode has not ended."
 _FROM_UNPACKING = TypeError, ValueError, AttributeError, LookupError  # what results of the wrong form raise
@@ -31,6 +39,7 @@ class SnapshotStart(EpisodeStart):
 
 class Slot(ABC):
     env: Any
+    codecs: list[ObservationCodec]
 
     def __init__(self, config: EnvConfig, buffers: Buffers, index: int) -> None:
         self._label = config.label
@@ -39,7 +48,7 @@ class Slot(ABC):
         self._sums: dict[str, float] = dict.fromkeys(config.spec.summed_counters, 0)
 
     @abstractmethod
-    def reset(self, start: EpisodeStart) -> None: ...
+    def reset(self, seed: int | None, max_noops: int | None) -> None: ...
 
     @abstractmethod
     def step(self, actions: list[Any]) -> bool:
@@ -52,7 +61,11 @@ class Slot(ABC):
         """The numbers in the env's latest info, and the sums over the episode."""
         return self._latest_counters() | self._sums
 
-    def snapshot(self) -> bytes:
+    def snapshot(self, extra: Any) -> bytes:
+        raise NotImplementedError
+
+    def load_snapshot(self, snapshot: bytes, seed: int | None) -> Any:
+        """Gives the snapshot's `extra`. With a seed, the env's generators start anew."""
         raise NotImplementedError
 
     def _add_to_sums(self, counters: Info) -> None:
@@ -70,8 +83,9 @@ class GymSlot(Slot):
         super().__init__(config, buffers, index)
         self.env = with_mask_in_info(config.make(render))
         self._info: Mapping[str, Any] = {}
-        self._codec = codec_for(self.env, config.spec.uint8_images_only)
-        self._actions = action_codec(self.env.action_space)
+        self._codec = codec_for(self.env, config.spec.reading)
+        self.codecs = [self._codec]
+        self._actions = action_codec(self.env.action_space, config.spec.reading.revision)
         self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
         self._hidden = buffers.hidden[index, 0]
         self._read_hidden = self.env.get_wrapper_attr("hidden_state") if self._hidden.size else None
@@ -82,25 +96,26 @@ class GymSlot(Slot):
         self._action_mask[:] = True
         self._masked = False
 
-    def snapshot(self) -> bytes:
-        return take_snapshot(self.env, (self._observation, self._action_mask, self._masked))
+    def snapshot(self, extra: Any) -> bytes:
+        return take_snapshot(self.env, (self._observation, self._action_mask, self._masked, extra))
 
-    def reset(self, start: EpisodeStart) -> None:
-        self._seed, self._sums = start.seed, dict.fromkeys(self._sums, 0)
-        if isinstance(start, SnapshotStart):
-            seed = start.seed if start.reseed else None
-            arrays, self._action_mask[:], self._masked = restore_snapshot(self.env, start.snapshot, seed)
-            for key, array in arrays.items():
-                self._observation[key][:] = array
-            return
-        options = None if start.max_noops is None else {"max_noops": start.max_noops}
+    def load_snapshot(self, snapshot: bytes, seed: int | None) -> Any:
+        self._seed, self._sums = seed, dict.fromkeys(self._sums, 0)
+        arrays, self._action_mask[:], self._masked, extra = restore_snapshot(self.env, snapshot, seed)
+        for key, array in arrays.items():
+            self._observation[key][:] = array
+        return extra
+
+    def reset(self, seed: int | None, max_noops: int | None) -> None:
+        self._seed, self._sums = seed, dict.fromkeys(self._sums, 0)
+        options = None if max_noops is None else {"max_noops": max_noops}
         try:
-            result = self.env.reset(seed=start.seed, options=options)
+            result = self.env.reset(seed=seed, options=options)
         except _FROM_UNPACKING:
-            self._refuse(diagnosis(self.env, start.seed))
+            self._refuse(diagnosis(self.env, seed) or seed_problem(self.env, seed, options))
             raise
         except Exception as error:
-            self._refuse(missing_part(error))
+            self._refuse(missing_part(error) or seed_problem(self.env, seed, options))
             raise
         self._refuse(reset_problem(result))
         observation, self._info = result

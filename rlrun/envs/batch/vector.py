@@ -14,6 +14,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from rlrun.core.errors import EnvError, NumericError, RlrunError
 from rlrun.core.protocols import Progress
 from rlrun.core.records import Array, Episode, EpisodeStart, Observation, State, Step
+from rlrun.core.surroundings import Surroundings
 from rlrun.envs.actions import action_codec
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import counters_in
@@ -29,11 +30,12 @@ class VectorBatch:
     def __init__(self, config: EnvConfig, num_envs: int) -> None:
         self.spec, self.num_envs, self.label = config.spec, num_envs, config.label
         self.exact = True  # false after a resume
+        self._surroundings = Surroundings(self.spec.traits.global_generators)
         with self._guarded():
             with contextlib.closing(config.make()) as single:
-                self._codec = codec_for(single, config.uint8_images_only)
+                self._codec = codec_for(single, self.spec.reading)
             self._envs: VectorEnv[Any, Any, Any] = config.make_vector(num_envs)
-        self._actions = action_codec(self._envs.single_action_space)
+        self._actions = action_codec(self._envs.single_action_space, config.revision)
         self._mode = AutoresetMode(self._envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._returns, self._lengths = np.zeros((2, num_envs)), np.zeros(num_envs, np.int64)  # whole, clipped
         self._resetting = np.zeros(num_envs, bool)
@@ -50,6 +52,8 @@ class VectorBatch:
         """Only the very first seed is used."""
         ended = np.isin(np.arange(self.num_envs), list(starts))
         self._returns[:, ended] = self._lengths[ended] = 0
+        if self._seed is None:
+            self._surroundings.seed(starts[0].seed)
         with self._guarded():
             if self._seed is None:
                 self._seed = starts[0].seed % 2**30  # simulators add the env's index, and keep 32 bits
@@ -96,6 +100,9 @@ class VectorBatch:
             reward[:, None].astype(float), np.zeros((self.num_envs, 1), np.float32), *flags, ended, episodes
         )
 
+    def making_room(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
     def state_dict(self) -> State:
         return {}
 
@@ -136,7 +143,8 @@ class VectorBatch:
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
-            yield
+            with self._surroundings:
+                yield
         except RlrunError:
             raise
         except Exception as error:

@@ -46,7 +46,7 @@ def _serve(connection: Connection, folder: Path) -> None:
 
 def _main() -> None:
     # A scheduler may signal every process of a job. The main process decides when workers end.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
         signal.signal(number, lambda *_: None)
     if hasattr(os, "SCHED_BATCH"):
         # Otherwise the first worker to be woken takes the main process's core before it has woken the rest.

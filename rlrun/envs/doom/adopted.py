@@ -20,6 +20,8 @@ class _Adopted(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any], game: Any) -> None:
         super().__init__(env)
         settle_wads(game, env.spec.id if env.spec else "This env", beside=None)
+        if game.is_audio_buffer_enabled():
+            game.add_game_args("+snd_efx 0")  # OpenAL 1.19 aborts on the engine's reverb
         self._game = game
         self._sandbox: Sandbox | None = None
 
@@ -30,11 +32,17 @@ class _Adopted(gymnasium.Wrapper[Any, Any, Any, Any]):
         with engine_faults():
             result = self.env.reset(seed=seed, options=options)
         self._sandbox.started()
+        self._observation = result[0]
         return result
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         with engine_faults():
-            return self.env.step(action)
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            # At a time-out ViZDoom sets both flags, and gives a black screen to bootstrap from.
+            if terminated and truncated and not self._game.is_player_dead():
+                return self._observation, reward, False, True, info
+        self._observation = observation
+        return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
         if self._sandbox:

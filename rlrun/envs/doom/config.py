@@ -17,6 +17,7 @@ from rlrun.core.options import Bounds, Count, Positive
 from rlrun.core.records import EnvSpec, PositionSpec
 from rlrun.envs.config import AnyEnv, EnvConfig, with_action_names
 from rlrun.envs.doom.controls import Controls
+from rlrun.envs.doom.hearing import BANDS, check_openal
 from rlrun.envs.doom.scenario import left_out, load_scenario, shipped_stand_in
 from rlrun.envs.spaces import ObservationCodec
 
@@ -50,8 +51,9 @@ SCENARIOS = (
 
 _COMMON_RULES: dict[str, Any] = {"god": False, "respawn": False, "time_feature": False, "reward": "game"}
 # Shipped scenarios are played from the screen alone, with buttons that are simply pressed.
-_SHIPPED_RULES: dict[str, Any] = {"delta_buttons": False, "depth": False, "variables": False}
+_SHIPPED_RULES: dict[str, Any] = {"delta_buttons": False, "depth": False, "variables": False, "audio": False}
 _SCENARIO_RULES: dict[str, dict[str, Any]] = {
+    "basic_audio": {"audio": True},  # only its sound gives the target away
     "take_cover": {"episode_length": 1000, "respawn": True, "reward": "hits"},
     "defend_the_line": {
         "episode_length": 1000,
@@ -75,6 +77,7 @@ class DoomConfig(EnvConfig):
 
     scenario: str | None = None
     config_path: Path | None = None  # replaces the shipped file; `scenario` still picks the rules
+    map: list[str] = field(default_factory=list)  # each episode draws one; none is the scenario's own
     episode_length: Count | None = None
     frame_skip: Count = 2
     skill: Annotated[int, Bounds(1, 5)] | None = None
@@ -83,6 +86,7 @@ class DoomConfig(EnvConfig):
     time_feature: bool | None = None
     reward: Literal["hits", "game"] | None = None
     depth: bool | None = None
+    audio: bool | None = None
     variables: bool | None = None
     delta_buttons: bool | None = None
     combine_buttons: bool = False
@@ -97,6 +101,8 @@ class DoomConfig(EnvConfig):
                 f"env.scenario={self.scenario} is unknown.{nearest_match(self.scenario, SCENARIOS)}\n"
                 f"Allowed: {', '.join(SCENARIOS)}."
             )
+        if odd := [name for name in self.map if not re.fullmatch(r"\w+", name)]:
+            raise UsageError(f"env.map={odd[0]} is not the name of a map, such as map02 or E1M2.")
         if not (self.turn_degrees and self.move_speeds):
             raise UsageError("env.turn_degrees and env.move_speeds each need at least one value.")
         rules = (
@@ -104,7 +110,7 @@ class DoomConfig(EnvConfig):
             if self.scenario
             else {"delta_buttons": True}
         )
-        for key, value in (_COMMON_RULES | rules).items():
+        for key, value in (_COMMON_RULES | rules | ({"audio": False} if self.revision == 1 else {})).items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, value)
 
@@ -125,11 +131,15 @@ class DoomConfig(EnvConfig):
         return _SCENARIO_COUNTERS.get(self.scenario or "", ("kills", "deaths", "hits", "lifespan"))
 
     def load_game(self) -> vizdoom.DoomGame:
-        return load_scenario(self.path, bool(self.delta_buttons))
+        return load_scenario(self.path, bool(self.delta_buttons), self.map)
 
     @cached_property
     def shows_depth(self) -> bool:
         return self.load_game().is_depth_buffer_enabled() if self.depth is None else self.depth
+
+    @cached_property
+    def hears(self) -> bool:
+        return self.load_game().is_audio_buffer_enabled() if self.audio is None else self.audio
 
     def shown_variables(self) -> list[vizdoom.GameVariable]:
         listed = self.load_game().get_available_game_variables()
@@ -147,6 +157,8 @@ class DoomConfig(EnvConfig):
         parts: list[tuple[str, spaces.Space[Any]]] = [("image", image)]
         if self.shows_depth:
             parts.append(("depth", image))
+        if self.hears:
+            parts.append(("audio", spaces.Box(0, np.inf, (FRAME_STACK, 2 * BANDS), np.float32)))
         if self.time_feature:
             parts.append(("time", spaces.Box(0, 1, (1,), np.float32)))
         if variables := self.shown_variables():
@@ -169,12 +181,13 @@ class DoomConfig(EnvConfig):
                 f"{nearest_match(str(self.path), neighbours)}"
             )
         actions = self.controls().spec
+        if self.hears:
+            check_openal(self.label)
         if self.wrappers:
             spec = with_action_names(super().describe(), actions)
         else:  # no engine need start
-            spec = EnvSpec(
-                observation=ObservationCodec(self.observation_space, stacked=True).specs, actions=actions
-            )
+            parts = ObservationCodec(self.observation_space, True, self.reading).specs
+            spec = EnvSpec(observation=parts, actions=actions, reading=self.reading, well_behaved=True)
         return replace(
             spec,
             has_noop=True,
@@ -197,11 +210,10 @@ class DoomConfig(EnvConfig):
     def _about_the_file(self) -> Iterator[str]:
         if not self.config_path:
             return
-        if missed := left_out(
-            self.path, bool(self.delta_buttons), self.shows_depth, self.variables is not False
-        ):
+        shown = bool(self.delta_buttons), self.shows_depth, self.variables is not False, self.hears
+        if missed := left_out(self.path, *shown):
             yield f"Of what {self.path.name} asks for, rlrun leaves out: {'; '.join(missed)}."
-        if wad := shipped_stand_in(self.path):
+        if wad := shipped_stand_in(self.path, self.map):
             yield f"No {wad.name} lies beside {self.path.name}, so ViZDoom's own {wad.name} is played."
 
     def _about_the_reward(self) -> list[str]:

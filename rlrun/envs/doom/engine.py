@@ -1,6 +1,6 @@
 """One ViZDoom process, set up so that its games can be replayed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import vizdoom
 
@@ -16,6 +16,7 @@ class Life:
 
     seed: int
     god: bool
+    map: str | None = None  # where episodes draw one
     moves: list[Move] = field(default_factory=list)
 
 
@@ -30,7 +31,11 @@ class Engine:
         game.set_mode(vizdoom.Mode.PLAYER)
         game.set_window_visible(False)
         game.set_sound_enabled(False)
-        game.set_audio_buffer_enabled(False)
+        game.set_audio_buffer_enabled(config.hears and not camera)
+        if config.hears:
+            game.set_audio_buffer_size(config.frame_skip)
+            game.set_audio_sampling_rate(vizdoom.SamplingRate.SR_44100)
+            game.add_game_args("+snd_efx 0")  # OpenAL 1.19 aborts on the engine's reverb
         game.set_automap_buffer_enabled(False)
         game.set_depth_buffer_enabled(config.shows_depth and not camera)
         game.set_labels_buffer_enabled(False)
@@ -54,12 +59,14 @@ class Engine:
             raise
         self._sandbox.started()
 
-    def new_game(self, seed: int, god: bool) -> None:
+    def new_game(self, seed: int, god: bool, map_name: str | None) -> None:
+        if map_name:
+            self.game.set_doom_map(map_name)
         self.game.set_seed(seed)
         self.game.new_episode()
         if god:
             self.game.send_game_command("god")
-        self.life = Life(seed, god)
+        self.life = Life(seed, god, map_name)
 
     def move(self, buttons: list[float], tics: int) -> float:
         """Returns the game's reward."""
@@ -72,8 +79,8 @@ class Engine:
         The engine's own save and load would be quicker, but each moves the game on by two tics.
         """
         own, game = self.life, self.game
-        if (own.seed, own.god, own.moves) != (life.seed, life.god, life.moves[: min(len(own.moves), count)]):
-            self.new_game(life.seed, life.god)
+        if own != replace(life, moves=life.moves[: min(len(own.moves), count)]):
+            self.new_game(life.seed, life.god, life.map)
         if missing := life.moves[len(self.life.moves) : count]:
             for buttons, tics in missing[:-1]:
                 game.set_action(buttons)

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from vizdoom import GameVariable
 
-from rlrun.core.records import Array
+from rlrun.core.records import Array, Arrays
 from rlrun.core.values import read_keywords
 from rlrun.envs.doom.camera import Camera
 from rlrun.envs.doom.config import (
@@ -21,12 +21,14 @@ from rlrun.envs.doom.config import (
     DoomConfig,
 )
 from rlrun.envs.doom.engine import Engine
+from rlrun.envs.doom.hearing import BANDS, loudness
 from rlrun.envs.doom.sandbox import engine_faults
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
 
 # The mean grey level above which a frame counts as showing a fireball.
 FIREBALL_BRIGHTNESS = 120
-_PYTHON_STATE = "_tics", "_counts", "_life_steps", "_health", "_kills", "_frames", "_stacks"
+_BUFFERS = {"image": "screen_buffer", "depth": "depth_buffer", "audio": "audio_buffer"}
+_PYTHON_STATE = "_map", "_tics", "_counts", "_life_steps", "_health", "_kills", "_frames", "_stacks"
 
 
 def make_doom_env(render_mode: str | None = None, **options: Any) -> DoomEnv:
@@ -53,8 +55,10 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         self._variables = config.shown_variables()
         self._resize = AreaResize((120, 160), FRAME_SHAPE)
         images = ["image", "depth"] if config.shows_depth else ["image"]
-        self._frames = {key: np.zeros(FRAME_SHAPE, np.uint8) for key in images}
-        self._stacks = {key: FrameStack(FRAME_STACK) for key in images}
+        self._frames: Arrays = {key: np.zeros(FRAME_SHAPE, np.uint8) for key in images}
+        if config.hears:
+            self._frames["audio"] = np.zeros(2 * BANDS, np.float32)
+        self._stacks = {key: FrameStack(FRAME_STACK) for key in self._frames}
         self._camera = Camera(config) if render_mode else None
         with engine_faults("did not start"):
             self._engine = Engine(config, camera=False)
@@ -64,6 +68,8 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        maps = self._config.map
+        self._map = maps[self.np_random.integers(len(maps))] if len(maps) > 1 else None
         self._tics = 0
         self._counts = dict.fromkeys(("kills", "deaths", "hits", "fireball", "lifespan"), 0)
         with engine_faults():
@@ -112,11 +118,11 @@ class DoomEnv(gymnasium.Env[Any, Any]):
 
     def _start_life(self, noops: int = 0) -> None:
         seed, god = int(self.np_random.integers(2**31)), bool(self._config.god)
-        self._engine.new_game(seed, god)
+        self._engine.new_game(seed, god, self._map)
         if noops:
             self._engine.move(self._controls.values(), noops * self._config.frame_skip)
             if self._game.is_episode_finished():
-                self._engine.new_game(seed, god)
+                self._engine.new_game(seed, god, self._map)
         self._life_steps = 0
         self._health = self._game.get_game_variable(GameVariable.HEALTH)
         self._kills = self._game.get_game_variable(GameVariable.KILLCOUNT)
@@ -148,9 +154,8 @@ class DoomEnv(gymnasium.Env[Any, Any]):
         # A finished game has no screen, so its last frames stand.
         if self._config.DRAWS and (state := self._game.get_state()) is not None:
             for key in self._frames:
-                frame = state.screen_buffer if key == "image" else state.depth_buffer
-                assert frame is not None
-                self._frames[key] = self._resize(frame)
+                buffer = getattr(state, _BUFFERS[key])
+                self._frames[key] = loudness(buffer) if key == "audio" else self._resize(buffer)
         parts = {key: add(stack, self._frames[key]) for key, stack in self._stacks.items()}
         if self._config.time_feature:
             parts["time"] = np.array([min(self._tics / self._episode_tics, 1)], np.float32)

@@ -1,6 +1,7 @@
 """Reads a ViZDoom .cfg file, and says what of it rlrun does not deliver."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import vizdoom
@@ -11,10 +12,10 @@ from rlrun.envs.doom.wads import settle_wads
 _SETS_THE_SCREEN = rb"(?im)^\s*screen_?(resolution|format)"
 
 
-def load_scenario(path: Path, delta_buttons: bool = True) -> vizdoom.DoomGame:
+def load_scenario(path: Path, delta_buttons: bool = True, maps: Sequence[str] = ()) -> vizdoom.DoomGame:
     """A game with the scenario's settings, and no engine yet."""
     game = _as_written(path)
-    settle_wads(game, str(path), path.parent)
+    settle_wads(game, str(path), path.parent, maps)
     buttons = [
         each for each in game.get_available_buttons() if delta_buttons or vizdoom.is_binary_button(each)
     ]
@@ -25,7 +26,7 @@ def load_scenario(path: Path, delta_buttons: bool = True) -> vizdoom.DoomGame:
     return game
 
 
-def left_out(path: Path, delta_buttons: bool, depth: bool, variables: bool) -> list[str]:
+def left_out(path: Path, delta_buttons: bool, depth: bool, variables: bool, audio: bool) -> list[str]:
     """What the file asks for and the agent does not get, each with any key that delivers it."""
     game = _as_written(path)
     deltas = [each.name for each in game.get_available_buttons() if vizdoom.is_delta_button(each)]
@@ -36,7 +37,7 @@ def left_out(path: Path, delta_buttons: bool, depth: bool, variables: bool) -> l
         and not variables,
         "the labels buffer": game.is_labels_buffer_enabled(),
         "the automap": game.is_automap_buffer_enabled(),
-        "audio": game.is_audio_buffer_enabled(),
+        "audio (env.audio=true adds it)": game.is_audio_buffer_enabled() and not audio,
         "notifications": game.is_notifications_buffer_enabled(),
         "the list of objects": game.is_objects_info_enabled(),
         "the list of sectors": game.is_sectors_info_enabled(),
@@ -48,16 +49,25 @@ def left_out(path: Path, delta_buttons: bool, depth: bool, variables: bool) -> l
     return [name for name, missed in asked_for.items() if missed]
 
 
-def shipped_stand_in(path: Path) -> Path | None:
+def shipped_stand_in(path: Path, maps: Sequence[str]) -> Path | None:
     """ViZDoom's own WAD, if the file names one that does not lie beside it."""
     named = _as_written(path).get_doom_scenario_path()
-    return Path(load_scenario(path).get_doom_scenario_path()) if named and not Path(named).is_file() else None
+    return (
+        Path(load_scenario(path, maps=maps).get_doom_scenario_path())
+        if named and not Path(named).is_file()
+        else None
+    )
 
 
 def _as_written(path: Path) -> vizdoom.DoomGame:
     game = vizdoom.DoomGame()
-    if not game.load_config(str(path)):
-        raise UsageError(
-            f"{path} has lines that ViZDoom cannot read. It must be UTF-8 without a BOM, in ViZDoom's keys."
-        )
+    # ViZDoom's own reading of a file trips over a byte order mark.
+    if not game.set_config(path.read_text("utf-8-sig", errors="replace")):
+        raise UsageError(f"{path} has lines that ViZDoom cannot read. It must be UTF-8, in ViZDoom's keys.")
+    for name, set_path in (
+        (game.get_doom_scenario_path(), game.set_doom_scenario_path),
+        (game.get_doom_game_path(), game.set_doom_game_path),
+    ):
+        if name:
+            set_path(str(path.parent / name))
     return game

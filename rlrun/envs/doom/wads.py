@@ -3,6 +3,7 @@
 import itertools
 import struct
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import vizdoom
@@ -15,17 +16,20 @@ _SEVEN_ZIP = b"7z\xbc\xaf"
 _FIRST_LUMPS_OF_A_MAP = ("THINGS", "TEXTMAP")
 
 
-def settle_wads(game: vizdoom.DoomGame, named_by: str, beside: Path | None) -> None:
+def settle_wads(game: vizdoom.DoomGame, named_by: str, beside: Path | None, maps: Sequence[str] = ()) -> None:
     """Give the game absolute paths, since its engine runs in a folder of its own, and a map that exists.
 
-    `beside` is the folder of its .cfg file, if that is known.
+    `beside` is the folder of its .cfg file, if that is known. `maps` take the place of the file's own.
     """
     wads = [_find(game.get_doom_game_path() or DEFAULT_GAME, named_by, beside)]
     game.set_doom_game_path(str(wads[0]))
     if game.get_doom_scenario_path():
         wads.append(_find(game.get_doom_scenario_path(), named_by, beside))
         game.set_doom_scenario_path(str(wads[1]))
-    game.set_doom_map(_existing_map(game.get_doom_map(), wads, named_by))
+    found = [
+        _existing_map(name, wads, "env.map" if maps else named_by) for name in maps or [game.get_doom_map()]
+    ]
+    game.set_doom_map(found[0])
 
 
 def _find(name: str, named_by: str, beside: Path | None) -> Path:
@@ -57,7 +61,7 @@ def _existing_map(name: str, wads: list[Path], named_by: str) -> str:
         return "E1M1"
     raise UsageError(
         f"{named_by} asks for the map {name}, which {wad.name} does not hold. "
-        f"Set doom_map to one of its maps: {', '.join(maps) or 'it has none'}."
+        f"Set env.map to one of its maps: {', '.join(maps) or 'it has none'}."
     )
 
 

@@ -12,8 +12,8 @@ from rlrun.envs.actions import action_codec
 
 
 class TeamActions:
-    def __init__(self, own_spaces: list[spaces.Space[Any]]) -> None:
-        self._codecs = [action_codec(space) for space in own_spaces]
+    def __init__(self, own_spaces: list[spaces.Space[Any]], revision: int) -> None:
+        self._codecs = [action_codec(space, revision) for space in own_spaces]
         own = [codec.spec for codec in self._codecs]
         self.spec = _holding_all(own)
         # Where each agent's own options or dimensions stand among the A.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, fields
@@ -11,13 +12,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.literals import as_argument
+from rlrun.core.literals import arguments_for, parameters_of
 from rlrun.core.pickled import module_named
 from rlrun.core.records import EnvSpec
+from rlrun.core.surroundings import Surroundings
+from rlrun.core.traits import Reading
 from rlrun.core.user_code import (
     attribute_of,
+    enter_folder_of,
     find_module,
     import_user_module,
+    is_file_name,
     split_reference,
     with_absolute_path,
 )
@@ -28,7 +33,7 @@ from rlrun.envs.spaces import ObservationCodec
 from rlrun.envs.teams.actions import TeamActions
 from rlrun.envs.teams.observations import TeamObservations
 from rlrun.envs.teams.state import UnusableState, state_codec
-from rlrun.envs.user_envs import defaults_of, only_env_in
+from rlrun.envs.user_envs import only_env_in
 
 KNOWN_PACKAGES = ("mpe2.", "pettingzoo.")
 
@@ -51,7 +56,7 @@ class PettingZooConfig(EnvConfig):
     def label(self) -> str:
         source, name = split_reference(self.id)
         if name in ("", "parallel_env"):
-            return Path(source).name.removesuffix(".py").rpartition(".")[2]
+            return Path(source).stem if is_file_name(source) else source.rpartition(".")[2]
         return name.rpartition("/")[2].rpartition(".")[2].replace("-v", "_v")
 
     @property
@@ -62,7 +67,8 @@ class PettingZooConfig(EnvConfig):
         """A `pettingzoo.ParallelEnv`, inside its wrappers."""
         from pettingzoo import AECEnv
 
-        creator, kwargs = self._creator(), as_argument(self.kwargs)
+        kwargs = arguments_for(creator := self._creator(), self.kwargs)
+        enter_folder_of(split_reference(self.id)[0] or self.id)
         try:
             env = made_to_render(creator, kwargs) if render else creator(**kwargs)
         except AssertionError as error:
@@ -80,27 +86,33 @@ class PettingZooConfig(EnvConfig):
     def wrapped(self) -> EnvConfig:
         return self
 
-    def codecs(self, env: Any) -> tuple[TeamObservations, TeamActions]:
-        observations = TeamObservations(
-            env, self.agent_id, self.GLOBAL_STATE, self._state[0], self.uint8_images_only
-        )
-        return observations, TeamActions([env.action_space(name) for name in env.possible_agents])
+    def codecs(self, env: Any, reading: Reading) -> tuple[TeamObservations, TeamActions]:
+        observations = TeamObservations(env, self.agent_id, self.GLOBAL_STATE, self._state[0], reading)
+        spaces = [env.action_space(name) for name in env.possible_agents]
+        return observations, TeamActions(spaces, reading.revision)
 
     def describe(self) -> EnvSpec:
+        warnings = self._state[1]  # first, since only one copy may be open
         with closing(self._explained(self.make)) as env:
-            observations, actions = self.codecs(env)
+            observations, actions = self.codecs(env, self.reading)
             metadata = getattr(env, "metadata", {})
             return EnvSpec(
                 observation=observations.specs,
-                warnings=observations.warnings() + self._state[1],
+                warnings=observations.warnings() + warnings,
                 actions=actions.spec,
                 team=tuple(map(str, env.possible_agents)),
                 team_reward=self.team_reward,
+                reading=self.reading,
+                well_behaved=self.id.startswith(("mpe2.", "mpe/")) and not self.wrappers,
                 can_render="rgb_array" in metadata.get("render_modes", ()),
                 steps_per_second=float(metadata.get("render_fps") or 30),
             )
 
     def with_global_state(self) -> EnvConfig:
+        return self._with_global_state.with_traits(self.spec.traits)
+
+    @cached_property
+    def _with_global_state(self) -> EnvConfig:
         return _WithGlobalState(**{each.name: getattr(self, each.name) for each in fields(self)})
 
     def pinned_values(self) -> dict[str, Any]:
@@ -113,8 +125,8 @@ class PettingZooConfig(EnvConfig):
             name = registry.pettingzoo_id(name) or name
         return super().pinned_values() | {"id": name}
 
-    def default_arguments(self) -> dict[str, Any]:
-        return defaults_of(self._explained(self._creator))
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        return parameters_of(self._explained(self._creator))
 
     def modules(self) -> list[str]:
         return ["pettingzoo", *["mpe2"] * self.id.startswith("mpe")]
@@ -129,9 +141,9 @@ class PettingZooConfig(EnvConfig):
         """How the global state is read, and any warning about it. Workers get it with the config."""
         if not (self.GLOBAL_STATE and self.use_state):
             return None, ()
-        with closing(self.make()) as env:
+        with Surroundings(), closing(self._explained(self.make)) as env:
             try:
-                return state_codec(env, self.uint8_images_only), ()
+                return state_codec(env, self.reading), ()
             except UnusableState as reason:
                 problem = f"The state() of {self.label} is unusable ({reason})."
                 return None, (f"{problem} The critic reads all agents' observations instead.",)

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Arrays, ArraySpec
+from rlrun.core.traits import Reading
 from rlrun.envs.masks import MASK, mask_in
 from rlrun.envs.spaces import ObservationCodec
 
@@ -24,13 +25,11 @@ class TeamObservations:
         agent_id: bool,
         global_state: bool,
         state: ObservationCodec | None,
-        uint8_images_only: bool,
+        reading: Reading,
     ) -> None:
         self._spaces = [env.observation_space(name) for name in env.possible_agents]
-        self._codecs = [
-            ObservationCodec(without_mask(space), False, uint8_images_only) for space in self._spaces
-        ]
-        count, own = len(self._codecs), _holding_all([codec.specs for codec in self._codecs])
+        self.codecs = [ObservationCodec(without_mask(space), False, reading) for space in self._spaces]
+        count, own = len(self.codecs), _holding_all([codec.specs for codec in self.codecs])
         self.specs = own | ({AGENT_ID: ArraySpec((count,), binary=True)} if agent_id else {})
         self._state = state
         self._joined_keys = list(own) if global_state and not self._state else []
@@ -40,7 +39,7 @@ class TeamObservations:
         for key in self._joined_keys:
             *sides, last = own[key].shape
             self.specs[_ALL + key] = ArraySpec(
-                (*sides, count * last), critic_only=True, floats=own[key].floats
+                (*sides, count * last), critic_only=True, floats=own[key].floats, cropped=own[key].cropped
             )
 
         self._arrays = {key: np.zeros((count, *part.shape), part.dtype) for key, part in self.specs.items()}
@@ -50,7 +49,7 @@ class TeamObservations:
                 key: self._arrays[key][agent][tuple(map(slice, part.shape))]
                 for key, part in codec.specs.items()
             }
-            for agent, codec in enumerate(self._codecs)
+            for agent, codec in enumerate(self.codecs)
         ]
         if agent_id:
             self._arrays[AGENT_ID][:] = np.eye(count)
@@ -60,7 +59,7 @@ class TeamObservations:
         return self._state is not None
 
     def warnings(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(warning for codec in self._codecs for warning in codec.warnings()))
+        return tuple(dict.fromkeys(warning for codec in self.codecs for warning in codec.warnings()))
 
     def read(self, observations: Mapping[int, Any], state: Any) -> Arrays:
         """By agent number; those left out are zeros. The arrays are overwritten by the next call."""
@@ -69,7 +68,7 @@ class TeamObservations:
         for agent, observation in observations.items():
             if mask_in(observation) is not None and not isinstance(self._spaces[agent], spaces.Dict):
                 observation = observation["observation"]  # its space describes only this
-            self._codecs[agent].write(observation, self._views[agent])
+            self.codecs[agent].write(observation, self._views[agent])
         if self._state and state is not None:
             for key, array in self._state.read(state).items():
                 self._arrays[self._state_keys[key]][:] = array
@@ -100,5 +99,8 @@ def _largest(key: str, parts: Iterable[ArraySpec]) -> ArraySpec:
         )
     shape = tuple(map(max, zip(*(part.shape for part in distinct), strict=True)))
     return ArraySpec(
-        shape, binary=all(part.binary for part in distinct), floats=any(part.floats for part in distinct)
+        shape,
+        binary=all(part.binary for part in distinct),
+        floats=any(part.floats for part in distinct),
+        cropped=any(part.cropped for part in distinct),
     )

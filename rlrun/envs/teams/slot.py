@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from rlrun.core.records import EpisodeStart, Info
+from rlrun.core.literals import as_argument
+from rlrun.core.records import Info
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.slots import NO_LEGAL_ACTION, Slot
 from rlrun.envs.config import EnvConfig
@@ -19,7 +20,8 @@ class TeamSlot(Slot):
         super().__init__(config, buffers, index)
         assert isinstance(config, PettingZooConfig)
         self.env = config.make(render)
-        self._observations, self._actions = config.codecs(self.env)
+        self._observations, self._actions = config.codecs(self.env, config.spec.reading)
+        self.codecs, self._options = self._observations.codecs, config.reset_options
         self._numbers = {name: number for number, name in enumerate(self.env.possible_agents)}
         self._observation = {key: array[index] for key, array in buffers.observation.items()}
         self._action_mask = buffers.action_mask[index]
@@ -28,8 +30,10 @@ class TeamSlot(Slot):
         self._acting: list[Any] = []
         self._infos: dict[Any, Any] = {}  # the latest of each agent, also after it has left
 
-    def reset(self, start: EpisodeStart) -> None:
-        result = self.env.reset(seed=start.seed)
+    def reset(self, seed: int | None, max_noops: int | None) -> None:
+        result = self.env.reset(
+            seed=seed, **({"options": as_argument(self._options)} if self._options else {})
+        )
         if reset_problem(result):
             raise InterfaceError(
                 self._label, "Its reset() must give (observations, infos), two dicts by agent."

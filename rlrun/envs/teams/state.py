@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
+from rlrun.core.traits import Reading
 from rlrun.envs.masks import mask_in
 from rlrun.envs.spaces import ObservationCodec
 
@@ -18,7 +19,7 @@ class UnusableState(Exception):
     """Its message says why."""
 
 
-def state_codec(env: Any, uint8_images_only: bool) -> ObservationCodec | None:
+def state_codec(env: Any, reading: Reading) -> ObservationCodec | None:
     """None if the env has no state.
 
     It plays the start of an episode, because a `state()` may fail only once an agent has left.
@@ -31,7 +32,7 @@ def state_codec(env: Any, uint8_images_only: bool) -> ObservationCodec | None:
         return None
     except Exception as error:
         raise UnusableState(f"{type(error).__name__}: {error}") from error
-    codec = ObservationCodec(_space_of(state, env), uint8_images_only=uint8_images_only)
+    codec = ObservationCodec(_space_of(state, env), reading=reading)
     actions = {name: copy.deepcopy(env.action_space(name)) for name in env.possible_agents}
     for seed, space in enumerate(actions.values()):
         space.seed(seed)

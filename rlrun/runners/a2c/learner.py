@@ -26,7 +26,9 @@ class A2C(ActorCritic):
         """Standardised by itself, a short rollout in which nothing happens would be all noise."""
         moments = self._advantage_moments
         moments.update(torch.from_numpy(advantage))
-        return (advantage - moments.mean.item()) / (np.sqrt(moments.variance.item()) + 1e-8)
+        return (advantage - moments.mean.item()) / (
+            np.sqrt(moments.variance.item()) + 1e-8 * min(float(np.abs(advantage).max()) or 1, 1)
+        )
 
     def state_dict(self) -> State:
         return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}

@@ -30,10 +30,10 @@ class CategoricalQNetwork(QNetwork):
 
     def _logits(self, features: Tensor) -> Tensor:
         advantages = self.action_head(features).unflatten(1, (self.spec.num_actions, -1))
-        return self.value_head(features)[:, None] + self.centring @ advantages
+        return self.value_head(features)[:, None] + self.centred(advantages.mT).mT
 
     def advantages(self, outputs: Tensor) -> Tensor:
-        return self.support.mean(outputs) @ self.centring
+        return self.centred(self.support.mean(outputs))
 
     def entropy(self, policy: Categorical) -> Tensor:
         """A state is worth the mean of its choices' soft values."""
@@ -62,7 +62,9 @@ class CategoricalQNetwork(QNetwork):
 
     def _scores(self, features: Tensor) -> Tensor:
         """The choices share the advantages out, so that with the value they add up to one return."""
-        return self.advantages(self._logits(features)) / len(self.spec.actions.groups)
+        return self.advantages(self._logits(features)) / (
+            len(self.spec.actions.groups) * self.value_head.unit
+        )
 
     def _value(self, features: Tensor) -> Tensor:
         q = self.support.mean(self._logits(features))

@@ -52,7 +52,10 @@ class DQN:
             # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
             self._copy.load_state_dict(self._network.state_dict())
         figures: Figures = {"epsilon": self._explorer.epsilon}
-        figures = {**figures, **feed.add(rollout, self._network, self._wrapper)[1]}
+        reward, metrics = feed.add(rollout, self._network, self._wrapper)
+        figures = {**figures, **metrics}
+        for network in self._online, self._target:
+            network.value_head.follow_rewards(rollout.of_transitions(reward))
         if config.tau:
             self._online.normalizers.load_state_dict(self._network.normalizers.state_dict())
         if self._priorities:
@@ -171,7 +174,7 @@ class DQN:
             **{name: part.state_dict() for name, part in self._parts().items()},
             "epsilon": self._explorer.epsilon,
             "resets": self._resets,
-            "rng": self._feed.rng.bit_generator.state,
+            **self._feed.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -179,4 +182,4 @@ class DQN:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self._explorer.epsilon, self._resets = state["epsilon"], state.get("resets", 0)
-        self._feed.rng.bit_generator.state = state["rng"]
+        self._feed.load_state_dict(state)

@@ -33,7 +33,7 @@ class QNetwork(Policy):
     It plays with the advantages as scores, because a softmax over them is one over the Q-values.
     """
 
-    centring: Tensor  # [A, A]: takes each choice's mean off its options
+    choice_of: Tensor  # [A, G]: 1 where an option belongs to a choice
 
     def __init__(self, config: DQNConfig, network: NetworkConfig, spec: EnvSpec, seed: int) -> None:
         super().__init__(network, spec, seed)
@@ -41,7 +41,13 @@ class QNetwork(Policy):
         self.action_head = zeroed(nn.Linear(self.actor_size, spec.num_actions * (config.atoms or 1)))
         self.value_head = ValueHead(self.critic_size, config.atoms or 1)
         sizes = [group.stop - group.start for group in spec.actions.groups]
-        self.register_buffer("centring", torch.block_diag(*(torch.eye(size) - 1 / size for size in sizes)))
+        self.register_buffer("choice_of", torch.block_diag(*(torch.ones(each, 1) for each in sizes)))
+
+    def centred(self, scores: Tensor) -> Tensor:
+        """[..., A], with each choice's mean taken off its options."""
+        if self.choice_of.shape[1] == 1:
+            return scores - scores.mean(-1, keepdim=True)
+        return scores - (scores @ self.choice_of / self.choice_of.sum(0)) @ self.choice_of.T
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
         """From normalised inputs to [R, A + 1] outputs on the unit scale: uncentred advantages, then V."""
@@ -51,11 +57,11 @@ class QNetwork(Policy):
 
     def _expected_q(self, outputs: Tensor, chances: Tensor) -> Tensor:
         """[R] on the unit scale, under [R, A] chances of the options."""
-        return outputs[:, -1] + (outputs[:, :-1] @ self.centring * chances).sum(1)
+        return outputs[:, -1] + (self.centred(outputs[:, :-1]) * chances).sum(1)
 
     def advantages(self, outputs: Tensor) -> Tensor:
         """[R, A], on the rewards' scale."""
-        return outputs[:, :-1] @ (self.centring * self.value_head.std())
+        return self.centred(outputs[:, :-1]) * self.value_head.std()
 
     def policy(self, outputs: Tensor, action_mask: Tensor, temperature: float) -> Categorical:
         """The softmax of the Q-values."""
@@ -64,7 +70,7 @@ class QNetwork(Policy):
 
     def one_hot(self, action: Tensor) -> Tensor:
         """[R, G] actions as [R, A] chances."""
-        return self.centring.new_zeros(len(action), len(self.centring)).scatter_(1, action, 1)
+        return self.choice_of.new_zeros(len(action), len(self.choice_of)).scatter_(1, action, 1)
 
     def entropy(self, policy: Categorical) -> Tensor:
         """[R]: what a soft value gains, for each unit of temperature."""
@@ -87,13 +93,14 @@ class QNetwork(Policy):
         return self.value_head.moments.mean + self.value_head.std() * q
 
     def acting_heads(self) -> tuple[Head, Head]:
-        centring = self.centring * self.value_head.std()
-        advantages = Affine(centring @ self.action_head.weight, centring @ self.action_head.bias)
+        """Scores are in the value head's unit, so that a temperature means as much when rewards are tiny."""
+        head, scale = self.action_head, self.value_head.std() / self.value_head.unit
+        advantages = Affine(self.centred(head.weight.T).T * scale, self.centred(head.bias) * scale)
         return advantages, self.value_head.on_reward_scale()
 
     def state_value(self, scores: Array, value: Array, action_mask: Array) -> Array:
         """The best legal action's Q-value."""
-        scores = np.where(action_mask, scores, -np.inf)
+        scores = np.where(action_mask, scores * self.value_head.unit, -np.inf)
         return value + sum(scores[..., group].max(-1, keepdims=True) for group in self.spec.actions.groups)
 
     @torch.no_grad()

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
+from rlrun.core.errors import UsageError
 from rlrun.core.options import Count, Fraction, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.core.records import Metrics
@@ -22,6 +23,13 @@ class PPOConfig(ActorCriticConfig):
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
         return resolve_name("rlrun.runners.ppo.learner:PPO")(self, policy, wrapper, seed)
+
+    def check_rollout(self, agents: int) -> None:
+        if agents * self.rollout_steps == 1:
+            raise UsageError(
+                "PPO compares the steps of a rollout with one another, and learns nothing from a single one. "
+                "Raise num_envs or runner.rollout_steps."
+            )
 
     def rows_per_batch(self, lanes: int) -> int:
         return min(self.batch_size, super().rows_per_batch(lanes))

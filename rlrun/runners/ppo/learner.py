@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from rlrun.agents.policy import PolicyAgent
@@ -96,4 +97,6 @@ class PPO:
 
 
 def _standardized(advantage: Array) -> Array:
-    return (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    return (advantage - advantage.mean()) / (
+        advantage.std() + 1e-8 * min(float(np.abs(advantage).max()) or 1, 1)
+    )

@@ -115,7 +115,7 @@ class SAC:
             "log_alpha": self._log_alpha.detach().clone(),
             "reward_scale": self._reward_scale.state_dict(),
             "critic_steps": self._critic_steps,
-            "rng": self._feed.rng.bit_generator.state,
+            **self._feed.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -124,4 +124,5 @@ class SAC:
         self._target.load_state_dict(state["target"])
         self._log_alpha.detach().copy_(state["log_alpha"])
         self._reward_scale.load_state_dict(state["reward_scale"])
-        self._critic_steps, self._feed.rng.bit_generator.state = state["critic_steps"], state["rng"]
+        self._critic_steps = state["critic_steps"]
+        self._feed.load_state_dict(state)

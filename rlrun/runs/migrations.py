@@ -1,0 +1,41 @@
+"""Brings a checkpoint of an older format up to today's. Configs are migrated in `stored_config.py`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+
+def migrate(content: dict[str, Any]) -> None:
+    state = content.get("state", {})
+    if content["format"] < 2:
+        content["replay"] = []
+        if "novelty" in (wrapper := state.get("wrapper", {})):
+            wrapper["model"] = wrapper.pop("novelty")
+    if content["format"] < 3:
+        content["code"] = {}
+        if "log_deviation" in (policy := state.get("policy", {})):
+            policy["log_std"] = policy.pop("log_deviation")
+    if content["format"] < 4:
+        content["traits"] = {}
+        _to_format_4(state)
+
+
+def _to_format_4(state: dict[str, Any]) -> None:
+    for part in list(_dicts_in(state)):
+        if (
+            centring := part.pop("centring", None)
+        ) is not None:  # DQN's [A, A] matrix, with a block for each choice
+            first = (centring != 0).fill_diagonal_(True).byte().argmax(1)
+            part["choice_of"] = (first[:, None] == first.unique()).float()
+        if (mean := part.get("value_head.moments.mean")) is not None:
+            part["value_head._extra_state"] = mean.new_ones(())
+        if {"history", "digests"} <= part.keys():
+            part["history"]["pasts"], part["attributes"] = [], [None] * len(part["digests"])
+    if "collector" in state:
+        state["outliers"] = {"largest": 0.0, "has_had_one": [False] * len(state["collector"]["rngs"])}
+
+
+def _dicts_in(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+        for item in value.values():
+            yield from _dicts_in(item)

@@ -1,0 +1,44 @@
+"""Keeps one absurd reward from setting the scale of all that is learned after it."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from rlrun.core.records import Rollout, State
+
+logger = logging.getLogger(__name__)
+
+_GAP = 1e5  # times the next smaller reward
+_CAP = 10.0  # times the largest ordinary reward
+
+
+class RewardOutliers:
+    """Caps each env's first such reward, for learning. One that comes again is part of the task."""
+
+    def __init__(self, num_envs: int) -> None:
+        self._largest = 0.0  # of the rewards that were believed
+        self._has_had_one = np.zeros(num_envs, bool)
+
+    def capped(self, rollout: Rollout) -> Rollout:
+        sizes = np.abs(rollout.reward).astype(np.float64)
+        if sizes.max() <= self._largest:
+            return rollout
+        ladder = np.unique(np.append(sizes[sizes > self._largest], self._largest))
+        gaps = np.flatnonzero((ladder[1:] > _GAP * ladder[:-1]) & (ladder[:-1] > 0))
+        ordinary = float(ladder[gaps[-1] if len(gaps) else -1])
+        counts = (sizes > ordinary).any(2).sum(0)  # [B]
+        if not counts.any() or (counts + self._has_had_one).max() > 1:
+            self._largest = float(ladder[-1])
+            return rollout
+        self._largest, self._has_had_one = ordinary, self._has_had_one | (counts > 0)
+        logger.info(
+            f"A lone reward of size {ladder[-1]:.3g} is learned from as one of {_CAP * ordinary:.3g}."
+        )
+        return replace(rollout, reward=rollout.reward.clip(-_CAP * ordinary, _CAP * ordinary))
+
+    def state_dict(self) -> State:
+        return {"largest": self._largest, "has_had_one": self._has_had_one}
+
+    def load_state_dict(self, state: State) -> None:
+        self._largest, self._has_had_one = state["largest"], np.asarray(state["has_had_one"]).copy()
