@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.processes import NO_EXTRAS
 from benchmarks.scores import answer_of, evaluate, rounded
-from rlrun.core.statistics import mean_interval95
+from rlrun.core.intervals import mean_interval95
 from rlrun.envs.doom.config import DoomConfig
 
 PLANNERS = "planner", "mcts"

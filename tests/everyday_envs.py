@@ -214,6 +214,20 @@ class Scenarios(Quiz):
         return {"scenario": self.scenario, "level": self.level}
 
 
+class Split(Quiz):
+    """On the test split, it is the opposite answer that pays."""
+
+    def __init__(self, split="train"):
+        self.split = split
+
+    def reset(self, *, seed=None, options=None):
+        self.split = (options or {}).get("split", self.split)
+        return super().reset(seed=seed)
+
+    def prize(self, action):
+        return super().prize(action ^ (self.split == "test"))
+
+
 class Units(Quiz):
     """The bit shows as `zero` or `one`, and a right answer pays `paid`. The very first pays `glitch`."""
 

@@ -1,19 +1,26 @@
 from __future__ import annotations
 
+import dis
+import inspect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
 from rlrun.agents.imagination import Rules
 from rlrun.agents.planner import Planner
 from rlrun.agents.random import RandomAgent
-from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Options
+from rlrun.agents.scripted import Script, ScriptedAgent
+from rlrun.core.errors import UsageError
+from rlrun.core.literals import arguments_for
+from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Options, Role
+from rlrun.core.pickled import module_named
 from rlrun.core.planning import Model
 from rlrun.core.protocols import Agent
 from rlrun.core.records import EnvSpec
+from rlrun.core.user_code import attribute_of, split_reference
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
@@ -23,8 +30,12 @@ if TYPE_CHECKING:
 class AgentConfig(Options, ABC):
     @property
     def uses_policy(self) -> bool:
-        """If not, nothing is learned and the temperature has no effect."""
-        return True
+        """Whether `build` reads its policy. If not, nothing is learned and the temperature has no effect."""
+        names = [*inspect.signature(self.build).parameters]
+        read = (each.argval for each in dis.get_instructions(inspect.unwrap(type(self).build)))
+        return len(names) < 3 or any(
+            each == names[1] or (type(each) is tuple and names[1] in each) for each in read
+        )
 
     @abstractmethod
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent: ...
@@ -32,6 +43,10 @@ class AgentConfig(Options, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyAgentConfig(AgentConfig):
+    @property
+    def uses_policy(self) -> bool:
+        return True
+
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
         from rlrun.agents.policy import PolicyAgent
 
@@ -47,6 +62,35 @@ class RandomAgentConfig(AgentConfig):
 
     def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
         return RandomAgent(spec.actions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptedAgentConfig(AgentConfig):
+    script: str = ""  # `my_file.py:name` or `my_module:name`
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    pickled: Annotated[dict[str, str], Role.RESUME] = field(default_factory=dict)  # what `__main__` defined
+
+    @property
+    def uses_policy(self) -> bool:
+        return False
+
+    def code(self) -> Any:
+        """Imports it."""
+        (source, name), named_by = split_reference(self.script), f"agent={self.script}"
+        if not (source and name):
+            raise UsageError(
+                f"{named_by} must name a function or a class, as in agent=my_file.py:my_function."
+            )
+        code = attribute_of(module_named(source, named_by, self.pickled), name, named_by)
+        if inspect.isclass(code) and not hasattr(code, "act"):
+            raise UsageError(f"{named_by} is a class without a method act(observation).")
+        return code
+
+    def make_script(self) -> Script:
+        return Script(split_reference(self.script)[1], code := self.code(), arguments_for(code, self.kwargs))
+
+    def build(self, spec: EnvSpec, policy: Policy | None, temp: float) -> Agent:
+        return ScriptedAgent(spec.actions)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import logging
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -132,7 +133,8 @@ def _jobs_answer(planned: list[Job]) -> Answer:
 def _beside_the_score(evaluation: Evaluation | None) -> dict[str, Any]:
     evaluation = evaluation or {}
     random, notes = evaluation.get("random_score"), evaluation.get("notes", [])
-    return {"protocol": evaluation.get("protocol"), "random": random and random["mean"], "notes": notes}
+    facts = {key: evaluation.get(key) for key in ("protocol", "eval_env")}
+    return facts | {"random": random and random["mean"], "notes": notes}
 
 
 def _last_evaluation(standing: Standing) -> Evaluation | None:
@@ -172,6 +174,16 @@ def _sweep_answer(outcome: SweepOutcome, context: Context) -> Answer:
         for each, job in pairs
     ]
     notes = {each.run: row["notes"] for each, row in zip(standings, rows, strict=True)}
+    if best:  # of a search
+        sign = (
+            -1
+            if sweep.config_of(next(job for job in sweep.record.jobs if job.config)).unchecked["score"][
+                "goal"
+            ]
+            == "max"
+            else 1
+        )
+        standings.sort(key=lambda each: math.inf if each.score is None else sign * each.score)
     return Answer(
         {"runs": rows, "sweep": str(sweep.path), "best": best},
         lambda console: summaries.show_sweep(console, sweep.path, standings, notes, best),

@@ -107,7 +107,7 @@ def train(
     env=      take_cover, pong, cartpole, a Gymnasium or PettingZoo id, my_env.py
     runner=   ppo, a2c, dqn, sac, mappo, world_model, world_model_large
     wrapper=  none, first_visit, noveld, e3b, rnd, icm, smirl, rnd_history, icm_history
-    agent=    policy, random, planner, mcts
+    agent=    policy, random, planner, mcts, my_file.py:my_function
     network=  auto, mlp, grid, small, pooled, nature, impala
 
     `rlrun list` says what each is. Other useful keys: steps=1M, seed=1, run_dir=FOLDER.
@@ -148,7 +148,8 @@ def evaluate(
 ) -> int:
     """Score an agent on the grid of sampling temperatures × no-op limits.
 
-    Useful keys: checkpoint=best|all|N, eval.episodes=50, eval.temps=0,0.5, agent=random.
+    Useful keys: checkpoint=best|all|N, eval.episodes=50, eval.temps=0,0.5, agent=random,
+    agent=my_file.py:my_function, eval.env.kwargs.split=test.
     """
     return _run("evaluate", context, config_dir=config_dir)
 
@@ -235,6 +236,12 @@ def report(
         str,
         typer.Option("--evaluation", metavar="WHICH", help="training, or largest for a later `rlrun eval`."),
     ] = "training",
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            "--baseline", metavar="NAME", help="The group that the others are compared with, in pairs."
+        ),
+    ] = None,
     published: Annotated[
         list[str] | None,
         typer.Option("--published", metavar="NAMES", help="Atari-100k's methods, such as SPR,BBF, or all."),
@@ -255,7 +262,7 @@ def report(
         return report_error(
             UsageError(f"--csv and {other} both take standard output. Give one of them."), json
         )
-    options = metric or [], label or [], published or [], evaluation, smooth, csv, latex
+    options = metric or [], label or [], published or [], evaluation, baseline, smooth, csv, latex
     return _browse("report_command:report", json, debug, paths or [], out, figures, *options)
 
 

@@ -24,6 +24,7 @@ def report(
     labels: list[str],
     published: list[str],
     evaluation: str,
+    baseline: str | None,
     smooth: float,
     as_csv: bool,
     as_latex: bool,
@@ -35,7 +36,7 @@ def report(
     paths = [home_expanded(path) for path in paths]
     tex_files = [path for path in paths if as_latex and path.suffix == ".tex"]
     paths = [path for path in paths if path not in tex_files] or [OUTPUTS]
-    study = study_of(paths, labels, _items(published), largest=evaluation == "largest")
+    study = study_of(paths, labels, _items(published), evaluation == "largest", baseline)
     if as_latex and not study.contests:
         raise UsageError("--latex has nothing to write: no run has finished with a score.")
     html = (

@@ -13,8 +13,8 @@ from rlrun.config.settings import as_typed
 from rlrun.core.wording import first_few, interval, number, with_counts
 from rlrun.evaluation.grid import NO_BETTER, NOT_CLEARLY_BETTER, Evaluation
 from rlrun.runs.files import short_path
+from rlrun.runs.folder import JOB_LOG
 from rlrun.runs.listing import Standing
-from rlrun.sweeps.job_process import LOG
 from rlrun.training.loop import Outcome
 
 _WIDEST_SETTING = 44
@@ -39,6 +39,20 @@ def show_evaluations(console: Console, evaluations: list[Evaluation]) -> None:
             console, evaluation | {"notes": [note for note in evaluation["notes"] if note not in shared]}
         )
     _show_notes(console, with_counts(filter(shared.__contains__, notes), "evaluation"))
+    if len(evaluations) > 1:
+        _show_scores(console, evaluations)
+
+
+def _show_scores(console: Console, evaluations: list[Evaluation]) -> None:
+    table = new_table("run", "step", "score", "95% interval", "of", "on", numbers=range(1, 4))
+    for each in evaluations:
+        score = each["score"]
+        figures = (
+            (number(score["mean"]), interval(score["ci95"]), score["metric"]) if score else ("-", "-", "-")
+        )
+        add_row(table, short_path(Path(each["run"])), f"{each['step']:,}", *figures, _env_name(each))
+    console.print()
+    print_whole(console, table)
 
 
 def _show_notes(console: Console, notes: list[str]) -> None:
@@ -122,7 +136,7 @@ def show_videos(console: Console, videos: list[dict[str, Any]]) -> None:
 
 
 def row_of(standing: Standing) -> dict[str, Any]:
-    facts = {name: getattr(standing, name) for name in ("status", "step", "score", "error")}
+    facts = {name: getattr(standing, name) for name in ("status", "step", "score", "eval_env", "error")}
     return {"run": str(standing.run), **facts}
 
 
@@ -130,17 +144,18 @@ def show_runs(console: Console, standings: list[Standing], within: Path) -> None
     def name(path: Path) -> str:
         return str(path.relative_to(within)) if within in path.parents else short_path(path)
 
-    table = new_table("run", "status", "step", "score", numbers=range(2, 4))
+    held_out = any(each.eval_env for each in standings)
+    table = new_table("run", "status", "step", "score", *["scored with"] * held_out, numbers=range(2, 4))
     for each in standings:
         score = "-" if each.score is None else number(each.score)
-        add_row(table, name(each.run), each.status, f"{each.step:,}", score)
+        add_row(table, name(each.run), each.status, f"{each.step:,}", score, *[each.eval_env] * held_out)
     print_whole(console, table)
     failed: defaultdict[str | None, list[Path]] = defaultdict(list)
     for each in (each for each in standings if each.error):
         failed[each.reason].append(each.run)
     for reason, runs in failed.items():
         console.print(plain(f"{first_few(list(map(name, runs)), 1)}: {reason}"), style="yellow")
-        if (log := runs[0] / LOG).exists():
+        if (log := runs[0] / JOB_LOG).exists():
             console.print(plain(f"  See {short_path(log)}"))
 
 
@@ -170,7 +185,10 @@ def resume_command(folder: Path, needs_trust: bool) -> str:
 
 
 def _env_name(evaluation: Evaluation) -> str:
-    return evaluation["env"] + (f" (protocol {evaluation['protocol']})" if evaluation["protocol"] else "")
+    protocol = f" (protocol {evaluation['protocol']})" if evaluation["protocol"] else ""
+    return plain(
+        evaluation["env"] + protocol + (f" with {own}" if (own := evaluation.get("eval_env")) else "")
+    )
 
 
 def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
@@ -182,6 +200,8 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
         details.append("lower is better")
     if evaluation["protocol"]:
         details.append(f"protocol {evaluation['protocol']}")
+    if own := evaluation.get("eval_env"):
+        details.append(plain(own))
     if evaluation.get("foresight"):
         details.append("with foresight")
     if evaluation.get("model") == "learned":
@@ -189,7 +209,11 @@ def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:
     metric = score["metric"].removeprefix("info/")
     line = f"Score:  {metric} {number(score['mean'])} ({'; '.join(details)})"
     random = evaluation["random_score"]
-    return f"{line}\nRandom: {metric} {number(random['mean'])}" if random else line
+    if not random:
+        return line
+    lead = evaluation.get("over_random")
+    paired = f" (the score less this, in pairs: {interval(lead['ci95'])})" if lead and lead["ci95"] else ""
+    return f"{line}\nRandom: {metric} {number(random['mean'])}{paired}"
 
 
 def show_export(console: Console, result: dict[str, Any]) -> None:

@@ -23,6 +23,7 @@ from rlrun.config.overrides import GROUPS
 from rlrun.config.structuring import with_dotted_keys_nested
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.unquoted import as_written
+from rlrun.core.user_code import split_reference, with_absolute_path
 from rlrun.core.yaml_files import comment_lines, read_yaml, to_yaml
 from rlrun.envs.atari.config import GAMES
 from rlrun.envs.atari.suites import SUITES
@@ -104,6 +105,8 @@ class Catalog:
             else {squashed(each): each for each in options}.get(squashed(spelling))
         ):
             return option, {}
+        if group == "agent" and split_reference(name)[0]:
+            return "scripted", {"agent.script": with_absolute_path(name)}
         if group == "env" and name in SUITES:
             raise UsageError(
                 f"env={name} stands for {len(SUITES[name])} games. `rlrun train -m` sweeps them."
@@ -127,6 +130,8 @@ class Catalog:
                 "my_module:MyEnv",
                 "my_env.py",
             ]
+        if group == "agent":
+            options = [*options, "my_file.py:my_function"]
         if "," in name:
             hint = f" {group} takes one option, unless `rlrun train -m` sweeps it."
         raise UsageError(f"{group}={name} is not an option.{hint}\nAllowed: {', '.join(options)}.")

@@ -4,12 +4,14 @@ import logging
 import re
 from dataclasses import replace
 
-from rlrun.agents.config import PlanningConfig
+from rlrun.agents.config import PlanningConfig, ScriptedAgentConfig
 from rlrun.config.devices import check_device_name
-from rlrun.config.parts import target_of
+from rlrun.config.parts import agent_name, target_of
 from rlrun.config.schema import Config
+from rlrun.config.structuring import to_tree
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
+from rlrun.core.secrets import secrets_in
 from rlrun.envs.batch.simulators import default_workers
 from rlrun.runners.config import Workload
 from rlrun.runners.world.config import WORLD_MODEL
@@ -37,6 +39,12 @@ def completed(config: Config, cores: int | None = None) -> Config:
         )
     _check_score_metric(config)
     _check_planning(config)
+    if isinstance(config.agent, ScriptedAgentConfig):
+        config.agent.code()
+        if spec.vectorized or config.env.simulated:
+            raise UsageError(
+                "A script needs the env's own observations. Leave env.vectorized and env.simulated out."
+            )
     _check_learned_model(config)
     config.runner.check_env(spec, config.env.label)
     config.wrapper.check(spec)
@@ -51,7 +59,7 @@ def completed(config: Config, cores: int | None = None) -> Config:
         config.runner.check_rollout(config.num_envs * spec.num_agents)
 
     score, cores = config.score, cores or usable_cores()
-    overlap = _overlaps(config, cores)
+    overlap = _overlaps(config)
     # With overlap, the simulators need the other half.
     threads = min(cores // (1 + overlap) or 1, _MAX_DEFAULT_THREADS) if spec.image_keys else 1
     return replace(
@@ -66,10 +74,10 @@ def completed(config: Config, cores: int | None = None) -> Config:
     )
 
 
-def _overlaps(config: Config, cores: int) -> bool:
-    if config.overlap is None:
+def _overlaps(config: Config) -> bool:
+    if config.overlap is None:  # it is part of the algorithm, so it must not follow the machine
         # A small network holds the interpreter lock for most of its update, and the actor waits for it.
-        pays = cores > 1 and bool(config.env.spec.image_keys) and not config.env.spec.cheap
+        pays = bool(config.env.spec.image_keys) and not config.env.spec.cheap
         return pays and config.runner.CAN_OVERLAP and config.agent.uses_policy
     if config.overlap and not config.runner.CAN_OVERLAP:
         raise UsageError(
@@ -117,7 +125,14 @@ def warn_about_env(config: Config) -> None:
 
 def warn_about_training(config: Config) -> None:
     warn_about_env(config)
-    if config.agent.uses_policy:
+    for name in secrets_in(to_tree(config)):
+        logger.warning(
+            f"The run's config and checkpoints hold {name}, which a resume needs. "
+            f"To share them safely, give it as '{name}=${{oc.env:NAME}}'."
+        )
+    if not config.agent.uses_policy:
+        logger.info(f"The agent {agent_name(config.agent)} has no policy to train, so it only plays.")
+    else:
         for warning in (
             *config.runner.warnings(config.final_step),
             *config.wrapper.warnings(),

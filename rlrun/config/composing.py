@@ -14,16 +14,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import NoneType
 from typing import Any
-
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.agents.config import PlanningConfig
 from rlrun.config import surprises
 from rlrun.config.catalog import BUILT_IN, Catalog
 from rlrun.config.dicts import Tree, flattened, merged, with_values
+from rlrun.config.evaluated import evaluated_env, own_env_keys, with_eval_env_read
+from rlrun.config.interpolating import escaped, interpolated
 from rlrun.config.named_code import encoder_in
 from rlrun.config.origins import DERIVED, TYPED, Layers, by_option, origins_of
 from rlrun.config.overrides import GROUPS, Overrides
@@ -42,7 +40,6 @@ from rlrun.config.switches import with_switches
 from rlrun.config.trust import Trust
 from rlrun.config.tuned import tuned_blocks, tuned_layers
 from rlrun.core.errors import UnknownKeyError, UsageError
-from rlrun.core.limits import too_deep
 from rlrun.core.unquoted import as_written
 from rlrun.core.user_code import with_absolute_path
 from rlrun.core.yaml_files import read_yaml
@@ -88,7 +85,9 @@ def compose(
     for group in overrides.choices:
         start.pop(group, None)
     if "env" in overrides.choices:
-        start.pop("score", None)  # it was the other env's
+        start.pop("score", None)  # it was the other env's, and so were these
+        if isinstance(start.get("eval"), dict):
+            start["eval"].pop("env", None)
 
     whole_groups = [
         group for group in GROUPS if isinstance(start.get(group), dict) and TARGET in start[group]
@@ -100,9 +99,7 @@ def compose(
         # Not the default env, whose rules and score would silently apply to another game.
         choices["env"] = "doom"
     composed = merged(_DEFAULT_TARGETS, _with_typed_options_on_top(choices, catalog))
-    files = merged(
-        {key: value for key, value in composed.items() if key not in whole_groups}, _escaped(start)
-    )
+    files = merged({key: value for key, value in composed.items() if key not in whole_groups}, escaped(start))
     chosen = with_changes(files, Changes(values=values))
 
     def given() -> Layers:
@@ -124,22 +121,23 @@ def compose(
 
 def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -> tuple[Config, Layers]:
     """The config, and the layers of defaults in it."""
-    chosen = merged(of_own_classes := _escaped(own_defaults(chosen)), chosen)
+    chosen = merged(of_own_classes := escaped(own_defaults(chosen)), chosen)
     general = default_tree(chosen)
     runner = part_class("runner", chosen["runner"][TARGET])
     assert issubclass(runner, AnyRunnerConfig)
     general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
     general["env"] |= {key: value for key, value in env_defaults.items() if key in general["env"]}
     chosen = with_switches(merged(general, chosen), chosen)
-    chosen["env"] |= _escaped(_read_env(general, chosen).pinned_values())
+    chosen["env"] |= escaped(_read_env(general, chosen).pinned_values())
     if isinstance(encoder := encoder_in(chosen), str):
         chosen["network"]["encoder"] = with_absolute_path(encoder)
     env = _read_env(general, chosen)
+    scored = evaluated_env(interpolated(merged(general, chosen))) if own_env_keys(chosen) else env
     network = f"network/{_network_for(env)}.yaml"
     layers = {
         "default": general,
         network: {"network": read_yaml(BUILT_IN / network)},
-        "the env's protocol": {"eval": env.evaluation_defaults()},
+        "the env's protocol": {"eval": scored.evaluation_defaults()},
         **tuned_layers(env, chosen),
     }
     if earlier:
@@ -149,27 +147,27 @@ def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -
             "eval": _cell_of_the_score(merged(*layers.values(), chosen))
         }
     defaults = merged(*layers.values())
-    config = read_config(_interpolated(merged(defaults, chosen)))
+    config = read_config(interpolated(merged(defaults, chosen)))
     if not earlier and (keys := [key for key in runner.SHRINK_WITH_STEPS if key not in chosen["runner"]]):
-        usual = read_config(_interpolated(merged(defaults, chosen, {"steps": defaults["steps"]}))).steps
+        usual = read_config(interpolated(merged(defaults, chosen, {"steps": defaults["steps"]}))).steps
         if (steps := config.schedule_steps or config.steps) < usual:
             shrunk: Tree = {key: math.ceil(getattr(config.runner, key) * steps / usual) for key in keys}
             layers["shrunk for a short run"] = {"runner": shrunk}
             config = replace(config, runner=replace(config.runner, **shrunk))
     # The first env object has already been described, which can be slow.
     config = replace(config, env=env) if config.env == env else config
-    return config, layers | {"your config class": of_own_classes}
+    return with_eval_env_read(config), layers | {"your config class": of_own_classes}
 
 
 def _defaults_of(earlier: Tree, general: Tree, today: Tree) -> Tree:
     """A key that is newer than the run gets its general default. Nothing that names code is taken."""
-    before = flattened(general) | flattened(_escaped(earlier))
+    before = flattened(general) | flattened(escaped(earlier))
     keys = (key for key in flattened(today) if _LEARNING_KEY.match(key) and not _NAMES_CODE.search(key))
     return with_values({}, {key: before[key] for key in keys if key in before})
 
 
 def _read_env(*layers: Tree) -> EnvConfig:
-    return read_env(_interpolated(merged(*layers)))
+    return read_env(interpolated(merged(*layers)))
 
 
 def _network_for(env: EnvConfig) -> str:
@@ -177,7 +175,7 @@ def _network_for(env: EnvConfig) -> str:
 
 
 def _cell_of_the_score(tree: Tree) -> Tree:
-    config = read_config(_interpolated(tree))
+    config = read_config(interpolated(tree))
     temp, noops = config.score.temp, config.score.noops
     return {
         "temps": config.eval.temps[:1] if temp is None else [temp],
@@ -190,9 +188,9 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
     if "experiment" in overrides.choices:
         raise UsageError("experiment=... sets up a new run, and cannot be applied to a stored one.")
     choices, values = _resolved(overrides, catalog)
-    for key in values.keys() & {"env.id", "network.encoder"}:
+    for key in values.keys() & {"env.id", "eval.env.id", "network.encoder", "agent.script"}:
         values[key] = with_absolute_path(values[key]) if isinstance(values[key], str) else values[key]
-    composed = _interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
+    composed = interpolated(merged(_DEFAULT_TARGETS, catalog.compose(choices))) if choices else {}
     groups = {group: composed[group] for group in choices if composed.get(group)}
     if "env" in choices:
         score = {"metric": "return", "goal": None} | composed.get("score", {})
@@ -242,35 +240,3 @@ def _read_saved(path: Path, trust: Trust) -> tuple[dict[str, str], Tree]:
     tree = with_dotted_keys_nested(tree, path)
     is_whole = isinstance(tree.get("env"), dict) and "simulated" in tree["env"]  # as --cfg prints it
     return named, migrated(tree) if is_whole else tree
-
-
-def _escaped(value: Any) -> Any:
-    """A saved config is plain data: a `${...}` in it must not call a resolver."""
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
-    if isinstance(value, list):
-        return all(map(_is_plain, value))
-    return "${" not in value if type(value) is str else type(value) in (bool, int, float, NoneType)
-
-
-def _interpolated(tree: Tree) -> Tree:
-    try:
-        if _is_plain(tree):  # OmegaConf would take long to find nothing to do
-            return tree
-        resolved = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
-    except RecursionError:
-        raise too_deep("The config") from None
-    except OmegaConfBaseException as error:
-        raise UsageError(
-            f"{error.full_key or 'A key'} cannot be filled in: {str(error).splitlines()[0]}"
-        ) from error
-    assert isinstance(resolved, dict)
-    return {str(key): value for key, value in resolved.items()}

@@ -7,23 +7,27 @@ from typing import Any
 from rlrun.core.errors import UsageError
 from rlrun.core.limits import MAX_DEPTH, too_deep
 from rlrun.core.literals import TUPLE, python_literal
+from rlrun.core.secrets import REFERENCE
 from rlrun.core.unquoted import YES_OR_NO, from_yaml
 
+_ARGUMENTS = "env.kwargs", "env.reset_options", "env.wrappers", "network.encoder_kwargs", "agent.kwargs"
 _QUOTED = r""""[^"]*"|'[^']*'"""
 
 
 def is_free_form(key: str) -> bool:
-    return key.startswith(("env.kwargs", "env.reset_options", "env.wrappers", "network.encoder_kwargs"))
+    return key == "eval.env" or key.removeprefix("eval.").startswith(_ARGUMENTS)
 
 
 def free_value(key: str, text: str) -> Any:
     """As Python would read it, or else as Hydra's grammar does, where words need no quotes."""
-    if key == "env.wrappers" and not text.lstrip().startswith("["):
+    if key.endswith("env.wrappers") and not text.lstrip().startswith("["):
         text = f"[{text}]"
     if _nesting(text) > MAX_DEPTH:
         raise too_deep(key)
     if text.lower() in YES_OR_NO:  # its parameter decides what it is
         return from_yaml(text)
+    if REFERENCE.fullmatch(text):
+        return text
     bracketed = text.lstrip().startswith(("(", "[", "{"))
     if bracketed or text == "None":
         with contextlib.suppress(ValueError):

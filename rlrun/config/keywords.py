@@ -32,15 +32,16 @@ def add_keywords(overrides: Overrides, keywords: Mapping[str, Any], prefix: str 
         key = f"{prefix}{name}"
         if key == "env" and callable(value):
             continue
+        if key == "agent" and callable(value):
+            value = _reference_to(value, overrides, "agent")
         if isinstance(value, Mapping) and (
-            key.endswith(("kwargs", "reset_options")) or not is_free_form(key)
+            key.endswith(("kwargs", "options", "env")) or not is_free_form(key)
         ):
             add_keywords(overrides, value, f"{key}.")
         elif key in GROUPS:
             if not isinstance(value, str | os.PathLike | None):
-                raise UsageError(
-                    f"{key} takes a name{', a class or a function' * (key == 'env')}, and not {value!r}."
-                )
+                code = ", a class or a function" * (key in ("env", "agent"))
+                raise UsageError(f"{key} takes a name{code}, and not {value!r}.")
             overrides.choices[key] = str(value)
             overrides.typed.append(f"{key}={value}")
         else:
@@ -52,7 +53,7 @@ def add_keywords(overrides: Overrides, keywords: Mapping[str, Any], prefix: str 
 
 
 def _plain(key: str, value: Any, overrides: Overrides) -> Any:
-    if key == "env.wrappers":
+    if key.endswith("env.wrappers"):
         value = [
             _named_wrapper(each, overrides)
             for each in (value if isinstance(value, list | tuple) else [value])

@@ -1,5 +1,6 @@
 """The code that a config names, found without importing any of it."""
 
+import functools
 import hashlib
 import itertools
 import os
@@ -7,12 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.dicts import Tree
+from rlrun.config.dicts import Tree, with_values
+from rlrun.config.evaluated import evaluated_env, own_env_keys
 from rlrun.config.parts import TARGET, is_built_in, targets_in
 from rlrun.config.structuring import read_env
 from rlrun.core.pickled import MAIN
+from rlrun.core.secrets import references_in
 from rlrun.core.user_code import INSTALLED, find_module, is_file_name, split_reference
 from rlrun.envs.wrapping import NamedWrapper
+
+_LARGE_FILE = 10_000_000
 
 
 def foreign_code_in(tree: Tree) -> str | None:
@@ -22,7 +27,17 @@ def foreign_code_in(tree: Tree) -> str | None:
             return f"{group}.{TARGET}={target}"
     if encoder := encoder_in(tree):
         return f"network.encoder={encoder}"
-    return read_env(tree).foreign_code()
+    if script := script_in(tree):
+        return f"agent={script}"
+    if references := references_in([tree.get("env"), own_env_keys(tree)]):
+        return f"the environment variable {references[0][1]}"
+    if (named := read_env(tree).foreign_code()) or not own_env_keys(tree):
+        return named
+    return (named := evaluated_env(tree).foreign_code()) and f"{named}, under eval"
+
+
+def script_in(tree: Tree) -> Any:
+    return agent.get("script") if isinstance(agent := tree.get("agent"), dict) else None
 
 
 def encoder_in(tree: Tree) -> Any:
@@ -30,13 +45,13 @@ def encoder_in(tree: Tree) -> Any:
 
 
 def named_sources(tree: Tree) -> list[str]:
-    """The modules and .py files of its parts, its encoder, its env and the env's wrappers."""
-    targets, env = targets_in(tree), tree.get("env")
+    """The modules and .py files of its parts, its encoder, its script, its envs and their wrappers."""
+    targets, own = targets_in(tree), with_values({}, own_env_keys(tree))
     sources = [
         str(each).rpartition(".")[0] for group, each in targets.items() if not is_built_in(group, each)
     ]
-    sources.append(split_reference(str(encoder_in(tree) or ""))[0])
-    if isinstance(env, dict):
+    sources += [split_reference(str(each or ""))[0] for each in (encoder_in(tree), script_in(tree))]
+    for env in (each for each in (tree.get("env"), own.get("env")) if isinstance(each, dict)):
         source, name = split_reference(str(env.get("id", "")))
         sources.append(source or (name if targets["env"] == "pettingzoo" and "/" not in name else ""))
         if isinstance(wrappers := env.get("wrappers"), list):
@@ -65,7 +80,17 @@ def files_under(place: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
 
 def file_hash(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        facts = path.stat()
+        return (
+            _hash_of(path, facts.st_size, facts.st_mtime_ns)
+            if facts.st_size > _LARGE_FILE
+            else _hash_of.__wrapped__(path)
+        )
     except OSError:
         return None
+
+
+@functools.cache  # a dataset is hashed for each evaluation
+def _hash_of(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

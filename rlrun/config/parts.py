@@ -7,10 +7,10 @@ is `module.Class`, a subclass of the group's base.
 import importlib
 from typing import Any
 
-from rlrun.agents.config import AgentConfig
+from rlrun.agents.config import AgentConfig, ScriptedAgentConfig
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.options import Options
-from rlrun.core.user_code import import_user_module
+from rlrun.core.user_code import import_user_module, split_reference
 from rlrun.envs.config import EnvConfig
 from rlrun.runners.config import AnyRunnerConfig, RunnerConfig
 from rlrun.wrappers.config import WrapperConfig
@@ -52,6 +52,7 @@ BUILT_IN = {
     "agent": {
         "policy": "rlrun.agents.config.PolicyAgentConfig",
         "random": "rlrun.agents.config.RandomAgentConfig",
+        "scripted": "rlrun.agents.config.ScriptedAgentConfig",
         "planner": "rlrun.agents.config.RolloutPlannerConfig",
         "mcts": "rlrun.agents.config.TreeSearchConfig",
     },
@@ -97,6 +98,15 @@ def part_class(group: str, target: object) -> type[Options]:
 def target_of(group: str, part: Options) -> str:
     path = f"{type(part).__module__}.{type(part).__name__}"
     return next((name for name, known in _built_in(group).items() if known == path), path)
+
+
+def agent_name(agent: AgentConfig) -> str:
+    """A script goes by the name of its function or class."""
+    return (
+        split_reference(agent.script)[1]
+        if isinstance(agent, ScriptedAgentConfig)
+        else target_of("agent", agent)
+    )
 
 
 def lineage(group: str, target: object) -> list[str]:

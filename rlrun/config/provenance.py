@@ -20,13 +20,16 @@ Code = dict[str, Any]  # as docs/runs.md describes it
 _GIT_SECONDS = 10
 
 
-def code_of(config: Config) -> Code:
-    """The env must have been described, which has imported what it needs."""
+def code_of(config: Config, scored: Config | None = None) -> Code:
+    """The env must have been described, which has imported what it needs. So must that of `scored`."""
     sources = [*named_sources(to_tree(config)), *config.env.modules()]
     places = {source: places_of(source) for source in sources if source not in ("", MAIN)}
     own = [place for found in places.values() for place in found if is_users_own(place)]
     roots = list(dict.fromkeys(place if place.is_dir() else place.parent for place in own))
-    files = _loaded_from(roots) | {path.name: path for path in config.env.data_files() if is_users_own(path)}
+    files = _loaded_from(roots)
+    for path in dict.fromkeys(path for each in (config, scored or config) for path in each.env.data_files()):
+        if is_users_own(path):
+            files[str(path) if files.get(path.name, path) != path else path.name] = path
     installed = {
         source.partition(".")[0] for source, found in places.items() if found and not is_file_name(source)
     }
@@ -58,13 +61,17 @@ def changes_since(before: Code, now: Code) -> str | None:
     return f"The code is not what the run was trained with: {'; '.join(changes)}." if changes else None
 
 
+def hashes_of(code: Code) -> dict[str, str]:
+    return {name: str(file["sha256"]) for name, file in code.get("files", {}).items()}
+
+
 def _changed_files(before: Code, now: Code) -> list[str]:
-    current = now["files"]
-    return [
-        f"{current[name]['path']} has changed"
-        for name, file in before["files"].items()
-        if name in current and current[name]["sha256"] != file["sha256"]
-    ]
+    # By its path where that is the same, since two data files may have one name.
+    by_path = {file["path"]: file for file in before["files"].values()}
+    pairs = (
+        (file, by_path.get(file["path"]) or before["files"].get(name)) for name, file in now["files"].items()
+    )
+    return [f"{new['path']} has changed" for new, old in pairs if old and new["sha256"] != old["sha256"]]
 
 
 def _loaded_from(roots: list[Path]) -> dict[str, Path]:

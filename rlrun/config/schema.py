@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from rlrun.agents.config import AgentConfig, PlanningConfig
+from rlrun.agents.config import AgentConfig, PlanningConfig, ScriptedAgentConfig
 from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive, Role
 from rlrun.core.records import Info
 from rlrun.core.traits import Traits
@@ -50,6 +50,7 @@ class ScoreConfig(Options):
 class EvalConfig(Options):
     temps: Annotated[list[NonNegative], Role.NO_BEARING] = field(default_factory=lambda: [0.5, 0.0, 1.0])
     noops: Annotated[list[CountOrZero], Role.NO_BEARING] = field(default_factory=lambda: [8, 0])
+    env: dict[str, Any] = field(default_factory=dict)  # keys of `env` that differ in evaluations and videos
     epsilon: Fraction = 0.0  # the chance that a policy's choice is made at random instead
     episodes: CountOrZero = 16
     max_steps: Count = 27_000
@@ -119,10 +120,16 @@ class Config(Options):
     def played_env(self) -> EnvConfig:
         """The env with whatever the wrapper puts on it, and the global state if the runner reads it."""
         env = self.env.with_global_state() if self.runner.READS_GLOBAL_STATE else self.env
-        return self.wrapper.wrap_env(env.wrapped())
+        env = self.wrapper.wrap_env(env.wrapped())
+        return env.with_script(self.agent.make_script) if isinstance(self.agent, ScriptedAgentConfig) else env
 
     def with_traits(self, traits: Traits) -> "Config":
         return replace(self, env=self.env.with_traits(traits))
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether the agent owes nothing to training."""
+        return not (self.agent.uses_policy or self.plans_in_learned_model or self.env.simulated)
 
     @property
     def plans(self) -> bool:

@@ -7,17 +7,21 @@ from typing import Any
 from rlrun.config.dicts import Tree, flattened
 from rlrun.config.parts import TARGET
 from rlrun.config.roles import is_among, keys_with
-from rlrun.core.literals import as_argument, is_tuple
+from rlrun.core.literals import TUPLE, is_tuple
 from rlrun.core.options import Role
+from rlrun.core.secrets import without_secrets
 
 _WITHOUT_BEARING = keys_with(Role.NO_BEARING)
 
 
 def settings_of(tree: Tree) -> dict[str, Any]:
-    """By dotted key. A part goes by its group's name, as in `runner`, and pickled code by its hash."""
+    """By dotted key. A part goes by its group's name, as in `runner`, and pickled code by its hash.
+
+    Secrets are hidden.
+    """
     return {
         key.removesuffix(f".{TARGET}"): _short_hash(value) if ".pickled." in key else value
-        for key, value in flattened(tree).items()
+        for key, value in flattened(without_secrets(tree)).items()
         if not is_among(key, _WITHOUT_BEARING)
     }
 
@@ -26,10 +30,16 @@ def _short_hash(value: Any) -> str:
     return hashlib.sha256(str(value).encode()).hexdigest()[:8]
 
 
+def _as_tuples(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_as_tuples, value)]
+    return tuple(_as_tuples(value[TUPLE])) if is_tuple(value) else value
+
+
 def as_typed(value: Any) -> str:
     """A value as it would stand after the = on a command line."""
     if is_tuple(value):
-        return repr(as_argument(value)).replace(" ", "")
+        return repr(_as_tuples(value)).replace(" ", "")
     if isinstance(value, list):
         return ",".join(map(as_typed, value)) or "[]"
     return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -8,6 +8,7 @@ from typing import Any
 
 from rlrun.config.checks import completed
 from rlrun.config.dicts import Tree, flattened, merged, with_values
+from rlrun.config.evaluated import evaluated, own_env_keys, with_eval_env_read
 from rlrun.config.parts import BASES, TARGET
 from rlrun.config.roles import is_among, keys_with
 from rlrun.config.schema import Config, EvalConfig, RecordConfig
@@ -62,10 +63,19 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}
-    changes = _with_typed_switches(stored, changes)
+    changes = with_typed_switches(stored, changes)
+    # What is typed for `env` now wins over what the run has in `eval.env`.
+    own = {
+        key: value
+        for key, value in own_env_keys(stored).items()
+        if not is_among(key, (*changes.values, *changes.groups))
+    }
+    stored["eval"]["env"] = with_values({}, own).get("env", {})
     config = read_config(with_changes(stored, changes))
-    is_another_protocol = "env" in changes.groups or "env.protocol" in changes.values
-    if is_another_protocol and (own := config.env.evaluation_defaults()):
+    is_another_protocol = "env" in changes.groups or any(
+        key.endswith("env.protocol") for key in changes.values
+    )
+    if is_another_protocol and (own := evaluated(config).env.evaluation_defaults()):
         stored = merged(stored, {"eval": own, "score": {"noops": None}})
         config = read_config(with_changes(stored, changes))
     if config.plans and "agent" in changes.groups:
@@ -78,19 +88,19 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     if config.agent.uses_policy and "policy" not in checkpoint.state:
         raise UsageError(f"{source} holds no policy, because its agent learned none. Use agent=random.")
     if config.agent.uses_policy or config.plans_in_learned_model or config.env.simulated:
-        check_spaces(config, checkpoint, changes.typed)
-    return completed(config).with_traits(Traits.from_data(checkpoint.traits))
+        check_spaces(config, checkpoint.spaces, changes.typed)
+    return completed(with_eval_env_read(config)).with_traits(Traits.from_data(checkpoint.traits))
 
 
-def _with_typed_switches(stored: Tree, changes: Changes) -> Changes:
+def with_typed_switches(stored: Tree, changes: Changes) -> Changes:
     switched = flattened(with_switches(with_changes(stored, changes), with_values({}, changes.values)))
     return replace(changes, values=changes.values | switched)
 
 
-def check_spaces(config: Config, checkpoint: Checkpoint, typed: list[str]) -> None:
-    if (needed := checkpoint.spaces) != (offered := spaces_of(config.played_env.spec)):
+def check_spaces(config: Config, needed: dict[str, Any], typed: list[str]) -> None:
+    if needed != (offered := spaces_of(config.played_env.spec)):
         raise UsageError(
-            f"The run was trained on {spaces_in_words(needed)}, but with "
+            f"The policy is for {spaces_in_words(needed)}, but with "
             f"{' '.join(typed) or 'this version'} the env has {spaces_in_words(offered)}.\n"
             "Keep the keys that set these, such as Atari's env.frame_size, at the run's values."
         )

@@ -14,6 +14,7 @@ from rlrun.config.parts import BASES, BUILT_IN, DEFAULT_LEARNER, LEARNER, TARGET
 from rlrun.config.schema import Config
 from rlrun.core.errors import UnknownKeyError, UsageError, nearest_match
 from rlrun.core.options import Options
+from rlrun.core.secrets import Filled, filled_in, references_in
 from rlrun.core.unquoted import as_written
 from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.core.values import describe, read_keywords, read_value
@@ -59,6 +60,8 @@ def to_tree(options: Options) -> Tree:
             value = {TARGET: target_of(part, value), **to_tree(value)}
         elif isinstance(value, Options):
             value = to_tree(value)
+        elif isinstance(value, Filled):
+            value = value.reference
         tree[option.name] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
     return tree
 
@@ -184,8 +187,18 @@ def _read_section(cls: type[Options], content: Any, prefix: str, root: Tree) -> 
         elif content.get(name) is None and option.default is MISSING and option.default_factory is MISSING:
             raise UsageError(f"{prefix}{name} must be given: {describe(kinds[name])}.")
         elif name in content:
-            values[name] = read_value(kinds[name], content[name], prefix + name)
+            values[name] = _read_field(cls, kinds[name], content[name], prefix + name)
     return cls(**values)
+
+
+def _read_field(cls: type, kind: Any, value: Any, key: str) -> Any:
+    """A user's own class, which has been trusted, gets text from the environment filled in."""
+    if cls.__module__.startswith("rlrun.") or not (isinstance(value, str) and references_in(value)):
+        return read_value(kind, {} if value is None and key == "eval.env" else value, key)
+    if isinstance(result := read_value(kind, filled_in(value), key), str):
+        result = Filled(result)
+        result.reference = value
+    return result
 
 
 _IN_OTHER_LIBRARIES = {

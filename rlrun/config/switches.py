@@ -1,4 +1,4 @@
-"""Reads `yes`, `no`, `on` and `off` among the arguments of an env, its wrappers and an encoder."""
+"""Reads `yes`, `no`, `on` and `off` among the arguments of the user's own code."""
 
 import copy
 import inspect
@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from rlrun.agents.config import ScriptedAgentConfig
 from rlrun.config.dicts import Tree
 from rlrun.config.structuring import read_env, read_network
 from rlrun.core.literals import parameters_of
@@ -28,18 +29,33 @@ def with_switches(tree: Tree, chosen: Tree) -> Tree:
         network = read_network({key: tree["network"][key] for key in ("encoder", "pickled")})
         return parameters_of(network.encoder_class()) if network.encoder else {}
 
+    def of_the_script() -> dict[str, inspect.Parameter]:
+        agent = tree["agent"]
+        return parameters_of(
+            ScriptedAgentConfig(script=agent.get("script", ""), pickled=agent.get("pickled", {})).code()
+        )
+
     chosen = copy.deepcopy(chosen)
-    env, network = (each if isinstance(each := chosen.get(name), dict) else {} for name in ("env", "network"))
-    for section, key, parameters in (
-        (env, "kwargs", of_the_env),
-        (env, "reset_options", dict),
-        (network, "encoder_kwargs", of_the_encoder),
-    ):
-        if key in section:
-            section[key] = _switched(section[key], parameters)
-    if isinstance(env.get("wrappers"), list):
-        env["wrappers"] = [of_a_wrapper(entry) for entry in env["wrappers"]]
+    for prefix in ("env", "eval.env"):
+        _switch(chosen, f"{prefix}.kwargs", lambda arguments: _switched(arguments, of_the_env))
+        _switch(chosen, f"{prefix}.reset_options", lambda arguments: _switched(arguments, dict))
+        _switch(
+            chosen,
+            f"{prefix}.wrappers",
+            lambda each: [*map(of_a_wrapper, each)] if isinstance(each, list) else each,
+        )
+    _switch(chosen, "network.encoder_kwargs", lambda arguments: _switched(arguments, of_the_encoder))
+    _switch(chosen, "agent.kwargs", lambda arguments: _switched(arguments, of_the_script))
     return chosen
+
+
+def _switch(tree: Any, key: str, change: Callable[[Any], Any]) -> None:
+    name, _, rest = key.partition(".")
+    if isinstance(tree, dict) and name in tree:
+        if rest:
+            _switch(tree[name], rest, change)
+        else:
+            tree[name] = change(tree[name])
 
 
 def _switched(arguments: Any, parameters: Callable[[], dict[str, inspect.Parameter]]) -> Any:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.dicts import Tree
+from rlrun.config.evaluated import own_env_keys
 from rlrun.config.named_code import (
     encoder_in,
     file_hash,
@@ -21,6 +22,7 @@ from rlrun.config.named_code import (
     foreign_code_in,
     named_sources,
     places_of,
+    script_in,
 )
 from rlrun.config.parts import LEARNER, is_built_in, targets_in
 from rlrun.core.errors import TrustError
@@ -105,8 +107,9 @@ def _request_for(stored: StoredConfig) -> Request | None:
         return None
     places = {source: places_of(source) for source in named_sources(tree)}
     files = [place for found in places.values() for place in found]
-    if isinstance(env := tree.get("env"), dict) and env.get("config_path"):
-        files.append(Path(str(env["config_path"])).resolve())
+    env = tree["env"] if isinstance(tree.get("env"), dict) else {}
+    scenarios = env.get("config_path"), own_env_keys(tree).get("env.config_path")
+    files += [Path(str(each)).resolve() for each in scenarios if each]
     missing = next((source for source, found in places.items() if not any(map(Path.exists, found))), None)
     return Request(named, _settings_of(tree), files, stored.source, stored.created, missing)
 
@@ -118,8 +121,10 @@ def _settings_of(tree: Tree) -> Any:
         for group, target in targets_in(tree).items()
         if group == "env" or not is_built_in(group, target)
     ]
-    groups += ["network"] * bool(encoder_in(tree))
+    groups += ["network"] * bool(encoder_in(tree)) + ["agent"] * bool(script_in(tree))
     sections = {group: tree["runner"]["policy"] if group == LEARNER else tree[group] for group in groups}
+    if own := own_env_keys(tree):
+        sections["eval.env"] = own
     # Keys with nothing in them come and go between versions, and name nothing.
     return {
         group: {

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.core.secrets import filled_in
+
 # YAML and JSON have no tuple, and an env that compares its position with `(7, 7)` needs a real one.
 TUPLE = "_tuple_"
 
@@ -25,11 +27,13 @@ def python_literal(text: str) -> Any:
 
 
 def as_argument(value: Any) -> Any:
-    """A config's value as the user's code gets it."""
+    """A config's value as the user's code gets it. Only here is a reference to the environment filled in."""
     if is_tuple(value):
         return tuple(map(as_argument, value[TUPLE]))
     if isinstance(value, dict):
         return {key: as_argument(item) for key, item in value.items()}
+    if isinstance(value, str):
+        return filled_in(value)
     return [as_argument(item) for item in value] if isinstance(value, list) else value
 
 
@@ -50,6 +54,14 @@ def arguments_for(function: Callable[..., Any], values: dict[str, Any]) -> dict[
             elif "tuple" in str(parameter.annotation).lower():
                 arguments[name] = tuple(arguments[name])
     return arguments
+
+
+def texts_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [
+            text for item in (value.values() if isinstance(value, dict) else value) for text in texts_in(item)
+        ]
+    return [value] if isinstance(value, str) else []
 
 
 def holds_text(value: Any) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, SupportsFloat
@@ -28,6 +28,7 @@ Figures = Mapping[str, SupportsFloat]  # metrics that may still be tensors on th
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"  # the parts of a goal env's observation
+SCRIPTED = "script/action"  # the part in which a scripted agent's action travels
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,8 @@ class EnvSpec:
     reading: Reading = field(default_factory=Reading)
     well_behaved: bool = False  # a known simulator, which needs no trial
     traits: Traits = field(default_factory=Traits)
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)  # known ones, by `score.metric`
+    script: Callable[[], Any] | None = None  # makes the `Script` that plays one of its agents
     seeds: range | None = None  # the only ones that its episodes may have
     mask_in_observation: bool = False  # its part `action_mask` says which actions are legal
     protocol: str | None = None

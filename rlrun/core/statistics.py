@@ -1,9 +1,9 @@
-"""Means, and confidence intervals for scores."""
+"""Means and other aggregates of scores."""
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
-from statistics import fmean, stdev
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -25,39 +25,6 @@ def column_means(rows: Iterable[Figures]) -> Metrics:
     return {name: fmean(values) for name, values in columns.items()}
 
 
-def mean_interval95(values: Sequence[float]) -> tuple[float, float] | None:
-    """Student's 95% interval for the mean, within what is possible. One value has none."""
-    if len(values) < 2:
-        return None
-    margin = student_t975(len(values) - 1) * stdev(values) / math.sqrt(len(values))
-    least, most = possible_range(values)
-    return max(fmean(values) - margin, least), min(fmean(values) + margin, most)
-
-
-def possible_range(values: Sequence[float]) -> tuple[float, float]:
-    """An env declares no bounds for its scores, so they are read off the values.
-
-    Counts and costs keep their sign, and shares stay within 0 and 1. An extreme that most of the values
-    share, and at least three, is a floor or a ceiling, such as Pong's 21.
-    """
-    low, high = min(values), max(values)
-    least, most = 0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf
-    if low >= 0 and 0 < high <= 1:
-        most = 1.0
-    shared = max(3, len(values) // 2 + 1)
-    return low if values.count(low) >= shared else least, high if values.count(high) >= shared else most
-
-
-def student_t975(degrees: int) -> float:
-    """The 97.5% quantile of Student's t, to about seven digits.
-
-    With t = √n tan θ, for n degrees, the density is proportional to cos^(n − 1) θ: easy to integrate.
-    """
-    edges = np.linspace(0, math.pi / 2, 100_001)
-    mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))
-    return math.sqrt(degrees) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
-
-
 def interquartile_mean(values: Array) -> Array:
     """Along the last axis: the mean without the lowest and the highest quarter, each rounded down."""
     count = values.shape[-1]
@@ -66,22 +33,6 @@ def interquartile_mean(values: Array) -> Array:
 
 def pooled_iqm(strata: Sequence[Array]) -> Array:
     return interquartile_mean(np.concatenate(strata, -1))
-
-
-def bootstrap_interval95(
-    strata: Sequence[Array],
-    resamples: int = 10_000,
-    statistic: Callable[[Sequence[Array]], Array] = pooled_iqm,
-) -> Array | None:
-    """[2, ...]: the percentile interval for a statistic of all strata, which it takes along their last axis.
-
-    Each stratum is [..., seeds], and is resampled on its own. With a single seed in one, there is none.
-    """
-    if min(stratum.shape[-1] for stratum in strata) < 2:
-        return None
-    rng = np.random.default_rng(0)
-    drawn = [each[..., rng.integers(each.shape[-1], size=(resamples, each.shape[-1]))] for each in strata]
-    return np.percentile(statistic(drawn), [2.5, 97.5], axis=-1)
 
 
 def performance_profile(strata: Sequence[Array], thresholds: Array) -> Array:

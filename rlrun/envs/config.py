@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +15,9 @@ from typing import Annotated, Any, ClassVar, Self
 import gymnasium
 
 from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
-from rlrun.core.literals import as_argument
+from rlrun.core.literals import as_argument, texts_in
 from rlrun.core.options import Bounds, Options, Positive, Role
-from rlrun.core.records import ActionSpec, EnvSpec, PositionSpec
+from rlrun.core.records import SCRIPTED, ActionSpec, ArraySpec, EnvSpec, PositionSpec
 from rlrun.core.surroundings import Surroundings
 from rlrun.core.traits import REVISION, Reading, Traits
 from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
@@ -95,6 +96,13 @@ class EnvConfig(Options, ABC):
         vars(other)["spec"] = replace(self.spec, traits=traits, reading=reading)
         return other
 
+    def with_script(self, script: Callable[[], Any]) -> Self:
+        """The same env, with a part of the observation in which a script proposes each action."""
+        other, spec = copy.copy(self), self.spec
+        parts = spec.observation | {SCRIPTED: ArraySpec(spec.actions.shape or (1,), critic_only=True)}
+        vars(other)["spec"] = replace(spec, observation=parts, script=script)
+        return other
+
     @property
     def reading(self) -> Reading:
         return Reading(revision=self.revision, uint8_images_only=self.uint8_images_only)
@@ -114,6 +122,7 @@ class EnvConfig(Options, ABC):
 
     @cached_property
     def spec(self) -> EnvSpec:
+        _ = self._files_named  # before the env can write to any
         try:
             with Surroundings():
                 spec = self.describe()
@@ -185,8 +194,16 @@ class EnvConfig(Options, ABC):
         return []
 
     def data_files(self) -> list[Path]:
-        """What it reads beside its code, for the run's record."""
-        return []
+        """What it reads beside its code, for the run's record. A file that it has written to is no data."""
+        return [path for path, stamp in self._files_named.items() if _stamp_of(path) == stamp]
+
+    @cached_property
+    def _files_named(self) -> dict[Path, int | None]:
+        """By its arguments, each with the time of its last change."""
+        texts = texts_in([getattr(self, "kwargs", {}), self.reset_options, self.wrappers])
+        stamps = {(path := Path(text).absolute()): _stamp_of(path) for text in texts}
+        # A known simulator needs no trust, so its arguments must not lead to a read.
+        return {path: stamp for path, stamp in stamps.items() if stamp and self.foreign_code()}
 
     def with_global_state(self) -> EnvConfig:
         """A team's env then adds it to each observation. A lone agent's observation is all there is."""
@@ -203,6 +220,12 @@ class EnvConfig(Options, ABC):
         """What making it would run from outside rlrun and its dependencies. Must not run it to find out."""
         foreign = (wrapper for wrapper in self.named_wrappers() if wrapper.is_foreign())
         return next((f"env.wrappers=[{wrapper.target}]" for wrapper in foreign), None)
+
+
+def _stamp_of(path: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return path.stat().st_mtime_ns if path.is_file() else None
+    return None
 
 
 def _reads_a_mask(env: AnyEnv) -> bool:

@@ -42,6 +42,10 @@ _CHEAP_MODULES = (
 _PHYSICS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D"}
 # The row `compatibility` shows that these keep to Gymnasium's rules, so they need no trial.
 _WELL_BEHAVED = (*_CHEAP_MODULES[:3], "minigrid.envs", *_PHYSICS, "gymnasium.wrappers.common", "rlrun.envs.")
+_PAY_FOR_EACH_STEP = {
+    f"gymnasium.envs.classic_control.{name}": reward
+    for name, reward in (("cartpole", 1), ("mountain_car", -1), ("acrobot", -1))
+}
 _TAXI = "gymnasium.envs.toy_text.taxi"
 # Simulators that read no argument as a module, a program or a file.
 _PLAIN_SIMULATORS = (
@@ -115,9 +119,17 @@ class GymConfig(EnvConfig):
                 cheap=self.vectorized or modules[-1].startswith(_CHEAP_MODULES),
                 vectorized=self.vectorized,
                 well_behaved=all(module.startswith(_WELL_BEHAVED) for module in modules),
+                limits=self._known_limits(modules[-1]),
                 # Published scores are without the mask, which Gymnasium offers as a hint.
                 protocol="masked with the hint in its info" if modules[-1] == _TAXI else None,
             )
+
+    def _known_limits(self, module: str) -> dict[str, tuple[float, float]]:
+        steps = self.max_steps or self._registration().max_episode_steps
+        if module not in _PAY_FOR_EACH_STEP or self.kwargs or not steps:
+            return {}
+        most = _PAY_FOR_EACH_STEP[module] * steps
+        return {"return": (min(most, 0), max(most, 0))}
 
     def make_vector(self, num_envs: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
         limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}

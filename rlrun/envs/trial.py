@@ -48,6 +48,12 @@ def find_traits(config: EnvConfig, timeout: float) -> Traits:
         return Traits(tried=True, global_generators=list(SLOW_GENERATORS))
 
 
+def as_the_policy_knows_it(found: Traits, trained: Traits) -> Traits:
+    """For an env that differs from that of training. Its observations must be scaled as they were there."""
+    remembers = found.remembers or (trained.remembers and found.tried)
+    return replace(found, remembers=remembers, scales=trained.scales, statistics=trained.statistics)
+
+
 def has_come_to_remember(envs: SimulatorBatch, config: EnvConfig, timeout: float) -> bool:
     """Whether a new copy, given the shortest episode in play, stands anywhere but where the used one does."""
     positions = {index: each for index in range(envs.num_envs) if (each := envs.position(index))}

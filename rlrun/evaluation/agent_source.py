@@ -6,7 +6,7 @@ import contextlib
 import logging
 from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,19 +17,20 @@ from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
 from rlrun.config.composing import compose, compose_changes
 from rlrun.config.devices import set_up_torch
+from rlrun.config.evaluated import evaluated, own_env_keys
 from rlrun.config.overrides import Overrides
-from rlrun.config.parts import target_of
+from rlrun.config.parts import agent_name, target_of
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
-from rlrun.config.stored import config_for_playing, spaces_of
-from rlrun.config.structuring import Changes, read_env, to_tree
+from rlrun.config.stored import check_spaces, config_for_playing, spaces_of
+from rlrun.config.structuring import Changes, to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Wrapper
 from rlrun.core.values import read_value
-from rlrun.envs.trial import find_traits
+from rlrun.envs.trial import as_the_policy_knows_it, find_traits
 from rlrun.evaluation.planning import model_for
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
@@ -51,6 +52,24 @@ class AgentSource:
     config: Config
     checkpoint: Checkpoint | None = None
     run: RunFolder | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def in_its_eval_env(self) -> AgentSource:
+        """With `eval.env` applied. An env that is not the checkpoint's own is tried first."""
+        config, checkpoint, trained = evaluated(self.config), self.checkpoint, self.config.env.spec.traits
+        if checkpoint and not config.is_baseline:
+            check_spaces(config, checkpoint.spaces, [f"eval.{key}" for key in own_env_keys(to_tree(config))])
+        is_known = (
+            checkpoint
+            and to_tree(config.env) == checkpoint.config.unchecked["env"]
+            and not changes_since(checkpoint.code, code_of(config))
+        )
+        if is_known:
+            return replace(self, config=config.with_traits(trained))
+        found = find_traits(config.env, config.env_timeout)
+        return replace(
+            self, config=config.with_traits(as_the_policy_knows_it(found, trained) if checkpoint else found)
+        )
 
     @property
     def step(self) -> int | None:
@@ -129,7 +148,7 @@ class AgentSource:
         elif self.run and not config.run_dir:
             folder = self.run
         else:
-            name = config.name or f"{config.env.label}-{target_of('agent', config.agent)}-{kind}"
+            name = config.name or f"{config.env.label}-{agent_name(config.agent)}-{kind}"
             with RunFolder.created(config.run_dir, name, to_tree(config), context.command, kind) as folder:
                 folder.update_record(status="finished")
         folder.check_writable()
@@ -164,19 +183,11 @@ def _sources_in(path: Path, which: str, changes: Changes, trust: Trust) -> Itera
     for checkpoint in open_checkpoints(path, which):
         config = config_for_playing(checkpoint, path, changes, trust)
         _refuse_training_keys(config, changes.values)
-        is_the_same_env = to_tree(config.env) == to_tree(read_env(trust.open(checkpoint.config)))
-        if not is_the_same_env or changes_since(checkpoint.code, code_of(config)):
-            config = tried_again(config)
-        yield AgentSource(config, checkpoint, run_holding(path))
-
-
-def tried_again(config: Config) -> Config:
-    """For an env that has changed since training. The policy needs its observations scaled as before."""
-    known, found = config.env.spec.traits, find_traits(config.env, config.env_timeout)
-    remembers = found.remembers or (known.remembers and found.tried)
-    return config.with_traits(
-        replace(found, remembers=remembers, scales=known.scales, statistics=known.statistics)
-    )
+        run, notes = run_holding(path), []
+        if which == "best" and "eval.seed" not in changes.values:
+            config = replace(config, eval=replace(config.eval, seed=config.eval.seed + 1))
+            notes.append(f"These are not the episodes that it was chosen on: eval.seed={config.eval.seed}.")
+        yield AgentSource(config, checkpoint, run, notes)
 
 
 def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSource:
@@ -191,9 +202,9 @@ def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSour
         raise UsageError(
             f"agent={target_of('agent', config.agent)} needs a trained run, and env=... "
             "without a RUN uses none.\n"
-            "Name a run folder, or use agent=random, agent=planner or agent=mcts on their defaults."
+            "Name a run folder, or use agent=random, agent=planner, agent=mcts or agent=my_file.py:my_function."
         )
-    return AgentSource(completed(config).with_traits(find_traits(config.env, config.env_timeout)))
+    return AgentSource(completed(config))
 
 
 def _refuse_training_keys(config: Config, typed_keys: Container[str]) -> None:

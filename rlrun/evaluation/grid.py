@@ -4,17 +4,33 @@ from __future__ import annotations
 
 import itertools
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from rlrun.agents.config import PolicyAgentConfig
-from rlrun.config.parts import target_of
+import numpy as np
+
+from rlrun.agents.config import PolicyAgentConfig, RandomAgentConfig
+from rlrun.config.evaluated import own_env_keys
+from rlrun.config.parts import agent_name
+from rlrun.config.provenance import code_of, hashes_of
 from rlrun.config.schema import Config
+from rlrun.config.settings import as_typed, settings_of
+from rlrun.config.structuring import to_tree
+from rlrun.core.intervals import (
+    UNLIMITED,
+    Limits,
+    is_binary,
+    mean_interval95,
+    paired_difference,
+    wins_clearly,
+)
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Episode
-from rlrun.core.statistics import column_means, mean_interval95
+from rlrun.core.secrets import word_without_secrets
+from rlrun.core.statistics import column_means
 from rlrun.core.wording import number
 from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
@@ -26,7 +42,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 NO_BETTER = "Warning: the score is no better than a random agent's."
-NOT_CLEARLY_BETTER = "The score is not clearly better than a random agent's, which lies within its interval."
+NOT_CLEARLY_BETTER = "The score is not clearly better than a random agent's on the same episodes."
+_SETTINGS = "env", "agent", "eval", "score"  # those that say what an evaluation was of
 
 Evaluation = dict[str, Any]  # as docs/runs.md describes it
 
@@ -62,13 +79,13 @@ def evaluate(
         players.append(player := player_for(config, envs, agent, model, game.max_noops))
         return player
 
-    is_random = not (config.agent.uses_policy or config.plans)
+    is_random = isinstance(config.agent, RandomAgentConfig)
     baseline = game(*score_cell) if is_random else Game(None, score_cell[1], is_baseline=True)
     first = [game(*score_cell), *[baseline] * with_random] * (score_cell in grid)
     order = list(dict.fromkeys([*first, *itertools.starmap(game, grid)]))
     played = _play(config, batches, order, player_of, progress, announce=bool(first))
 
-    cells = [_cell(temp, limit, played[game(temp, limit)]) for temp, limit in grid]
+    cells = [_cell(temp, limit, played[game(temp, limit)], _limits(config, "return")) for temp, limit in grid]
     notes = [] if spec.has_noop else [f"{label} has no no-op action, so eval.noops does not apply."]
     if spec.traits.remembers:
         notes.append(
@@ -83,7 +100,7 @@ def evaluate(
             notes.append(
                 f"Warning: {name}, of env.sum_info, is 0 in every episode. Is it a key of the env's info?"
             )
-    score = random_score = None
+    score = random_score = over_random = None
     if score_cell in grid:
         score = _score(config, played[game(*score_cell)], *score_cell)
     else:
@@ -91,20 +108,29 @@ def evaluate(
     if score and with_random:
         random_score = _score(config, played[baseline], None, score_cell[1])
     if score and random_score and not is_random:
-        notes += _against_random(score, random_score["mean"])
+        over_random = _difference(score, random_score)
+        notes += _against_random(score, random_score, over_random)
+    settings = {key: as_typed(value) for key, value in settings_of(to_tree(config)).items()}
     return {
         "step": step,
         "env": label,
         "protocol": spec.protocol,
-        "agent": target_of("agent", config.agent),
+        "eval_env": " ".join(
+            f"eval.{key}={settings[key]}" for key in own_env_keys(to_tree(config)) if key in settings
+        ),
+        "agent": agent_name(config.agent),
+        "is_baseline": config.is_baseline,
         "epsilon": config.eval.epsilon if isinstance(config.agent, PolicyAgentConfig) else None,
         "simulated": config.env.simulated,
         "model": getattr(config.agent, "model", None) if config.plans else None,
         "foresight": model and model.foresight,
         "planning": _planning_speed(players),
-        "overrides": overrides,
+        "overrides": [*map(word_without_secrets, overrides)],
+        "settings": {key: value for key, value in settings.items() if key.partition(".")[0] in _SETTINGS},
+        "code": hashes_of(code_of(config)),
         "score": score,
         "random_score": random_score,
+        "over_random": over_random,
         "cells": cells,
         "metrics": {name: value for cell in cells for name, value in _metrics(cell).items()},
         "notes": notes + _notes(cells, config.eval.max_steps),
@@ -138,13 +164,21 @@ def _play(
     return {game: games.episodes(game) or [] for game in order}
 
 
-def _against_random(score: dict[str, Any], random: float) -> list[str]:
+def _difference(score: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    mean, bounds = paired_difference(np.array([score["scores"]]), np.array([other["scores"]]))
+    return {"mean": mean, "ci95": bounds}
+
+
+def _against_random(score: dict[str, Any], random: dict[str, Any], difference: dict[str, Any]) -> list[str]:
     sign = 1 if score["goal"] == "max" else -1
-    if sign * score["mean"] <= sign * random:
+    if sign * difference["mean"] <= 0:
         return [NO_BETTER]
-    if score["ci95"] and score["ci95"][0] <= random <= score["ci95"][1]:
-        return [NOT_CLEARLY_BETTER]
-    return []
+    is_clear = min(sign * each for each in difference["ci95"] or [sign]) > 0
+    return (
+        []
+        if is_clear or wins_clearly(sign * np.subtract(score["scores"], random["scores"]))
+        else [NOT_CLEARLY_BETTER]
+    )
 
 
 def _planning_speed(players: Iterable[Player]) -> dict[str, float] | None:
@@ -162,12 +196,19 @@ def _all_the_same(episodes: list[Episode]) -> bool:
     return len(episodes) > 1 and len({episode.fingerprint for episode in episodes}) == 1
 
 
-def _interval(values: list[float], episodes: list[Episode]) -> list[float] | None:
-    interval = None if _all_the_same(episodes) else mean_interval95(values)
-    return list(interval) if interval else None
+def _limits(config: Config, metric: str) -> Limits:
+    return (
+        UNLIMITED
+        if config.env.simulated or config.env.wrappers
+        else config.env.spec.limits.get(metric, UNLIMITED)
+    )
 
 
-def _cell(temp: float, limit: int | None, episodes: list[Episode]) -> dict[str, Any]:
+def _interval(values: list[float], episodes: list[Episode], limits: Limits = UNLIMITED) -> list[float] | None:
+    return None if _all_the_same(episodes) else mean_interval95(values, limits)
+
+
+def _cell(temp: float, limit: int | None, episodes: list[Episode], limits: Limits) -> dict[str, Any]:
     returns = [episode.total_return for episode in episodes]
     clipped = [episode.clipped_return for episode in episodes]
     counters = ({name: value for name, value in each.info.items() if value is not None} for each in episodes)
@@ -176,7 +217,7 @@ def _cell(temp: float, limit: int | None, episodes: list[Episode]) -> dict[str, 
         "temp": temp,
         "max_noops": limit,
         "mean": fmean(returns),
-        "ci95": _interval(returns, episodes),
+        "ci95": _interval(returns, episodes, limits),
         "clipped_mean": fmean(clipped),
         "clipped_ci95": _interval(clipped, episodes),
         "identical": _all_the_same(episodes),
@@ -207,7 +248,14 @@ def _score(
             return None
         values.append(value)
     cell = {"metric": score.metric, "goal": score.goal, "temp": temp, "max_noops": limit}
-    return cell | {"mean": fmean(values), "ci95": _interval(values, episodes)}
+    limits = _limits(config, score.metric)
+    known = (0, 1) if limits == UNLIMITED and is_binary(np.array(values)) else limits
+    return cell | {
+        "mean": fmean(values),
+        "ci95": _interval(values, episodes, limits),
+        "limits": [each if math.isfinite(each) else None for each in known],
+        "scores": values,
+    }
 
 
 def _metrics(cell: dict[str, Any]) -> dict[str, float]:

@@ -45,7 +45,7 @@ def _evaluate_sources(
     evaluations: list[Evaluation] = []
     need_score = any(word.lstrip("+").startswith("score.") for word in overrides)
     with contextlib.ExitStack() as stack:
-        for source in sources:
+        for source in map(AgentSource.in_its_eval_env, sources):
             config = source.config
             if not evaluations:  # all sources share their settings and folder
                 if not config.eval.episodes:
@@ -65,7 +65,7 @@ def _evaluate_sources(
                     context.progress,
                     need_score=need_score,
                 )
-            evaluation["notes"] += changes
+            evaluation["notes"] += changes + source.notes
             file = folder.evaluations.save(evaluation)
             evaluations.append({"run": str((source.run or folder).path), "file": str(file), **evaluation})
     return evaluations
@@ -77,7 +77,7 @@ def record_run(
     sources = sources_named(overrides, context.trust, config_dir)
     videos: list[dict[str, Any]] = []
     with contextlib.suppress(WindowClosed), contextlib.ExitStack() as stack:
-        for source in sources:
+        for source in map(AgentSource.in_its_eval_env, sources):
             config = source.config
             if not videos:  # all sources share their settings and folder
                 _ready_to_record(config, watch)

@@ -79,7 +79,7 @@ def _checked_lengths(source: AgentSource, overrides: list[str]) -> list[int]:
     if not config.eval.ratios:
         raise UsageError("eval.ratios is empty. Give at least one value.")
     check_device(config.device)
-    check_spaces(config, source.checkpoint, overrides)
+    check_spaces(config, source.checkpoint.spaces, overrides)
     # The small addition keeps 0.58 × 50 from falling just short of 29.
     return sorted(
         {max(int(ratio * source.world_config.rollout_length + 1e-9), 1) for ratio in config.eval.ratios}

@@ -27,6 +27,7 @@ from rlrun.evaluation.loaded import LoadedAgent
 from rlrun.evaluation.loaded_team import LoadedTeam
 from rlrun.export.greedy_policy import AGENT, MEMORY, NEXT_MEMORY, GreedyPolicy
 from rlrun.runs.files import write_whole
+from rlrun.runs.folder import EXPORT
 
 _CHECKED_STEPS = 64
 _NEAR_TIES = 1 / 32  # rounding may turn this share of the checked decisions the other way
@@ -43,7 +44,7 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
     config = source.config
     if not (source.checkpoint and config.agent.uses_policy):
         raise UsageError("Only a trained policy can be exported, and this agent has none.")
-    out = out or (source.run.path if source.run else Path()) / "policy.onnx"
+    out = out or (source.run.path if source.run else Path()) / EXPORT
     if out.is_dir() or not out.parent.is_dir():
         raise UsageError(f"--out {out} must name a file in a folder that exists.")
     source.warn_of_changed_code()

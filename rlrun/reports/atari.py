@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.errors import UsageError
+from rlrun.core.intervals import iqm_interval95, share_interval95
 from rlrun.core.records import Array
 from rlrun.core.statistics import (
-    bootstrap_interval95,
     performance_profile,
     pooled_iqm,
     probability_of_improvement,
@@ -21,7 +21,6 @@ from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, 
 from rlrun.reports.published import CREDITS, departures, published_scores
 
 PUBLISHED = " (published)"
-_RESAMPLES = 2000
 _MOST_PAIRED = 10
 
 
@@ -45,14 +44,13 @@ class Method:
 
     @cached_property
     def ci95(self) -> list[float] | None:
-        """With one seed of each game, the games are resampled."""
+        """With one seed of each game, it is over the games."""
         one_each = max(map(len, self.strata)) == 1
-        bounds = (
+        return (
             None
             if self.credit
-            else bootstrap_interval95([np.concatenate(self.strata)] if one_each else self.strata)
+            else iqm_interval95([np.concatenate(self.strata)] if one_each else self.strata)
         )
-        return None if bounds is None else bounds.tolist()
 
     @property
     def caution(self) -> str | None:
@@ -66,10 +64,8 @@ class Method:
 
     def profile(self, thresholds: Array) -> tuple[Array, Array | None]:
         """[K] shares of runs above the thresholds, and their [2, K] interval."""
-        bounds = bootstrap_interval95(
-            self.strata, _RESAMPLES, lambda drawn: performance_profile(drawn, thresholds)
-        )
-        return performance_profile(self.strata, thresholds), bounds
+        shares = performance_profile(self.strata, thresholds)
+        return shares, share_interval95(shares, self.seeds * len(self.strata)) if self.seeds > 1 else None
 
 
 @dataclass(frozen=True)
@@ -85,16 +81,10 @@ class Benchmark:
         rows = []
         for first, second in itertools.combinations(own[:_MOST_PAIRED], 2):
             strata = [*first.strata, *second.strata]
-            bounds = bootstrap_interval95(strata, _RESAMPLES, probability_of_improvement)
-            chance = {"probability": float(probability_of_improvement(strata))}
-            rows.append(
-                {
-                    "group": first.name,
-                    "against": second.name,
-                    **chance,
-                    "ci95": None if bounds is None else bounds.tolist(),
-                }
-            )
+            chance, seeds = float(probability_of_improvement(strata)), min(first.seeds, second.seeds)
+            # Comparing all pairs of runs varies no more than comparing each run with one other.
+            bounds = share_interval95(chance, seeds * len(self.games)).tolist() if seeds > 1 else None
+            rows.append({"group": first.name, "against": second.name, "probability": chance, "ci95": bounds})
         return rows
 
     def scores_on(self, game: str) -> list[float]:
@@ -134,7 +124,7 @@ def benchmark_of(groups: list[Group], published: list[str], notes: list[str]) ->
                 f"{name} has more seeds on some games, which weigh more in its human-normalised IQM."
             )
         differences = dict.fromkeys(
-            each for group in own.values() for run in group.runs for each in departures(run)
+            each for group in own.values() for run in group.evaluated for each in departures(run)
         )
         if published and differences:
             departing["; ".join(differences)].append(name)

@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from rlrun.core.intervals import UNLIMITED, Limits
 from rlrun.core.records import Array
 from rlrun.core.smoothing import smoothing_in_words
 from rlrun.core.wording import first_few
 from rlrun.reports.atari import Benchmark
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
+from rlrun.reports.grouping import Group
 from rlrun.reports.series import AXES, OF_EPISODES, Band, Curves, band_of
 from rlrun.reports.study import Contest
 
@@ -34,20 +36,31 @@ def learning_curves(
     figure = Figure(figsize=(WIDTH, 3.5 + 0.15 * len(curves)), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     legend, numbers, missing = {}, list[Sequence[Any]]([_COLUMNS]), []
+    reaches: list[tuple[float, float]] = []
     for axes, axis in zip(panels, AXES, strict=True):
         for group, own in zip(contest.drawn, curves, strict=True):
-            if band := band_of(own, metric, axis):
+            if group.is_baseline and metric == curve_of(contest):
+                legend[group.name] = _draw_flat(axes, group, palette)
+                reaches.append((group.iqm, group.iqm))
+            elif band := band_of(own, metric, axis, _limits(contest, group, metric)):
                 line = _draw(axes, band.along, band.middle, band.bounds, palette, group.method)
-                legend[group.name + f" ({band.runs} of {len(own)} runs)" * (band.runs < len(own))] = line
+                legend[
+                    group.name + f" ({band.runs} of {len(group.runs)} runs)" * (band.runs < len(group.runs))
+                ] = line
+                reaches.append(band.reach)
                 numbers += _rows(group.name, band) if axis == "step" else ()
             elif any(metric in run.points for run in own):
                 missing.append(f"{group.name} by {axis}")
         _set_axis(axes, axis)
-    if not legend:
+    if all(group.is_baseline for group in contest.drawn) or not legend:
         return None
+    _keep_in_view(panels[0], reaches)
     panels[0].set_ylabel(contest.label if metric == curve_of(contest) else metric)
     add_legend(figure, legend)
-    return picture(metric, _caption(metric, share, metric.startswith(OF_EPISODES), missing), figure, numbers)
+    caption = _caption(metric, share, metric.startswith(OF_EPISODES), missing)
+    if any(group.is_baseline for group in contest.drawn) and metric == curve_of(contest):
+        caption += " A flat line is the score of an agent that was not trained, on the env of the table."
+    return picture(metric, caption, figure, numbers)
 
 
 @matplotlib.rc_context(_PAPER_STYLE)
@@ -62,8 +75,13 @@ def learning_on_all_envs(
     missing, (titles, shared) = [], _short_titles(contests)
     for place, (contest, of_groups) in enumerate(zip(contests, curves, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1, title=wrapped(titles[place], 72 // columns))
+        reaches = []
         for group, own in zip(contest.drawn, of_groups, strict=True):
-            if band := band_of(own, curve_of(contest), axis):
+            if group.is_baseline:
+                legend[group.method] = _draw_flat(axes, group, palette)
+                reaches.append((group.iqm, group.iqm))
+            elif band := band_of(own, curve_of(contest), axis, _limits(contest, group, curve_of(contest))):
+                reaches.append(band.reach)
                 legend[group.method] = _draw(
                     axes, band.along, band.middle, band.bounds, palette, group.method
                 )
@@ -74,6 +92,7 @@ def learning_on_all_envs(
         if not axes.lines:
             axes.text(0.5, 0.5, "no curve", ha="center", transform=axes.transAxes)
             axes.set_axis_off()
+        _keep_in_view(axes, reaches)
         axes.set_ylabel(contest.label)
         axes.xaxis.set_major_locator(MaxNLocator(12 // columns, steps=[1, 2, 5, 10]))
         _set_axis(axes, axis)
@@ -101,9 +120,7 @@ def performance_profiles(atari: Benchmark, palette: Palette) -> Picture:
         numbers += [(method.name, *row) for row in _with_bounds(thresholds, shares, bounds)]
     axes.grid(alpha=0.2)
     add_legend(figure, legend, letters_across=90)
-    caption = (
-        "Performance profiles, with stratified 95% intervals. A published method has one mean for each game."
-    )
+    caption = "Performance profiles, with 95% intervals. A published method has one mean for each game."
     return picture("profiles", caption, figure, numbers)
 
 
@@ -120,6 +137,22 @@ def _draw(
     if bounds is not None:
         axes.fill_between(along, *bounds, color=colour, alpha=0.2, linewidth=0)
     return axes.plot(along, middle, palette.dashes(method) if len(along) > 1 else "o", color=colour)[0]
+
+
+def _draw_flat(axes: Axes, group: Group, palette: Palette) -> Any:
+    return axes.axhline(group.iqm, color=palette.colour(group.method), linestyle="--")
+
+
+def _limits(contest: Contest, group: Group, metric: str) -> Limits:
+    is_of_the_score = metric == curve_of(contest) and not any(run.eval_env for run in group.runs)
+    return group.limits if is_of_the_score else UNLIMITED
+
+
+def _keep_in_view(axes: Axes, reaches: list[tuple[float, float]]) -> None:
+    """The band of two or three seeds can be so wide that it would flatten every curve."""
+    if reaches and (margin := float(np.ptp(reaches)) / 4):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, float(np.min(reaches)) - margin), min(high, float(np.max(reaches)) + margin))
 
 
 def _set_axis(axes: Axes, axis: str) -> None:
@@ -139,5 +172,6 @@ def _rows(name: str, band: Band) -> list[Sequence[Any]]:
 
 
 def _with_bounds(along: Array, middle: Array, bounds: Array | None) -> Iterator[tuple[Any, ...]]:
-    limits = [[None] * len(along)] * 2 if bounds is None else bounds.tolist()
+    rows = np.full((2, len(along)), np.nan) if bounds is None else bounds
+    limits = [[None if np.isnan(each) else each for each in row] for row in rows.tolist()]
     return zip(along.tolist(), middle.tolist(), *limits, strict=True)

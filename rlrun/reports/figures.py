@@ -59,13 +59,15 @@ def _intervals(
 
 
 @matplotlib.rc_context(STYLE)
-def evaluation_grids(contest: Contest) -> Picture:
-    grids = [_grid_of(group) for group in contest.drawn]
+def evaluation_grids(contest: Contest) -> Picture | None:
+    if not (groups := [group for group in contest.drawn if group.trained]):
+        return None
+    grids = [_grid_of(group) for group in groups]
     columns = min(len(grids), 4)
     rows = -(-len(grids) // columns)
     figure = Figure(figsize=(WIDTH, 2.6 * rows), layout="constrained")
     limits = [pick([pick(values) for _, _, values in grids]) for pick in (np.nanmin, np.nanmax)]
-    for place, (group, (temps, noops, values)) in enumerate(zip(contest.drawn, grids, strict=True)):
+    for place, (group, (temps, noops, values)) in enumerate(zip(groups, grids, strict=True)):
         axes = figure.add_subplot(
             rows, columns, place + 1, title=wrapped(group.name, 28), ylabel="temperature"
         )
@@ -79,11 +81,13 @@ def evaluation_grids(contest: Contest) -> Picture:
 
 def _grid_of(group: Group) -> tuple[list[float], list[int | None], Array]:
     """Of the cells that all its runs have."""
-    cells = set.intersection(*(set(run.cells) for run in group.runs))
+    cells = set.intersection(*(set(run.cells) for run in group.trained))
     temps, noops = sorted({temp for temp, _ in cells}), sorted({n for _, n in cells}, key=lambda n: n or 0)
     values = np.full((len(temps), len(noops)), np.nan)
     for temp, limit in cells:
-        each_seed = np.array([run.cells[temp, limit] for run in group.runs])
+        each_seed = np.array(
+            [*(run.cells[temp, limit] for run in group.trained), *(run.score for run in group.diverged)]
+        )
         values[temps.index(temp), noops.index(limit)] = interquartile_mean(each_seed)
     return temps, noops, values
 

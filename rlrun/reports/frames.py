@@ -31,7 +31,8 @@ def tables_of(paths: list[Path]) -> RunTables:
     scores, logs = [], {METRICS: list[pandas.DataFrame](), EPISODES: list[pandas.DataFrame]()}
     for standing in (each for each in runs_under(*paths) if each.kind == "train"):
         try:
-            scores.append(_score_row(standing) | (settings := _settings(standing.run)))
+            settings = _settings(standing.run)
+            scores.append(_score_row(standing) | settings)
             for name, frames in logs.items():
                 rows = read_rows(standing.run / name) if (standing.run / name).exists() else ()
                 frame = pandas.json_normalize(list(rows), sep="/")

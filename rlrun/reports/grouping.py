@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.core.intervals import Limits, iqm_interval95
 from rlrun.core.records import Array
-from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
-from rlrun.core.wording import with_counts
+from rlrun.core.statistics import interquartile_mean
+from rlrun.core.wording import counted, with_counts
 from rlrun.reports.reading import LeftOut, ScoredRun, Task
 from rlrun.runs.files import short_path
 
 _PARTS = "env", "runner", "runner.policy", "wrapper", "agent"
-_ENOUGH_SEEDS = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,28 @@ class Group:
     @property
     def settings(self) -> dict[str, str]:
         return self.runs[0].settings
+
+    @property
+    def is_baseline(self) -> bool:
+        """An agent that was not trained."""
+        return self.runs[0].kind == "baseline"
+
+    @property
+    def trained(self) -> list[ScoredRun]:
+        return [run for run in self.runs if run.kind in ("training", "later")]
+
+    @property
+    def evaluated(self) -> list[ScoredRun]:
+        return [run for run in self.runs if run.kind != "diverged"]
+
+    @property
+    def diverged(self) -> list[ScoredRun]:
+        return [run for run in self.runs if run.kind == "diverged"]
+
+    @property
+    def limits(self) -> Limits:
+        lows, highs = zip(*(run.limits for run in self.evaluated or self.runs), strict=True)
+        return min(*lows, self.scores.min()), max(*highs, self.scores.max())
 
     @property
     def step(self) -> int:
@@ -63,18 +85,17 @@ class Group:
 
     @cached_property
     def ci95(self) -> list[float] | None:
-        bounds = bootstrap_interval95([self.scores])
-        return None if bounds is None else bounds.tolist()
+        return self.runs[0].ci95 if self.is_baseline else iqm_interval95([self.scores], self.limits)
 
     @property
     def caution(self) -> str | None:
-        return caution_for(len(self.runs))
+        if self.diverged:
+            return f"{len(self.diverged)} of {counted(len(self.runs), 'seed')} diverged"
+        return "the interval is over episodes" if self.is_baseline else caution_for(len(self.runs))
 
 
 def caution_for(seeds: int) -> str | None:
-    if seeds == 1:
-        return "one seed: no interval"
-    return f"caution: with {seeds} seeds the interval is too narrow" if seeds < _ENOUGH_SEEDS else None
+    return "one seed: no interval" if seeds == 1 else None
 
 
 def as_name(settings: dict[str, str]) -> str:
@@ -87,21 +108,50 @@ def differing_keys(settings: Sequence[dict[str, str]]) -> list[str]:
 
 
 def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
-    """The same settings and seed twice are one sample, so only the newer run counts."""
+    """The same settings, code and seed twice are one sample, so only the newer run counts."""
     by_seed: defaultdict[Any, dict[int, ScoredRun]] = defaultdict(dict)
     repeats = []
     for run in sorted(runs, key=lambda run: run.created, reverse=True):
         kept = by_seed[run.task, frozenset(run.settings.items())].setdefault(run.seed, run)
         if kept is not run:
-            reason = f"It has the settings and the seed of {short_path(kept.folder.path)}."
+            reason = f"It has the settings, the code and the seed of {short_path(kept.folder.path)}."
             repeats.append(LeftOut(run.folder.path, "finished", run.step, reason))
-    members = [[seeds[seed] for seed in sorted(seeds)] for seeds in by_seed.values()]
-    namings = _namings([each[0].settings for each in members])
+    members = [
+        _with_the_diverged_scored([seeds[seed] for seed in sorted(seeds)], runs) for seeds in by_seed.values()
+    ]
+    members.sort(key=lambda each: each[0].kind == "baseline")
+    learners, baselines = (
+        [each[0].settings for each in members if (each[0].kind == "baseline") == kind]
+        for kind in (False, True)
+    )
+    namings = [
+        *_namings(learners),
+        *({"agent": own["agent"]} | each for own, each in zip(baselines, _namings(baselines), strict=True)),
+    ]
+    if baselines:  # beside them, even a lone learner needs a name that says what it is
+        namings = [
+            naming or picked(each[0].settings, ["runner"])
+            for naming, each in zip(namings, members, strict=True)
+        ]
     groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]
     groups.sort(key=lambda group: (group.task.env, _in_natural_order(group.name)))
     return [
         replace(group, method=name) for group, name in zip(groups, _method_names(groups), strict=True)
     ], repeats
+
+
+def _with_the_diverged_scored(seeds: list[ScoredRun], runs: list[ScoredRun]) -> list[ScoredRun]:
+    """Such a seed counts as a random agent, or as its group's worst seed if that is worse."""
+    task = seeds[0].task
+    if all(run.kind != "diverged" for run in seeds):
+        return seeds
+    others = [run for run in runs if run.task == task and run.kind != "diverged"]
+    known = [
+        *(run.score for run in seeds if run.kind != "diverged"),
+        *(run.random_score for run in others if run.random_score is not None),
+    ]
+    worst = (min if task.goal == "max" else max)(known or [run.score for run in others])
+    return [replace(run, score=worst) if run.kind == "diverged" else run for run in seeds]
 
 
 def _method_names(groups: list[Group]) -> list[str]:
@@ -110,6 +160,7 @@ def _method_names(groups: list[Group]) -> list[str]:
         "env",
         "score.metric",
         "score.goal",
+        *(f"eval.{key}" for each in groups for key, _ in each.task.conditions),
         *(key for each in groups for key, _ in each.task.conditions),
     }
     keys: defaultdict[Any, dict[str, None]] = defaultdict(dict)

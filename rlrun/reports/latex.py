@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from rlrun.core.wording import number, span
+from rlrun.core.wording import counted, number, span
 from rlrun.reports.atari import PUBLISHED, Method
 from rlrun.reports.published import published_scores
 from rlrun.reports.study import CAPPED, Contest, Overall, Study
@@ -104,14 +104,18 @@ def _row(cells: list[Cell]) -> str:
 
 
 def _caption(study: Study) -> str:
-    groups = study.groups
+    groups = [each for each in study.groups if not each.is_baseline] or study.groups
     seeds = span([len(each.runs) for each in groups])
-    episodes = span([run.episodes for each in groups for run in each.runs])
+    episodes = span([run.episodes for each in groups for run in each.evaluated])
     text = f"Interquartile means over {seeds} seed{'s' * (seeds != '1')}"
-    text += ", with 95% bootstrap intervals" * any(each.ci95 for each in groups)
-    text += ", which so few seeds make too narrow" * any(each.ci95 and each.caution for each in groups)
+    text += ", with 95% intervals" * any(each.ci95 for each in groups)
     steps = span([each.step for each in groups])
     text += f". A seed's score is its mean over {episodes} episodes, after {steps} steps."
+    text += " An untrained agent's interval is over episodes." * any(
+        each.is_baseline for each in study.groups
+    )
+    if count := sum(len(each.diverged) for each in groups):
+        text += f" {counted(count, 'seed')} diverged, and count as no better than a random agent."
     text += f" Some {CAPPED}." * any(each.is_capped for each in study.contests)
     if study.atari:
         credits = [f"{each.short_name} ({each.credit})" for each in study.atari.methods if each.credit]

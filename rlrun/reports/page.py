@@ -40,9 +40,9 @@ class Section:
 
 def check_target(path: Path, flag: str = "--out", mark: bytes = _MARK) -> None:
     """Only a file that starts with `mark` may be replaced."""
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         raise UsageError(f"{flag} {path} is a folder. Name a file, such as {path / 'report.html'}.")
-    if path.exists():
+    if path.exists() and not path.is_symlink():  # a link is replaced, and not followed
         with writing(path), path.open("rb") as file:
             start = file.read(1000)
         if start and mark not in start:
@@ -53,7 +53,7 @@ def sections_of(study: Study, metrics: list[str], share: float, progress: Progre
     """`share` is the smoothing. Runs without a curve are added to the study's notes."""
     curves = [
         [
-            [read_curves(run.folder, [curve_of(contest), *metrics], share) for run in group.runs]
+            [read_curves(run.folder, [curve_of(contest), *metrics], share) for run in group.trained]
             for group in contest.drawn
         ]
         for contest in study.contests
@@ -76,7 +76,7 @@ def sections_of(study: Study, metrics: list[str], share: float, progress: Progre
     room = _VIDEO_BYTES
     for done, (contest, own) in enumerate(zip(study.contests, curves, strict=True), 1):
         videos = []
-        for group in contest.drawn:
+        for group in (each for each in contest.drawn if each.trained):
             videos.append(_video_of(contest, group, room))
             room -= len(videos[-1].content or b"")
         details = [
@@ -131,19 +131,12 @@ def _middle_run(contest: Contest, runs: list[ScoredRun]) -> ScoredRun:
     return sorted(runs, key=lambda run: contest.sign * run.score)[(len(runs) - 1) // 2]
 
 
-def _is_inside(run: ScoredRun, path: Path) -> bool:
-    """A link could lead to any of the reader's files, which would then travel with the page."""
-    return run.folder.path.resolve() in path.resolve().parents
-
-
 def _caption(group: Group, run: ScoredRun) -> str:
     return f"{group.name}, seed {run.seed}, which scored {number(run.score)}"
 
 
 def _visits_of(contest: Contest, group: Group) -> Picture | None:
-    mapped = [
-        run for run in group.runs if run.folder.visit_map.is_file() and _is_inside(run, run.folder.visit_map)
-    ]
+    mapped = [run for run in group.trained if run.folder.visit_map.is_file()]
     if not mapped:
         return None
     run = _middle_run(contest, mapped)
@@ -152,13 +145,13 @@ def _visits_of(contest: Contest, group: Group) -> Picture | None:
 
 
 def _video_of(contest: Contest, group: Group, room: int) -> Video:
-    if not (recorded := [run for run in group.runs if run.folder.last_training_video()]):
+    if not (recorded := [run for run in group.trained if run.folder.last_training_video()]):
         return Video(f"{group.name}: no video was recorded.", None)
     run = _middle_run(contest, recorded)
     caption, path = _caption(group, run), run.folder.last_training_video()
     assert path is not None
-    if not _is_inside(run, path) or path.stat().st_size > room:
-        return Video(f"{caption}: {run.folder.path.name}/videos/{path.name} is a link, or too large.", None)
+    if path.stat().st_size > room:
+        return Video(f"{caption}: {run.folder.path.name}/videos/{path.name} is too large.", None)
     return Video(caption, path.read_bytes())
 
 

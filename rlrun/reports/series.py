@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.core.intervals import UNLIMITED, Limits, iqm_bounds
 from rlrun.core.records import Array
 from rlrun.core.smoothing import MIN_EPISODES, smoothed
-from rlrun.core.statistics import bootstrap_interval95, interquartile_mean
+from rlrun.core.statistics import interquartile_mean
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import METRICS, episode_rows, read_columns, read_rows
 
 AXES = "step", "seconds"
 OF_EPISODES = "episode/"
 _POINTS = 80
-_RESAMPLES = 500
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Band:
     middle: Array  # [P]
     bounds: Array | None  # [2, P]
     runs: int
+    reach: tuple[float, float]  # the least and the most of any run
 
 
 def read_curves(run: RunFolder, metrics: Collection[str], share: float) -> Curves:
@@ -52,7 +53,7 @@ def read_curves(run: RunFolder, metrics: Collection[str], share: float) -> Curve
     return Curves(points, set().union(*rows))
 
 
-def band_of(curves: list[Curves], metric: str, axis: str) -> Band | None:
+def band_of(curves: list[Curves], metric: str, axis: str, limits: Limits = UNLIMITED) -> Band | None:
     """Over the stretch that all runs cover, so that no run enters or leaves the mean on the way."""
     column = AXES.index(axis)
     if not (runs := [each.points[metric] for each in curves if metric in each.points]):
@@ -64,5 +65,10 @@ def band_of(curves: list[Curves], metric: str, axis: str) -> Band | None:
     steps, values = (
         np.stack([np.interp(along, run[:, column], run[:, place]) for run in runs], -1) for place in (0, 2)
     )
-    bounds = bootstrap_interval95([values], _RESAMPLES)
-    return Band(along, steps.mean(-1), interquartile_mean(values), bounds, len(runs))
+    # Where all runs are level, they show no spread, and get no band.
+    bounds = (
+        np.where(np.ptp(values, axis=-1), iqm_bounds(values).clip(*limits), np.nan) if len(runs) > 1 else None
+    )
+    return Band(
+        along, steps.mean(-1), interquartile_mean(values), bounds, len(runs), (values.min(), values.max())
+    )

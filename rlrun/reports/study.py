@@ -1,5 +1,7 @@
 """All that a report says, apart from how it is shown."""
 
+import contextlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,14 +13,17 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.errors import UsageError
+from rlrun.core.intervals import iqm_interval95
 from rlrun.core.records import Array
-from rlrun.core.statistics import bootstrap_interval95, chance_to_exceed, interquartile_mean
+from rlrun.core.statistics import chance_to_exceed, interquartile_mean
 from rlrun.core.wording import counted, first_few
 from rlrun.reports.atari import Benchmark, benchmark_of
 from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
 from rlrun.reports.labels import Labels
+from rlrun.reports.pairing import RANDOM, Difference, difference
 from rlrun.reports.published import methods_named
-from rlrun.reports.reading import LeftOut, Task, read_runs
+from rlrun.reports.reading import CODE, LeftOut, Task, read_runs
+from rlrun.runs.sweep_folder import SweepFolder
 
 CAPPED = "episodes were cut off at eval.max_steps, and count with their score so far"
 _MOST_DRAWN = 10
@@ -31,6 +36,7 @@ class Contest:
     title: str
     groups: list[Group]
     label: str  # of the metric
+    baseline: Group | None = None  # None is a random agent
 
     @property
     def task(self) -> Task:
@@ -56,8 +62,12 @@ class Contest:
     @cached_property
     def drawn(self) -> list[Group]:
         """The best few: more curves than colours cannot be read."""
-        best = {id(group) for group in self.best_first[:_MOST_DRAWN]}
+        first = sorted(self.best_first, key=lambda group: not (group.is_baseline or group is self.baseline))
+        best = {id(group) for group in first[:_MOST_DRAWN]}
         return [group for group in self.groups if id(group) in best]
+
+    def difference_of(self, group: Group) -> Difference | None:
+        return difference(group, self.baseline)
 
     def chance_to_beat(self, first: Group, second: Group) -> float | None:
         """None for unlike evaluations. Only another learner, such as DQN, may have another temperature."""
@@ -133,12 +143,30 @@ class Study:
 
 
 def study_of(
-    paths: list[Path], labels: Sequence[str] = (), published: Sequence[str] = (), largest: bool = False
+    paths: list[Path],
+    labels: Sequence[str] = (),
+    published: Sequence[str] = (),
+    largest: bool = False,
+    baseline: str | None = None,
 ) -> Study:
     published = methods_named(list(published))
     runs, left_out = read_runs(paths, largest)
     groups, repeats = grouped(runs)
-    study = Study(_contests(groups, labels), left_out + repeats)
+    searched = _from_a_search(groups)
+    contests = [
+        replace(each, groups=each.best_first) if searched else each for each in _contests(groups, labels)
+    ]
+    study = Study(_with_baselines(contests, baseline), left_out + repeats)
+    if searched:
+        study.notes.append(
+            "The best of a search's scores is too high. Confirm it on other seeds and episodes."
+        )
+    if edited := _edited_files(groups):
+        study.notes.append(f"These runs had different versions of {first_few(edited)}, and are not pooled.")
+    if any(group.diverged for group in groups):
+        study.notes.append(
+            "A seed that diverged counts as a random agent, or as its group's worst if that is worse."
+        )
     if crowded := [contest.title for contest in study.contests if len(contest.groups) > _MOST_DRAWN]:
         study.notes.append(
             f"Of {first_few(crowded)}, only the best {_MOST_DRAWN} groups are drawn and paired."
@@ -149,17 +177,65 @@ def study_of(
         study.notes.append(
             f"`--evaluation largest` would score {counted(count, 'run')} by a later, larger evaluation."
         )
-    if len({group.task.env for group in groups}) > 1:
-        study.overall = _overall(study.contests, study.notes)
-    study.atari = benchmark_of(study.groups, published, study.notes)
+    # Across envs, each run counts once, with the score that its training gave.
+    main = [
+        each
+        for each in study.contests
+        if any(run.kind == "training" for group in each.groups for run in group.runs)
+    ]
+    if len({contest.task.env for contest in main}) > 1:
+        study.overall = _overall(main, study.notes)
+    study.atari = benchmark_of(
+        [group for each in main for group in each.groups if not group.is_baseline], published, study.notes
+    )
     return study
+
+
+def _from_a_search(groups: list[Group]) -> bool:
+    for folder in {run.folder.path.parent for group in groups for run in group.runs}:
+        with contextlib.suppress(UsageError):
+            if SweepFolder.is_at(folder) and SweepFolder.open(folder).is_a_search:
+                return True
+    return False
+
+
+def _edited_files(groups: list[Group]) -> list[str]:
+    versions = {
+        (key, value) for group in groups for key, value in group.settings.items() if key.startswith(CODE)
+    }
+    return sorted(
+        key.removeprefix(CODE) for key, count in Counter(key for key, _ in versions).items() if count > 1
+    )
+
+
+def _with_baselines(contests: list[Contest], typed: str | None) -> list[Contest]:
+    """By default a contest's best agent that was not trained, and failing that a random one."""
+
+    def chosen(contest: Contest) -> Group | None:
+        if typed is None:
+            return next((each for each in contest.best_first if each.is_baseline), None)
+        whole = [each for each in contest.groups if typed in (each.name, each.method, *each.labels)]
+        named = whole or [
+            each for each in contest.groups if typed in re.split("[ =]", each.name) + each.name.split()
+        ]
+        if len(named) > 1:
+            raise UsageError(
+                f"--baseline {typed} fits {first_few([each.name for each in named])}. Give a whole name."
+            )
+        return named[0] if named else None
+
+    contests = [replace(each, baseline=chosen(each)) for each in contests]
+    if typed not in (None, RANDOM) and not any(each.baseline for each in contests):
+        names = dict.fromkeys(group.name for each in contests for group in each.groups)
+        raise UsageError(f"--baseline {typed} names no group.\nAllowed: {', '.join([*names, RANDOM])}.")
+    return contests
 
 
 def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]:
     by_task: defaultdict[Task, list[Group]] = defaultdict(list)
     for group in groups:
         by_task[group.task].append(group)
-    titles = {task: _title(task, list(by_task)) for task in by_task}
+    titles = {task: _title(task, list(by_task), members) for task, members in by_task.items()}
     metrics = {task: task.metric.removeprefix("info/") for task in by_task}
     names = [
         *(each.method for each in groups),
@@ -189,12 +265,15 @@ def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]
     return contests
 
 
-def _title(task: Task, tasks: list[Task]) -> str:
+def _title(task: Task, tasks: list[Task], groups: list[Group]) -> str:
     def facts(task: Task) -> dict[str, str]:
         return dict(task.conditions) | {"score.metric": task.metric, "score.goal": task.goal}
 
     apart = differing_keys([facts(each) for each in tasks if each.env == task.env])
+    held_out = next((run.eval_env for group in groups for run in group.runs if run.eval_env), "")
+    apart = [key for key in apart if f"{key}=" not in held_out]
     details = [
+        held_out,
         *[f"protocol {task.protocol}"] * bool(task.protocol),
         as_name({key: value for key, value in facts(task).items() if key in apart}),
         *["with foresight"] * task.foresight,
@@ -236,13 +315,11 @@ def _overall(contests: list[Contest], notes: list[str]) -> list[Overall]:
             notes.append(f"{name} plays with foresight, so it has no normalised score.")
             continue
         titles, scores = [contest.title for contest, _ in results], [each for _, each in results]
-        pooled, bounds = np.concatenate(scores), bootstrap_interval95(scores)
+        pooled = np.concatenate(scores)
         iqm, caution = float(interquartile_mean(pooled)), caution_for(min(map(len, scores)))
         if len(set(map(len, scores))) > 1:
             notes.append(f"{name} has more seeds on some envs, which weigh more in its normalised score.")
-        overall.append(
-            Overall(name, titles, len(pooled), iqm, None if bounds is None else bounds.tolist(), caution)
-        )
+        overall.append(Overall(name, titles, len(pooled), iqm, iqm_interval95(scores), caution))
     return overall
 
 
@@ -258,9 +335,11 @@ def _row(contest: Contest, group: Group) -> dict[str, Any]:
         "runs": [str(run.folder.path) for run in group.runs],
         "seeds": [run.seed for run in group.runs],
         "scores": group.scores.tolist(),
-        "evaluations": [{"file": run.evaluation, "episodes": run.episodes} for run in group.runs],
+        "evaluations": [{"file": run.evaluation or None, "episodes": run.episodes} for run in group.runs],
         "iqm": group.iqm,
         "ci95": group.ci95,
+        "diverged": [run.seed for run in group.diverged],
         "random": contest.random_score,
+        "difference": (gap := contest.difference_of(group)) and vars(gap),
         "caution": group.caution,
     }

@@ -9,6 +9,7 @@ from typing import Any
 
 from rlrun.core.wording import counted, first_few, interval, number, span
 from rlrun.reports.grouping import differing_keys
+from rlrun.reports.pairing import Difference
 from rlrun.reports.reading import LeftOut
 from rlrun.reports.study import Contest, Study
 from rlrun.runs.files import short_path
@@ -27,6 +28,10 @@ _CSV_COLUMNS = (
     "scores",
     "note",
     "evaluation",
+    "baseline",
+    "difference",
+    "difference_low",
+    "difference_high",
 )
 
 
@@ -41,22 +46,30 @@ class Table:
 def score_table(study: Study, contest: Contest) -> Table:
     random = "" if contest.random_score is None else f"; a random agent has {number(contest.random_score)}"
     title = f"{contest.label}, {'lower' if contest.sign < 0 else 'higher'} is better{random}"
+    gaps = [contest.difference_of(group) for group in contest.groups]
+    paired = [f"less {name}" for name in {each.baseline for each in gaps if each}]
     rows = [
         [
             group.name + (f" [{', '.join(group.labels)}]" if group.labels else ""),
-            group.settings["score.temp"],
-            f"{group.step:,}",
-            str(len(group.runs)),
+            *(
+                ("-", "-", "-")
+                if group.is_baseline
+                else (group.settings["score.temp"], f"{group.step:,}", str(len(group.runs)))
+            ),
             number(group.iqm),
             interval(group.ci95) or "-",
+            *[_in_words(gap)] * len(paired),
             group.sources,
             _caution(study, group.caution),
         ]
-        for group in contest.groups
+        for group, gap in zip(contest.groups, gaps, strict=True)
     ]
-    return Table(
-        title, ["group", "temp", "steps", "seeds", "IQM", "95% interval", "evaluation", ""], rows, range(1, 6)
-    )
+    header = ["group", "temp", "steps", "seeds", "IQM", "95% interval", *paired, "evaluation", ""]
+    return Table(title, header, rows, range(1, 6 + len(paired)))
+
+
+def _in_words(gap: Difference | None) -> str:
+    return number(gap.mean) + f" ({interval(gap.ci95)})" * bool(gap.ci95) if gap else "-"
 
 
 def _caution(study: Study, caution: str | None) -> str:
@@ -124,7 +137,13 @@ def left_out_table(study: Study) -> Table:
 
 def runs_table(contest: Contest) -> Table:
     rows = [
-        [group.name, run.folder.path.name, str(run.seed), number(run.score), f"eval/{run.evaluation}"]
+        [
+            group.name,
+            run.folder.path.name,
+            str(run.seed),
+            number(run.score),
+            f"eval/{run.evaluation}" if run.evaluation else "diverged",
+        ]
         for group in contest.groups
         for run in group.runs
     ]
@@ -132,7 +151,7 @@ def runs_table(contest: Contest) -> Table:
 
 
 def differences_table(contest: Contest) -> Table:
-    groups = contest.drawn
+    groups = [group for group in contest.drawn if not group.is_baseline]
     keys = differing_keys([group.settings for group in groups])
     rows = [[key, *(group.settings.get(key, "-") for group in groups)] for key in keys]
     return Table("Config differences", ["key", *(group.name for group in groups)], rows)
@@ -167,6 +186,14 @@ def as_csv(study: Study) -> str:
     for row in rows:
         low, high = row.get("ci95") or (None, None)
         row |= {"ci95_low": low, "ci95_high": high, "note": row["caution"]}
+        if gap := row.get("difference"):
+            low, high = gap["ci95"] or (None, None)
+            row |= {
+                "baseline": gap["baseline"],
+                "difference": gap["mean"],
+                "difference_low": low,
+                "difference_high": high,
+            }
     return csv_text([_CSV_COLUMNS, *([row.get(column) for column in _CSV_COLUMNS] for row in rows)])
 
 

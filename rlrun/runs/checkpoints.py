@@ -22,6 +22,10 @@ from rlrun.runs.stored_config import StoredConfig
 logger = logging.getLogger(__name__)
 
 
+class Pruned(UsageError):
+    pass
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     step: int
@@ -38,13 +42,17 @@ class Checkpoint:
 def load_checkpoint(path: Path) -> Checkpoint:
     """Raises `StorageError` if the file is damaged or holds anything but plain data."""
     try:
-        # torch does not verify its own checksums, and would load a flipped bit.
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is not None:
+        # Opened once, since a live run may prune it at any moment.
+        with path.open("rb") as file:
+            # torch does not verify its own checksums, and would load a flipped bit.
+            if zipfile.ZipFile(file).testzip() is not None:
                 raise StorageError(f"{path} is damaged: a checksum is wrong.")
-        import torch
+            import torch
 
-        content = torch.load(path, map_location="cpu", weights_only=True)
+            file.seek(0)
+            content = torch.load(file, map_location="cpu", weights_only=True)
+    except FileNotFoundError as error:
+        raise Pruned(f"{path} is no longer there: the run has gone on, and pruned it.") from error
     except PermissionError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
     except (MemoryError, ImportError, RlrunError):
@@ -55,6 +63,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
     migrate(content)
     if missing := [each.name for each in fields(Checkpoint) if each.name not in content]:
         raise StorageError(f"{path} is damaged: it lacks {', '.join(missing)}.")
+    if any(
+        type(each["step"]) is not int for each in (content, *content["replay"])
+    ):  # they go into file names
+        raise StorageError(f"{path} is damaged: a step is no whole number.")
     content["config"] = StoredConfig.read(content["config"], path, content.get("created"))
     return Checkpoint(**{each.name: content[each.name] for each in fields(Checkpoint)})
 
@@ -78,15 +90,17 @@ class Checkpoints:
         torch.save({"format": FORMAT, **_as_plain_data(vars(checkpoint) | stored)}, buffer)
         write_whole(self.path(checkpoint.step), buffer.getvalue())
 
-    def load_if_good(self, step: int) -> Checkpoint | None:
-        try:
-            return load_checkpoint(self.path(step))
-        except StorageError as error:
-            logger.warning(f"{error} Skipping it.")
-            return None
-
-    def good_newest_first(self) -> Iterator[Checkpoint]:
-        return filter(None, map(self.load_if_good, reversed(self.steps())))
+    def good_ones(self, newest_first: bool) -> Iterator[Checkpoint]:
+        """The folder is listed anew for each, since a live run adds and prunes them meanwhile."""
+        tried: set[int] = set()
+        while steps := set(self.steps()) - tried:
+            tried.add(step := max(steps) if newest_first else min(steps))
+            try:
+                yield load_checkpoint(self.path(step))
+            except Pruned:
+                continue
+            except StorageError as error:
+                logger.warning(f"{error} Skipping it.")
 
     def set_aside_after(self, step: int) -> None:
         """Checkpoints past the one that a run goes on from are damaged, or their replay is.

@@ -37,20 +37,30 @@ class Evaluations:
         except (FileNotFoundError, ValueError):
             return None
 
-    def asked_for_at(self, step: int) -> dict[str, dict[str, Any]]:
+    def asked_for(self) -> dict[str, dict[str, Any]]:
         """Those of `rlrun eval` that can be read, by their files' names and oldest first."""
         found = {}
-        for path in sorted(self._folder.glob(f"[0-9]*_step_{step}.json")):
-            with contextlib.suppress(OSError, ValueError):
-                found[path.name] = json.loads(path.read_bytes())
+        for path in sorted(self._folder.glob("*.json")):
+            with contextlib.suppress(OSError, ValueError, TypeError):
+                if re.fullmatch(r"\d{3,}(_step_\d+)?", path.stem) and "cells" in (
+                    each := json.loads(path.read_bytes())
+                ):
+                    found[path.name] = each
         return found
 
     def best_step(self) -> int | None:
         """The step with the best score among training's own evaluations. A tie goes to the later one."""
-        ranked = []
-        for step in self._training_steps():
-            if score := (self.of_training(step) or {}).get("score"):
-                ranked.append((score["mean"] if score["goal"] == "max" else -score["mean"], step))
+        scored = {
+            step: each
+            for step in self._training_steps()
+            if (each := self.of_training(step) or {}).get("score")
+        }
+        ranked = [
+            (each["score"]["mean"] * (1 if each["score"]["goal"] == "max" else -1), step)
+            for step, each in scored.items()
+            if each.get("eval_env", "")
+            == scored[max(scored)].get("eval_env", "")  # a resume may have changed it
+        ]
         return max(ranked)[1] if ranked else None
 
     def forget_training_after(self, step: int) -> None:

@@ -63,6 +63,17 @@ def put_in_place(partial: Path, path: Path) -> None:
     partial.replace(path)
 
 
+def sync_folders(*folders: Path) -> None:
+    """Until then, a power cut can undo a rename, and leave a later deletion in place."""
+    for folder in folders:
+        with contextlib.suppress(OSError):  # some file systems cannot
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
 def numbered_names(folder: Path, ending: str) -> list[Path]:
     """Names for a new file, from one past the highest number in use. The spares are for a race."""
     numbers = (re.match(r"\d+", path.name) for path in folder.glob("*"))

@@ -1,6 +1,7 @@
 """From what the user names to runs and checkpoints."""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,6 +70,7 @@ def open_checkpoints(path: Path, which: str) -> Iterator[Checkpoint]:
             raise UsageError(
                 f"checkpoint={which} picks among a run folder's checkpoints, and {path} is a file."
             )
+        run_holding(path)  # it refuses a run with links
         yield _load_named(path)
         return
     run = RunFolder.open(path)
@@ -78,13 +80,12 @@ def open_checkpoints(path: Path, which: str) -> Iterator[Checkpoint]:
     if not steps:
         raise UsageError(f"{run} has no checkpoint yet. If it was stopped, `rlrun resume` starts it over.")
     if which in ("last", "all"):
-        order = steps if which == "all" else steps[::-1]
-        good = filter(None, map(checkpoints.load_if_good, order))
+        good = checkpoints.good_ones(newest_first=which == "last")
         if (first := next(good, None)) is None:
             raise StorageError(f"Every checkpoint of {run} is damaged.")
         yield first
         if which == "all":
-            yield from good
+            yield from itertools.takewhile(lambda each: each.step <= steps[-1], good)
         return
     if which == "best" and (best := run.evaluations.best_step()) is None:
         raise UsageError(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.core.errors import UsageError, nearest_match
+from rlrun.core.secrets import word_without_secrets
 from rlrun.core.yaml_files import read_yaml, to_yaml
 from rlrun.runs import environment
 from rlrun.runs.checkpoints import Checkpoints
@@ -29,6 +30,7 @@ from rlrun.runs.files import (
     to_json,
     write_whole,
 )
+from rlrun.runs.links import refuse_links
 from rlrun.runs.locks import locked
 from rlrun.runs.replay_files import ReplayFiles
 from rlrun.runs.stored_config import StoredConfig
@@ -55,10 +57,13 @@ _OWN_NAMES = (
 _OWN_FILES = {
     "checkpoints": r"step_\d+\.(pt|damaged)",
     "replay": r"step_\d+\.npz",
-    "eval": r"(train|\d{3,})(_step_\d+)?(_model)?\.json",
-    "videos": r"(train_step_\d+_\d+|\d{3,}(_step_\d+)?)(_imagined|_simulated|_model)?(\.mp4)?",
+    "eval": r"(train|\d{3,})_step_\d+(_model)?\.json",
+    # A number alone may be the user's, and is never written over.
+    "videos": r"(train_step_\d+_\d+|\d{3,}_step_\d+)(_imagined|_simulated|_model)?(\.mp4)?",
     "tensorboard": r"events\.out\.tfevents\.(0\.training|0\.settings|1\.eval_\w+)",
 }
+EXPORT, JOB_LOG = "policy.onnx", "log.txt"
+_USED_NAMES = frozenset({*_OWN_NAMES, LOCK, EXPORT, JOB_LOG, SWEEP_RECORD, "wandb", "submitit"})
 _MAX_NAME_BYTES = 120
 
 
@@ -112,7 +117,7 @@ class RunFolder:
                 "exact": True,
                 "error": None,
                 "created": datetime.now(UTC).isoformat(),
-                "command": command,
+                "command": [*map(word_without_secrets, command)],
                 "versions": environment.versions(),
                 "hardware": environment.hardware(),
             }
@@ -120,7 +125,13 @@ class RunFolder:
             run._write_config(config)
             yield run
 
+    def refuse_links(self) -> None:
+        refuse_links(self.path, _USED_NAMES.__contains__)
+        for name in _OWN_FILES:
+            refuse_links(self.path / name, re.compile(r"\d|train_|step_|events\.").match)
+
     def has_begun(self) -> bool:
+        self.refuse_links()
         return (self.path / RECORD).exists() and not self._holds_only_a_record()
 
     def _holds_only_a_record(self) -> bool:
@@ -158,10 +169,20 @@ class RunFolder:
 
     def delete(self) -> None:
         """Remove the run, unless it is live. Files in its folder that are not the run's stay."""
-        self.read_record()  # another program's run.json is no run
+        if not {"kind", "status", "created", "command", "versions"} <= self.read_record().keys():
+            raise UsageError(
+                f"{self.path / RECORD} is another program's, so nothing is deleted. Give another run_dir."
+            )
         with self.locked():
             # The record goes last, so that a kill in between leaves a run that can be deleted again.
-            for path in (*self._own_files(), self.path / RECORD, self.path / LOCK):
+            evaluations = (self.path / "eval" / name for name in self.evaluations.asked_for())
+            for path in (
+                *self._own_files(),
+                *evaluations,
+                self.path / EXPORT,
+                self.path / RECORD,
+                self.path / LOCK,
+            ):
                 remove(path)
 
     def check_writable(self) -> None:
@@ -178,6 +199,7 @@ class RunFolder:
             yield
 
     def read_record(self) -> dict[str, Any]:
+        self.refuse_links()
         path = self.path / RECORD
         try:
             record = json.loads(path.read_bytes())
@@ -192,6 +214,7 @@ class RunFolder:
         write_whole(self.path / RECORD, to_json(self.read_record() | changes, indent=2))
 
     def read_config(self) -> StoredConfig:
+        self.refuse_links()
         return StoredConfig.read(read_yaml(self.config_path, by_hand=False), self.path)
 
     def _write_config(self, config: dict[str, Any]) -> None:

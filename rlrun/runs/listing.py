@@ -23,6 +23,7 @@ class Standing:
     error: str | None = None
     kind: str = "train"
     created: str = ""
+    eval_env: str = ""  # the keys of the env that the score is from, where they are not those of training
 
     @property
     def reason(self) -> str:
@@ -42,7 +43,16 @@ def standing_of(path: Path) -> Standing:
     if status == "running":
         status, step = "interrupted" if is_in_use(run.path) is False else status, last_logged_step(run)
     cause = record.get("error") and str(record["error"])
-    return Standing(run.path, status, step, score, cause, str(record.get("kind")), str(record.get("created")))
+    return Standing(
+        run.path,
+        status,
+        step,
+        score,
+        cause,
+        str(record.get("kind")),
+        str(record.get("created")),
+        str(record.get("eval_env") or ""),
+    )
 
 
 def standing_of_job(sweep: SweepFolder, job: Job) -> Standing:
@@ -72,6 +82,7 @@ def runs_under(*paths: Path) -> list[Standing]:
                 found.setdefault(folder.resolve(), standing_of(folder))
                 folders.clear()
             elif SWEEP_RECORD in files:
+                folders[:] = [each for each in folders if not (folder / each).is_symlink()]
                 with contextlib.suppress(UsageError):  # its runs are found all the same
                     sweep = SweepFolder.open(folder)
                     for job in sweep.record.jobs:

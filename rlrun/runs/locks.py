@@ -12,6 +12,7 @@ from typing import BinaryIO
 from rlrun.core.errors import UsageError
 from rlrun.runs.claims import LOCK, check_claim, claiming
 from rlrun.runs.files import short_path, writing
+from rlrun.runs.links import refuse_links
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ _PATIENCE_SECONDS = 0.25  # `is_in_use` holds the lock for an instant
 def claimed(folder: Path) -> Iterator[BinaryIO]:
     """For adding files beside whoever holds the lock. Writes fail once the folder is another one."""
     check_claim(folder)
+    refuse_links(folder, LOCK.__eq__)
     with writing(folder / LOCK):
         # Someone else's lock file may be read-only in a folder that is not.
         read_only = (folder / LOCK).exists() and not os.access(folder / LOCK, os.W_OK)

@@ -37,6 +37,8 @@ class _Log:
         check_claim(path)
         with writing(path):
             path.parent.mkdir(exist_ok=True)
+            if path.exists() and path.stat().st_nlink > 1:  # its other names must keep what they have
+                write_whole(path, path.read_bytes())
             self._file = path.open("ab", buffering=0)
             if not _is_whole_up_to(path, size):
                 logger.warning(

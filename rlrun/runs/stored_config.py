@@ -35,7 +35,7 @@ class StoredConfig:
         if not isinstance(tree, dict):
             raise UsageError(f"{source} holds no config.")
         check_extent(tree, source)
-        return cls(migrated(tree), source, created)
+        return cls(migrated(tree) | {"run_dir": None}, source, created)  # it must not say where to write
 
     @property
     def reading(self) -> dict[str, int]:

@@ -14,6 +14,7 @@ from rlrun.core.errors import UsageError
 from rlrun.core.limits import check_extent
 from rlrun.runs.files import FORMAT, check_format, short_path, to_json, write_whole
 from rlrun.runs.folder import SWEEP_RECORD, RunFolder, make_folder, safe_name
+from rlrun.runs.links import refuse_links
 from rlrun.runs.locks import locked
 from rlrun.runs.stored_config import StoredConfig
 
@@ -55,6 +56,7 @@ class SweepFolder:
 
     @classmethod
     def open(cls, path: Path) -> SweepFolder:
+        RunFolder(path).refuse_links()
         try:
             content = json.loads((path / SWEEP_RECORD).read_bytes())
             check_format(content.get("format"), path / SWEEP_RECORD)
@@ -68,6 +70,7 @@ class SweepFolder:
             raise UsageError(
                 f"{path / SWEEP_RECORD} cannot be read ({error}). Each of its runs still opens alone."
             ) from error
+        refuse_links(path, {job.name for job in record.jobs}.__contains__)
         return cls(path, record)
 
     @classmethod
@@ -77,6 +80,7 @@ class SweepFolder:
         sweep = cls(make_folder(path, name), record)
         RunFolder(sweep.path).check_unused()
         with locked(sweep.path):
+            refuse_links(sweep.path, {job.name for job in record.jobs}.__contains__)
             for folder in (sweep.path, *(sweep.path / job.name for job in record.jobs)):
                 RunFolder(folder).check_unused()
             sweep.save()
@@ -84,6 +88,10 @@ class SweepFolder:
 
     def save(self) -> None:
         write_whole(self.path / SWEEP_RECORD, to_json({"format": FORMAT, **asdict(self.record)}, indent=1))
+
+    @property
+    def is_a_search(self) -> bool:
+        return "hydra/sweeper=optuna" in (word.lstrip("+") for word in self.record.hydra)
 
     def run_of(self, job: Job) -> RunFolder:
         return RunFolder(self.path / job.name)
@@ -94,6 +102,7 @@ class SweepFolder:
     def prepare(self, job: Job) -> RunFolder:
         """The job's run folder, made if it is missing. Running a job is then always a resume."""
         run = self.run_of(job)
+        refuse_links(self.path, job.name.__eq__)  # a search's new trial
         if not run.has_begun():
             assert job.config is not None
             with RunFolder.created(run.path, job.name, job.config, self.record.command, "train"):

@@ -11,6 +11,7 @@ from typing import Any
 
 from rlrun.core.errors import missing_extra
 from rlrun.core.records import Metrics
+from rlrun.core.secrets import secrets_in, without_secrets
 from rlrun.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,8 @@ def _open(run: RunFolder, config: dict[str, Any]) -> Any:
         name=run.path.name,
         group=config["name"],
         tags=config["tags"],
-        config=config,
+        config=without_secrets(config),
         dir=run.path,
-        settings=wandb.Settings(console="off", quiet=True),
+        # Its metadata holds the command line.
+        settings=wandb.Settings(console="off", quiet=True, x_disable_meta=bool(secrets_in(config))),
     )

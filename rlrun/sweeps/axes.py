@@ -69,9 +69,13 @@ def _axis(key: str, text: str, catalog: Catalog) -> Axis | None:
     calls = text.strip().startswith(_SWEEP_FUNCTIONS)
     if key == "env":
         text = ",".join(game for each in text.split(",") for game in SUITES.get(each.strip(), [each]))
-    if key == "run_dir" or (key in _list_keys() and not calls and not text.startswith("[")):
+    if key == "run_dir" or (
+        key.replace("eval.env.", "env.") in _list_keys() and not calls and not text.startswith("[")
+    ):
         return None
     if is_free_form(key) and not calls and text.lstrip().startswith(("(", "[", "{")):
+        return Axis(key, values) if len(values := split_at_commas(text)) > 1 else None
+    if "${" in text and not calls and not text.lstrip().startswith(("'", '"')):
         return Axis(key, values) if len(values := split_at_commas(text)) > 1 else None
     if not calls and not set(text) & set("[{'\"\\"):
         # Kept as typed: Hydra would refuse accents and ~, and turn 1e-3 into 0.001.

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from rlrun.core.errors import RlrunError
 from rlrun.core.machine import CORES_VARIABLE
+from rlrun.core.secrets import message_without_secrets
 from rlrun.core.stopping import STOP_REQUEST
 from rlrun.runs.files import writing
-from rlrun.runs.folder import RunFolder
+from rlrun.runs.folder import JOB_LOG, RunFolder
 from rlrun.sweeps.gpus import VISIBLE
 
-LOG = "log.txt"
 _PR_SET_PDEATHSIG = 1
 _STOPPED = 128  # exit statuses above it stand for a signal that rlrun handled
 
@@ -30,7 +30,7 @@ class JobProcess:
         self._asked_to_stop = False
         self._answer = tempfile.TemporaryFile()  # noqa: SIM115
         prctl = getattr(ctypes.CDLL(None), "prctl", None)
-        with writing(run / LOG), (run / LOG).open("ab") as log:
+        with writing(run / JOB_LOG), (run / JOB_LOG).open("ab") as log:
             self._process = subprocess.Popen(
                 # -P keeps a module in the current folder from shadowing an installed one.
                 [sys.executable, "-P", "-m", "rlrun", "resume", str(run), "--json", *words],
@@ -65,4 +65,5 @@ class JobProcess:
         with contextlib.suppress(RlrunError), self._run.locked():
             record = self._run.read_record()
             if record.get("status") != "finished" and record.get("created") == self._created:
-                self._run.update_record(status="failed", error=error)
+                message = message_without_secrets(error, self._run.read_config().unchecked)
+                self._run.update_record(status="failed", error=message)

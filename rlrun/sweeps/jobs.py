@@ -20,6 +20,7 @@ from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.machine import usable_cores
 from rlrun.core.options import Count
+from rlrun.core.secrets import word_without_secrets
 from rlrun.core.values import read_value
 from rlrun.runs.folder import RECORD, safe_name
 from rlrun.runs.listing import standing_of_job
@@ -35,7 +36,8 @@ from rlrun.training.jobs import config_to_resume
 
 logger = logging.getLogger(__name__)
 
-_TRIALS_AT_ONCE_ON_SLURM = 4
+# The sampler hears a batch's scores together, so its size must not follow the machine.
+_TRIALS_IN_A_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,12 @@ def start(
     count = plugins.config.hydra.sweeper.n_trials if plugins.searches else len(configs)
     if plugins.searches:
         fitted_axes(recipe, configs[0], plugins.samples_a_grid)  # refused before there is a folder
+    most = read_value(Count, count, "hydra.sweeper.n_trials")
+    batch_size = min(typed_jobs or _TRIALS_IN_A_BATCH, most) if plugins.searches else most
     if plugins.on_slurm:
         at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
     else:
-        at_once = jobs_that_fit(configs, read_value(Count, count, "hydra.sweeper.n_trials"), typed_jobs)
+        at_once = jobs_that_fit(configs, batch_size, typed_jobs)
         cores = max(usable_cores() // at_once, 1)
     jobs = _named_jobs(combinations, configs, cores)
     if only_plan:
@@ -77,14 +81,14 @@ def start(
         check_slurm()
 
     record = SweepRecord(
-        command=context.command,
+        command=[*map(word_without_secrets, context.command)],
         words=overrides.typed,
         hydra=hydra_words,
         config_dir=str(config_dir.absolute()) if config_dir else None,
         config_file=str(saved.absolute()) if saved else None,
         at_once=typed_jobs,
         cores_per_job=cores,
-        batch_size=at_once or _TRIALS_AT_ONCE_ON_SLURM,
+        batch_size=batch_size,
         jobs=jobs,
     )
     folder = configs[0].run_dir
@@ -161,7 +165,7 @@ def _checked(recipe: Recipe, combinations: list[list[str]], context: Context) ->
 
 
 def _named_jobs(combinations: list[list[str]], configs: list[Config], cores: int) -> list[Job]:
-    names = [safe_name(",".join(words)) or "run" for words in combinations]
+    names = [safe_name(",".join(map(word_without_secrets, words))) or "run" for words in combinations]
     uses = Counter(name.casefold() for name in names)
     jobs: dict[str, Job] = {}
     for number, (name, words, config) in enumerate(zip(names, combinations, configs, strict=False)):
@@ -234,7 +238,8 @@ def _stored_recipe(sweep: SweepFolder, trust: Trust, this_machine: bool) -> Reci
     def gate(tree: Tree | None) -> None:
         # Only the env can name code that the words themselves do not show.
         named = tree and (
-            is_built_in("env", tree["env"].get(TARGET)) and foreign_code_in({"env": tree["env"]})
+            is_built_in("env", tree["env"].get(TARGET))
+            and foreign_code_in({"env": tree["env"], "eval": tree.get("eval")})
         )
         if request := recipe_request(sweep, named or None):
             trust.require(request)

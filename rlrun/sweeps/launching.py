@@ -42,7 +42,7 @@ class Recipe:
     env_defaults: Tree | None = None
 
     def checked(self, swept: list[str]) -> Config:
-        """With `threads` and `overlap` still open, unless they were typed."""
+        """With `threads` still open, unless it was typed."""
         try:
             overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
             compose_it = functools.partial(
@@ -56,7 +56,7 @@ class Recipe:
                 open_source(ready)
         except UsageError as error:
             raise type(error)(f"In the job {' '.join(swept)}: {error}" if swept else str(error)) from error
-        return replace(ready, threads=config.threads, overlap=config.overlap)
+        return replace(ready, threads=config.threads)
 
 
 def job_config(config: Config, cores: int) -> Tree:

@@ -16,9 +16,11 @@ from pathlib import Path
 
 from rlrun.config.dicts import flattened
 from rlrun.config.schema import Config
+from rlrun.config.settings import as_typed
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import remember
 from rlrun.core.errors import Stopped, TrustError, UsageError
+from rlrun.core.secrets import word_without_secrets
 from rlrun.runs.folder import safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.sweep_folder import Job, SweepFolder
@@ -54,6 +56,8 @@ def probes_of(recipe: Recipe) -> list[Config]:
     configs = [recipe.checked(words) for words in (firsts, *others)]
     if len({(each.env.label, each.score.metric, each.score.goal) for each in configs}) > 1:
         raise UsageError("A search compares scores, so all its trials need the same env and score.metric.")
+    if any(each.eval.env != configs[0].eval.env for each in configs):
+        raise UsageError("A search compares scores, so all its trials need the same eval.env.")
     if not all(config.eval.episodes for config in configs):
         raise UsageError("A search needs each trial's score, and eval.episodes=0 gives none.")
     return configs
@@ -115,7 +119,7 @@ class Search:
         record, values = self._sweep.record, dict(word.split("=", 1) for word in suggestion)
         words = [_as_word(axis, values[axis.key]) for axis in self._axes]
         if number >= len(record.jobs):
-            job = Job(safe_name(f"{number:03},{','.join(words)}"), words, None)
+            job = Job(safe_name(f"{number:03},{','.join(map(word_without_secrets, words))}"), words, None)
             try:
                 job.config = job_config(self._recipe.checked(words), record.cores_per_job)
                 remember(self._sweep.config_of(job), own=self._recipe.gate is None)
@@ -182,7 +186,13 @@ def best_of(sweep: SweepFolder, grid: Grid) -> dict[str, object] | None:
     score, job = (min if config["score"]["goal"] == "min" else max)(scored, key=lambda pair: pair[0])
     sources = {"--config-dir": record.config_dir, "--config": record.config_file}
     flags = [word for flag, path in sources.items() if path for word in (flag, path)]
-    fixed = [word for word in grid.fixed if not word.startswith(("run_dir=", "threads=", "max_minutes="))]
-    words = "rlrun", "train", *flags, *fixed, *job.overrides, f"threads={(job.config or {})['threads']}"
+    fixed = [
+        word
+        for word in grid.fixed
+        if not word.startswith(("run_dir=", "overlap=", "threads=", "max_minutes="))
+    ]
+    ran_with = sweep.config_of(job).unchecked
+    own = [f"{key}={as_typed(ran_with[key])}" for key in ("overlap", "threads")]
+    words = "rlrun", "train", *flags, *fixed, *job.overrides, *own
     run = str(sweep.run_of(job).path)
     return {"run": run, "score": score, "overrides": job.overrides, "command": shlex.join(words)}

@@ -13,7 +13,7 @@ from typing import Any
 
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.stopping import StopSignals
-from rlrun.runs.files import short_path
+from rlrun.runs.files import short_path, writing
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import standing_of
 from rlrun.sweeps.on_a_node import run_on_node
@@ -38,7 +38,7 @@ def submit(
     signals: StopSignals,
     watch: Callable[[], None],
 ) -> None:
-    runs = list(jobs)
+    runs, logs = list(jobs), _folder_for_logs(sweep)
     task = functools.partial(_run_job, list(jobs.items()), cores)
     if plugins.on_slurm and at_once:
         plugins.config.hydra.launcher.array_parallelism = at_once
@@ -47,10 +47,9 @@ def submit(
     running: list[_Submission] = []
     while (waiting or running) and signals.number is None:
         if waiting and len(running) < (at_once or 1):
-            (sweep / "submitit").mkdir(exist_ok=True)
-            folder = Path(
-                tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=sweep / "submitit")
-            )
+            with writing(logs):
+                logs.mkdir(exist_ok=True)
+                folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=logs))
             plugins.config.hydra.launcher.submitit_folder = "${hydra.sweep.dir}/%j"
             running.append(
                 _Submission(plugins.launcher(folder, task), folder, waiting.pop(0), plugins.on_slurm)
@@ -64,6 +63,20 @@ def submit(
     if running:
         remedy = " scancel stops them at a checkpoint." * plugins.on_slurm
         logger.info(f"The jobs that were submitted go on, and `rlrun runs` shows them.{remedy}")
+
+
+def _folder_for_logs(sweep: Path) -> Path:
+    """Its path stands in #SBATCH lines, where a newline, a quote or a % would be obeyed."""
+    plain = next(
+        each
+        for each in (sweep, *sweep.parents)
+        if all(
+            text.isprintable() and not set(text) & set("%'\"\\") for text in (str(each), str(each.resolve()))
+        )
+    )
+    if plain != sweep:
+        logger.info(f"Slurm cannot take the sweep's path, so its own logs go to {plain / 'submitit'}.")
+    return plain / "submitit"
 
 
 def _run_job(jobs: list[tuple[Path, list[str]]], cores: int, config: Any) -> None:

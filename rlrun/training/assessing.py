@@ -16,6 +16,7 @@ from rlrun.core.errors import in_one_line
 from rlrun.core.stopping import StoppableProgress
 from rlrun.core.traits import Traits
 from rlrun.core.wording import number as in_words
+from rlrun.envs.trial import as_the_policy_knows_it
 from rlrun.evaluation.games import evaluation_envs
 from rlrun.evaluation.grid import Evaluation, evaluate
 from rlrun.evaluation.planning import model_for
@@ -42,7 +43,7 @@ class Assessor:
         context: Context,
         log: Callable[[Evaluation], None],
     ) -> None:
-        """`log` hears each new evaluation."""
+        """`config` has `eval.env` applied. `log` hears each new evaluation."""
         self._config, self._run, self._learning, self._code, self._log = config, run, learning, code, log
         self._signals = context.signals
         self._progress = StoppableProgress(context.progress, context.signals)
@@ -50,6 +51,8 @@ class Assessor:
 
     def take_up(self, traits: Traits) -> None:
         """The env's, as the newest checkpoint has them."""
+        if self._config.eval.env:
+            traits = as_the_policy_knows_it(self._config.env.spec.traits, traits)
         self._config = self._config.with_traits(traits)
 
     def on_the_way(self, step: int, making_room: Callable[[], AbstractContextManager[None]]) -> bool:

@@ -13,11 +13,19 @@ from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.composing import Composition, compose, compose_changes
 from rlrun.config.devices import check_device
+from rlrun.config.evaluated import evaluated, own_env_keys, with_eval_env_read
 from rlrun.config.overrides import GROUPS, Overrides, key_of
-from rlrun.config.parts import target_of
+from rlrun.config.parts import agent_name, target_of
 from rlrun.config.roles import is_among
 from rlrun.config.schema import Config
-from rlrun.config.stored import RESUMABLE_KEYS, listed, refused_changes
+from rlrun.config.stored import (
+    RESUMABLE_KEYS,
+    check_spaces,
+    listed,
+    refused_changes,
+    spaces_of,
+    with_typed_switches,
+)
 from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
 from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
@@ -124,7 +132,9 @@ def config_to_resume(run: RunFolder, changes: Changes, trust: Trust) -> Config:
     stored = read_config(tree)
     # A time limit belongs to the command that it was typed on.
     values = {"max_minutes": None, "schedule_steps": stored.schedule_steps} | changes.values
-    wanted = read_config(with_changes(tree, replace(changes, values=values)))
+    wanted = with_eval_env_read(
+        read_config(with_changes(tree, with_typed_switches(tree, replace(changes, values=values))))
+    )
     return _continued(stored, wanted, "These would make the checkpoint meaningless")
 
 
@@ -166,6 +176,13 @@ def ready_to_train(config: Config, this_machine: bool = True) -> Config:
         check_wandb(config.wandb.project)
     if config.network.encoder:
         build_policy(config, "cpu")  # its faults are named before there is a folder
+    scored = evaluated(config)
+    if not config.is_baseline:
+        check_spaces(
+            scored,
+            spaces_of(config.played_env.spec),
+            [f"eval.{key}" for key in own_env_keys(to_tree(config))],
+        )
     check_imagined_video(config)
     if (
         config.plans
@@ -173,7 +190,7 @@ def ready_to_train(config: Config, this_machine: bool = True) -> Config:
         and (config.eval.episodes or config.record.episodes)
     ):
         # An env that cannot be copied is refused now, not after training.
-        with model_for(config.with_traits(find_traits(config.env, config.env_timeout))):
+        with model_for(scored.with_traits(find_traits(scored.env, config.env_timeout))):
             pass
     return config
 
@@ -184,7 +201,11 @@ def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
     traits = _stored_traits(run) if run.checkpoints.steps() else _new_traits(config)
     for sentence in traits.in_words(config.env.label):
         logger.info(sentence)
-    return Training(_fitted(config, traits), run, context).run()
+    config = scored = _fitted(config, traits)
+    if config.eval.env:  # before training's envs are open, since only one copy may be
+        scored = evaluated(config)
+        scored = scored.with_traits(find_traits(scored.env, config.env_timeout))
+    return Training(config, scored, run, context).run()
 
 
 def _new_traits(config: Config) -> Traits:
@@ -214,8 +235,6 @@ def _fitted(config: Config, traits: Traits) -> Config:
 
 
 def _folder_name(config: Config) -> str:
-    learner = (
-        target_of("runner", config.runner) if config.agent.uses_policy else target_of("agent", config.agent)
-    )
+    learner = target_of("runner", config.runner) if config.agent.uses_policy else agent_name(config.agent)
     parts = [config.env.label, learner, target_of("wrapper", config.wrapper)]
     return config.name or "-".join([*(part for part in parts if part != "none"), f"seed{config.seed}"])

@@ -25,6 +25,7 @@ from rlrun.core.errors import (
     UsageError,
 )
 from rlrun.core.records import Episode, Metrics
+from rlrun.core.secrets import message_without_secrets
 from rlrun.core.stopping import StoppableProgress
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
@@ -35,6 +36,7 @@ from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.claims import FolderLost
 from rlrun.runs.curves import plot_curves
 from rlrun.runs.evaluations import scalars_of
+from rlrun.runs.files import sync_folders
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import TrainingLogs, write_hyperparameters
 from rlrun.runs.stored_config import StoredConfig
@@ -78,8 +80,9 @@ def _training_envs(config: Config) -> SimulatorBatch | VectorBatch:
 class Training:
     """Takes a locked run folder from its newest good checkpoint, or from the start, to its end or a stop."""
 
-    def __init__(self, config: Config, run: RunFolder, context: Context) -> None:
-        self._config = config
+    def __init__(self, config: Config, scored: Config, run: RunFolder, context: Context) -> None:
+        """`scored` is `config` as evaluations play it."""
+        self._config, self._scored = config, scored
         self._run = run
         self._context = context
         self._progress, self._signals = context.progress, context.signals
@@ -107,17 +110,25 @@ class Training:
             if isinstance(error, UsageError) and not self._has_begun:
                 raise  # the folder is as it was
             with contextlib.suppress(StorageError):
-                self._run.update_record(status="failed", error=str(error) or type(error).__name__)
+                message = message_without_secrets(str(error) or type(error).__name__, to_tree(config))
+                self._run.update_record(status="failed", error=message)
             raise
         if outcome.status == "finished":
             self._draw()
-        self._run.update_record(status=outcome.status, step=outcome.step, score=outcome.score)
+        self._run.update_record(
+            status=outcome.status,
+            step=outcome.step,
+            score=outcome.score,
+            eval_env=(outcome.evaluation or {}).get("eval_env"),
+        )
         return outcome
 
     def _draw(self) -> None:
         config, outcome, exploration = self._config, self._outcome, self._learning.exploration
         baseline = outcome.evaluation and outcome.evaluation["random_score"]
-        random_score = baseline["mean"] if baseline else None
+        random_score = (
+            baseline["mean"] if baseline and not config.eval.env else None
+        )  # the curve is of training
         outcome.curves = plot_curves(self._run, outcome.step, config.score.metric, random_score)
         if exploration and (position := config.env.spec.position) and (thirds := exploration.thirds()):
             outcome.visits = plot_visits(self._run, position, thirds)
@@ -159,7 +170,7 @@ class Training:
             TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {})
         )
         self._assessor = Assessor(
-            config, self._run, self._learning, self._code, self._context, self._log_evaluation
+            self._scored, self._run, self._learning, self._code, self._context, self._log_evaluation
         )
         try:
             if checkpoint:
@@ -173,7 +184,7 @@ class Training:
             ) from error
 
     def _note_the_code(self, checkpoint: Checkpoint | None) -> None:
-        self._code = code_of(self._config)
+        self._code = code_of(self._config, self._scored)
         if checkpoint and (changes := changes_since(checkpoint.code, self._code)):
             logger.warning(changes)
             if checkpoint.step < self._config.final_step:
@@ -282,6 +293,7 @@ class Training:
         )
         facts = {"step": step, "traits": replace(traits, statistics={}).as_data()}
         run.update_record(**facts, **({} if envs.exact else {"exact": False}))
+        sync_folders(run.replay.folder, run.checkpoints.folder, run.path)
         run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
         run.replay.prune(config.checkpoint_keep)
 

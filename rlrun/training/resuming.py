@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 def checkpoint_to_resume(config: Config, run: RunFolder, trust: Trust) -> Checkpoint | None:
     """The newest good one whose replay is whole. Failing that, the newest good one without its replay."""
-    good = run.checkpoints.good_newest_first()
+    good = run.checkpoints.good_ones(newest_first=True)
     checkpoint = newest = next(good, None)
     if newest is None:
         if run.checkpoints.steps() or (run.path / METRICS).exists():

@@ -7,7 +7,6 @@ from rlrun.core.records import ActionSpec
 from rlrun.core.returns import discounted_history, generalized_advantages
 from rlrun.core.sampling import draw_actions, sample_actions, tempered_distribution, tempered_probabilities
 from rlrun.core.seeding import derive_rng, derive_seed
-from rlrun.core.statistics import mean_interval95, student_t975
 from rlrun.networks.distributions import distribution_of, recorded_distribution
 
 
@@ -106,13 +105,3 @@ def test_temperature_scales_a_gaussians_std(temp):
 def test_seeds_are_stable_and_distinct():
     assert derive_seed(0, "training", 1, 2) == 1660677535
     assert len({derive_seed(seed, "training", env, 0) for seed in range(20) for env in range(20)}) == 400
-
-
-@pytest.mark.parametrize(("degrees", "tabled"), [(1, 12.7062), (2, 4.3027), (15, 2.1314), (1000, 1.9623)])
-def test_student_quantiles_match_the_tables(degrees, tabled):
-    assert student_t975(degrees) == pytest.approx(tabled, abs=1e-4)
-
-
-def test_interval():
-    assert mean_interval95([11, 12, 13]) == pytest.approx((12 - 2.4841, 12 + 2.4841), abs=1e-4)
-    assert mean_interval95([1]) is None

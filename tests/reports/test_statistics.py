@@ -2,33 +2,114 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from rlrun.core.intervals import (
+    iqm_interval95,
+    mean_interval95,
+    paired_difference,
+    share_interval95,
+    wins_clearly,
+)
 from rlrun.core.statistics import (
-    bootstrap_interval95,
     chance_to_exceed,
     interquartile_mean,
-    mean_interval95,
     performance_profile,
     probability_of_improvement,
 )
 
-
-def pooled_iqm(*samples, axis):
-    return stats.trim_mean(np.concatenate(samples, axis), 0.25, axis)
+TRIALS = 1500
 
 
-@pytest.mark.parametrize("sizes", [[2], [3], [5], [10], [33], [3, 3], [5, 8, 4]], ids=str)
-def test_the_iqm_and_its_interval_are_scipys(sizes):
-    rng = np.random.default_rng(sum(sizes))
-    strata = [rng.exponential(size=size) + 3 * place for place, size in enumerate(sizes)]
-    assert interquartile_mean(np.concatenate(strata)) == pytest.approx(pooled_iqm(*strata, axis=0), rel=1e-12)
-    for seed, tolerance in ((0, 1e-12), (1, 0.1)):  # the same draws, and others
-        theirs = stats.bootstrap(strata, pooled_iqm, n_resamples=10_000, method="percentile", rng=seed)
-        low, high = theirs.confidence_interval
-        assert bootstrap_interval95(strata) == pytest.approx([low, high], abs=tolerance * (high - low))
+def coverage(truth, interval_of):
+    rng = np.random.default_rng(0)
+    intervals = np.array([interval_of(rng) for _ in range(TRIALS)])
+    assert (intervals[:, 0] < intervals[:, 1]).all()
+    return ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])).mean()
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10])
+def test_the_interval_over_seeds_covers_normal_scores(seeds):
+    assert 0.92 <= coverage(7, lambda rng: iqm_interval95([rng.normal(7, 2, seeds)])) <= 0.98
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize(
+    "tasks", [((-1, 1), (1, 1)), ((0, 1), (0, 4), (0, 0.2)), [(at, 1) for at in range(-3, 4)]]
+)
+def test_the_interval_over_tasks_covers_normal_scores(seeds, tasks):
+    assert coverage(0, lambda rng: iqm_interval95([rng.normal(*each, seeds) for each in tasks])) >= 0.92
+
+
+@pytest.mark.parametrize("prize", [1, 100])
+def test_the_interval_over_16_episodes_covers_every_success_rate(prize):
+    intervals = np.array([mean_interval95([prize] * wins + [0] * (16 - wins)) for wins in range(17)])
+    assert (intervals[:, 0] < intervals[:, 1]).all()
+    # With no success at all, nothing shows how large the prize is.
+    for rate in np.arange(0.05 if prize == 1 else 0.2, 0.951, 0.01):
+        covers = (intervals[:, 0] <= rate * prize) & (rate * prize <= intervals[:, 1])
+        assert stats.binom.pmf(range(17), 16, rate) @ covers >= 0.92, rate
+
+
+@pytest.mark.parametrize("episodes", [2, 16])
+def test_the_interval_over_episodes_covers_normal_scores(episodes):
+    assert 0.92 <= coverage(-3, lambda rng: mean_interval95(rng.normal(-3, 9, episodes))) <= 0.98
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize("other_seeds", [1, 3])
+def test_a_paired_difference_covers_the_spread_of_seeds_and_of_episodes(seeds, other_seeds):
+    def interval(rng):
+        difficulty = rng.normal(0, 50, 16)
+        first = (
+            difficulty
+            + 2
+            + rng.normal(0, 1, (seeds, 1))
+            + rng.normal(0, 1, 16)
+            + rng.normal(0, 1, (seeds, 16))
+        )
+        second = difficulty + rng.normal(0, other_seeds > 1, (other_seeds, 1))
+        return paired_difference(first, second)[1]
+
+    assert coverage(2, interval) >= 0.92
+
+
+@pytest.mark.parametrize("rates", [(0.95, 0.05), (0.95, 0.9), (0.5, 0.5), (0.05, 0.05), (0.7, 0.2)])
+def test_a_paired_difference_covers_success_rates(rates):
+    def interval(rng):
+        return paired_difference(*((rng.random((1, 16)) < rate) * 1.0 for rate in rates))[1]
+
+    assert coverage(rates[0] - rates[1], interval) >= 0.92
+
+
+def test_the_intervals_are_scipys():
+    values = np.random.default_rng(0).exponential(size=11)
+    students = stats.t.interval(0.95, 10, values.mean(), stats.sem(values))
+    assert mean_interval95(values) == pytest.approx(students)
+    assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
+    assert share_interval95(3 / 16, 16) == pytest.approx(stats.binomtest(3, 16).proportion_ci())
+    # Yuen's test against a constant is Tukey and McLaughlin's.
+    yuens = stats.ttest_ind(values, np.zeros(11), trim=0.25, equal_var=False).confidence_interval()
+    assert iqm_interval95([values]) == pytest.approx(yuens)
+
+
+def test_only_known_limits_cut_an_interval():
+    assert mean_interval95([-20, -10, -1])[1] > 0
+    assert mean_interval95([-20, -10, -1], (-21, 21))[0] == -21
+    assert mean_interval95([1] * 16) == pytest.approx([0.794, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("scores", [[500] * 3, [0, 500, 500, 500, 500], [0.1] * 7, [0, 0]])
+def test_equal_scores_give_no_interval_of_zero_width(scores):
+    for low, high in (mean_interval95(scores), iqm_interval95([np.array(scores, float)])):
+        assert high - low > 0.01
 
 
 def test_one_seed_has_no_interval():
-    assert bootstrap_interval95([np.ones(1)]) is bootstrap_interval95([np.arange(5.0), np.ones(1)]) is None
+    assert iqm_interval95([np.ones(1)]) is iqm_interval95([np.arange(5.0), np.ones(1)]) is None
+
+
+def test_winning_every_episode_is_clear_however_uneven_the_wins():
+    gaps = np.append(np.ones(15), 1000)
+    assert wins_clearly(gaps) and not wins_clearly(gaps[-4:])
 
 
 def test_the_chance_to_exceed_is_mann_and_whitneys():
@@ -38,38 +119,17 @@ def test_the_chance_to_exceed_is_mann_and_whitneys():
     )
 
 
-@pytest.mark.parametrize(
-    ("values", "low", "high"),
-    [
-        ([0, 0, 1, 7], 0, None),  # deaths
-        ([1, 1, 0], 0, 1),  # successes
-        ([-3, -0.5, -9], None, 0),  # costs
-        ([21] * 7 + [-4], None, 21),  # Pong
-        ([-3, 5, 4], None, None),
-        ([410, 400, 395], None, None),
-    ],
-)
-def test_an_interval_stays_inside_what_is_possible(values, low, high):
-    students = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values))
-    wanted = [own if limit is None else limit for own, limit in zip(students, (low, high), strict=True)]
-    assert mean_interval95(values) == pytest.approx(wanted, rel=1e-5)
-
-
 def test_the_aggregates_over_games_are_rliables():
-    """The figures are rliable 1.2.0's for these [runs, games] scores. Its intervals come from other draws."""
+    """The figures are rliable 1.2.0's for these [runs, games] scores."""
     rng = np.random.default_rng(0)
     first, second = (
         list(rng.exponential(size=(5, 6)).round(1).T),
         list(rng.exponential(0.7, (4, 6)).round(1).T),
     )
     assert interquartile_mean(np.concatenate(first)) == pytest.approx(0.8625)
-    assert bootstrap_interval95(first) == pytest.approx([0.544, 1.25], abs=0.02)
 
     def profile(strata):
         return performance_profile(strata, np.array([0.2, 0.5, 1]))
 
     assert 30 * profile(first) == pytest.approx([24, 19, 11])
-    np.testing.assert_allclose(30 * bootstrap_interval95(first, 2000, profile), [[20, 14, 6], [28, 23, 16]])
     assert probability_of_improvement(first + second) == pytest.approx(0.5958333)
-    bounds = bootstrap_interval95(first + second, 2000, probability_of_improvement)
-    assert bounds == pytest.approx([0.433, 0.754], abs=0.03)

@@ -5,12 +5,10 @@ import os
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
 import rlrun
-from rlrun.core.statistics import possible_range
 from rlrun.runs.files import FORMAT
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.sweep_folder import SweepFolder
@@ -44,10 +42,8 @@ def test_a_run_of_each_format_opens_whole(cli, name):
     (stored,) = (json.loads(path.read_text()) for path in run.glob("eval/train_*.json"))
     episodes = (run / "episodes.jsonl").read_bytes()
     cells = cli("eval", run, "--trust", "--json").json["evaluations"][0]["cells"]
-    for cell in stored["cells"]:  # a release's interval could leave the scores' range
-        for key, figure in (("ci95", "return"), ("clipped_ci95", "clipped_return")):
-            limits = possible_range([episode[figure] for episode in cell["episodes"]])
-            cell[key] = cell[key] and np.clip(cell[key], *limits).tolist()
+    for cell in stored["cells"]:  # a release worked these out in another way
+        del cell["ci95"], cell["clipped_ci95"]
     assert [{key: cell[key] for key in stored["cells"][0]} for cell in cells] == stored["cells"]
     if name == "float_image_and_mask":  # it has nothing to record
         assert "cannot be recorded" in cli("record", run, status=2).err

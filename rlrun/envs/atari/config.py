@@ -106,6 +106,7 @@ class AtariConfig(EnvConfig):
             clip_rewards=self.clip_rewards,
             counters=None if self.wrappers else ("lives",),
             protocol=self._protocol_with_changes(),
+            limits={"return": (-21, 21)} if self.game == "pong" else {},
             memory_bytes=2_000_000,
             well_behaved=not self.wrappers,
         )

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlrun.core.errors import EnvError, RlrunError
-from rlrun.core.records import EpisodeStart, Info
+from rlrun.core.records import SCRIPTED, EpisodeStart, Info
 from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
+from rlrun.envs.batch.scripting import ScriptedSeat
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import ENV_BONUS, counters_in
 from rlrun.envs.interface import (
@@ -95,6 +96,12 @@ class GymSlot(Slot):
         self._action_mask = buffers.action_mask[index, 0]
         self._action_mask[:] = True
         self._masked = False
+        self._seat = config.spec.script and ScriptedSeat(
+            config.spec.script(),
+            self.env.action_space,
+            config.spec.reading.revision,
+            self._observation[SCRIPTED],
+        )
 
     def snapshot(self, extra: Any) -> bytes:
         return take_snapshot(self.env, (self._observation, self._action_mask, self._masked, extra))
@@ -119,6 +126,8 @@ class GymSlot(Slot):
             raise
         self._refuse(reset_problem(result))
         observation, self._info = result
+        if self._seat:
+            self._seat.script.reset(seed)
         try:
             self._publish(observation, ended=False)
         except ValueError as error:
@@ -126,6 +135,8 @@ class GymSlot(Slot):
 
     def step(self, actions: list[Any]) -> bool:
         action = self._actions.for_env(actions[0])
+        if self._seat:
+            action = self._seat.exactly(actions[0], action)
         try:
             observation, reward, terminated, truncated, info = self.env.step(action)
             life_lost = info.get("life_lost", False)
@@ -157,6 +168,8 @@ class GymSlot(Slot):
 
     def _publish(self, observation: Any, ended: bool) -> None:
         self._codec.write(observation, self._observation)
+        if self._seat and not ended:
+            self._seat.propose(observation, self._info)
         if self._read_hidden:
             self._hidden[:] = self._read_hidden()
         if (mask := self._info.get(MASK)) is None and not self._masked:

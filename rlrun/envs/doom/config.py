@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -192,6 +193,7 @@ class DoomConfig(EnvConfig):
             spec,
             has_noop=True,
             hidden_size=3,
+            limits={f"info/{name}": (0, math.inf) for name in self.counters},
             position=POSITION,
             counters=None if self.wrappers else self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
@@ -233,6 +235,7 @@ class DoomConfig(EnvConfig):
     def data_files(self) -> list[Path]:
         game = self.load_game()
         return [
+            *super().data_files(),
             self.path,
             *map(Path, filter(None, (game.get_doom_game_path(), game.get_doom_scenario_path()))),
         ]

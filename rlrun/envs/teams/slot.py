@@ -5,8 +5,10 @@ from statistics import fmean
 from typing import Any
 
 from rlrun.core.literals import as_argument
-from rlrun.core.records import Info
+from rlrun.core.records import SCRIPTED, Info
+from rlrun.core.seeding import derive_seed
 from rlrun.envs.batch.buffers import Buffers
+from rlrun.envs.batch.scripting import ScriptedSeat
 from rlrun.envs.batch.slots import NO_LEGAL_ACTION, Slot
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import counters_in
@@ -29,6 +31,13 @@ class TeamSlot(Slot):
         self._present, self._joined = buffers.present[index], buffers.joined[index]
         self._acting: list[Any] = []
         self._infos: dict[Any, Any] = {}  # the latest of each agent, also after it has left
+        self._seats = {
+            name: ScriptedSeat(
+                script(), self.env.action_space(name), config.revision, self._observation[SCRIPTED][number]
+            )
+            for name, number in self._numbers.items()
+            if (script := config.spec.script)
+        }
 
     def reset(self, seed: int | None, max_noops: int | None) -> None:
         result = self.env.reset(
@@ -41,6 +50,8 @@ class TeamSlot(Slot):
         (observations, infos), self._sums = result, dict.fromkeys(self._sums, 0)
         self._joined[:] = False
         self._acting, self._infos = [], {}
+        for number, seat in enumerate(self._seats.values()):
+            seat.script.reset(None if seed is None else derive_seed(seed, number))
         if not self.env.agents:
             raise self._unusable(ValueError("It has no agents after a reset."))
         self._publish(observations, infos, list(self.env.agents))
@@ -118,6 +129,8 @@ class TeamSlot(Slot):
                     self._publish_mask(numbers[name], mask)
         except ValueError as error:
             raise self._unusable(error) from error
+        for name in acting if self._seats else ():
+            self._seats[name].propose(observations[name], infos.get(name, {}))
         for key, array in arrays.items():
             self._observation[key][:] = array
 
