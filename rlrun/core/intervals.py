@@ -61,12 +61,11 @@ def iqm_interval95(strata: Sequence[Array], limits: Limits = UNLIMITED) -> list[
     cut, ordered = len(pooled) // 4, np.sort(pooled)
     kept = len(pooled) - 2 * cut
     parts = [len(each) * each.clip(ordered[cut], ordered[-1 - cut]).var(ddof=1) for each in strata]
-    if not any(parts):
-        parts = [len(each) * each.var(ddof=1) for each in strata]
-    degrees = _welchs_degrees(parts, [len(each) - 1 for each in strata]) * kept / len(pooled)
-    bounds = _students(
-        middle, sum(parts) / (kept * (kept - 1)) * (len(pooled) - 1) / len(pooled), max(degrees, 1)
-    )
+    winsorized = sum(parts) / (kept * (kept - 1)) * (len(pooled) - 1) / len(pooled)
+    # Clipping can leave a task with few seeds no spread at all, so the mean's own variance is the floor.
+    plain = [len(each) * each.var(ddof=1) / len(pooled) ** 2 for each in strata]
+    degrees = _welchs_degrees(parts if any(parts) else plain, [len(each) - 1 for each in strata])
+    bounds = _students(middle, max(winsorized, sum(plain)), max(degrees * kept / len(pooled), 1))
     return _finished(bounds, pooled, middle, limits)
 
 
@@ -82,16 +81,14 @@ def paired_difference(first: Array, second: Array) -> tuple[float, list[float] |
     are_successes = is_binary(first) and is_binary(second)
     padded = np.append(gaps, [-1, 1] * are_successes)
     samples = [padded, *(each.mean(1) for each in (first, second) if len(each) > 1)]
-    parts = [each.var(ddof=1) / len(each) for each in samples]
-    bounds = _students(padded.mean(), sum(parts), _welchs_degrees(parts, [len(each) - 1 for each in samples]))
+    # Banerjee's margin. Welch's is too narrow where two seeds happen to lie close.
+    margin = math.hypot(*(_students(0, each.var(ddof=1) / len(each), len(each) - 1)[1] for each in samples))
+    difference, bounds = float(gaps.mean()), padded.mean() + np.array([-margin, margin])
     if are_successes:
-        return float(gaps.mean()), [
-            max(min(bounds[0], gaps.mean()), -1.0),
-            min(max(bounds[1], gaps.mean()), 1.0),
-        ]
-    return float(gaps.mean()), _finished(bounds, gaps, gaps.mean(), UNLIMITED) if gaps.any() or any(
-        parts
-    ) else None
+        return difference, [max(min(bounds[0], difference), -1.0), min(max(bounds[1], difference), 1.0)]
+    if not (gaps.any() or margin):
+        return difference, None
+    return difference, _finished(bounds, gaps, difference, UNLIMITED)
 
 
 def wins_clearly(gaps: Array) -> bool:

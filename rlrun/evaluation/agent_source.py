@@ -202,7 +202,8 @@ def _source_without_run(config: Config, typed_keys: Container[str]) -> AgentSour
         raise UsageError(
             f"agent={target_of('agent', config.agent)} needs a trained run, and env=... "
             "without a RUN uses none.\n"
-            "Name a run folder, or use agent=random, agent=planner, agent=mcts or agent=my_file.py:my_function."
+            "Name a run folder, or use agent=random, agent=planner, agent=mcts "
+            "or agent=my_file.py:my_function."
         )
     return AgentSource(completed(config))
 

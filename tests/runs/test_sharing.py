@@ -183,9 +183,8 @@ def test_the_folder_is_synced_before_a_checkpoint_is_pruned(cli, monkeypatch):
     seen = []
 
     def fsync(descriptor):
-        if os.path.samestat(
-            os.fstat(descriptor), os.stat("run/checkpoints" if Path("run/checkpoints").exists() else ".")
-        ):
+        folder = Path("run/checkpoints")
+        if folder.exists() and os.path.samestat(os.fstat(descriptor), folder.stat()):
             seen.append(len(list(Path("run/checkpoints").iterdir())))
 
     monkeypatch.setattr(os, "fsync", fsync)
