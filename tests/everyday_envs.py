@@ -95,6 +95,61 @@ class Blackboard(Quiz):
     bit = property(lambda self: _BOARD["bit"], lambda self, bit: _BOARD.update(bit=bit))
 
 
+class Ledger(Quiz):
+    """Its class keeps the answers, and they are paid for at the end."""
+
+    answers = []  # noqa: RUF012
+
+    def reset(self, *, seed=None, options=None):
+        self.answers.clear()
+        return super().reset(seed=seed)
+
+    def prize(self, action):
+        self.answers.append(super().prize(action))
+        return sum(self.answers) * (self.asked == 9)
+
+
+WINS = 0
+_DICE = np.random.default_rng(42)
+
+
+class HallOfFame(Quiz):
+    """Its module counts the perfect episodes, which a short trial does not bring."""
+
+    def prize(self, action):
+        global WINS
+        WINS += self.right == 9
+        return (1 + WINS // 5) * super().prize(action)
+
+
+class SharedDice(Quiz):
+    def coin(self):
+        return int(_DICE.integers(2))
+
+
+class Loot(Quiz):
+    """Draws from an unseeded generator, but only after a run of right answers."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng()
+
+    def prize(self, action):
+        return super().prize(action) + (self.rng.random() if self.right == 8 else 0)
+
+
+class Cached(Quiz):
+    """Well behaved, though its class counts its copies and keeps what they have loaded."""
+
+    copies, loaded = 0, {}
+
+    def __init__(self):
+        Cached.copies += 1
+
+    def reset(self, *, seed=None, options=None):
+        self.loaded.setdefault(seed, 1)
+        return super().reset(seed=seed)
+
+
 class Letterbox(Quiz):
     """All copies on the machine write their bit in one file."""
 
@@ -192,6 +247,35 @@ def normalized():
     return wrappers.TransformReward(wrappers.NormalizeReward(env), lambda paid: np.clip(paid, -10, 10))
 
 
+class HomeMade(gymnasium.ObservationWrapper):
+    """Keeps the moments of the observations itself."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.mean, self.var, self.count = 0.0, 1.0, 1e-4
+
+    def observation(self, seen):
+        self.count += 1
+        gap = seen - self.mean
+        self.mean = self.mean + gap / self.count
+        self.var = self.var + (gap * (seen - self.mean) - self.var) / self.count
+        return np.float32((seen - self.mean) / np.sqrt(self.var + 1e-8))
+
+
+class HomeMadeRewards(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.ret_rms = wrappers.utils.RunningMeanStd(shape=())
+
+    def reward(self, reward):
+        self.ret_rms.update(np.array([reward]))
+        return reward / np.sqrt(self.ret_rms.var + 1e-8)
+
+
+def home_made():
+    return HomeMadeRewards(HomeMade(Thermostat()))
+
+
 class Wanderer(Quiz):
     """Moves into the folder `sim`, and reads its prize from there."""
 
@@ -256,6 +340,17 @@ class RangeFinder(Quiz):
         return np.roll(np.float32([2 + self.bit, self.far]), self.coin())
 
 
+class SlowSensor(Units):
+    """Reads nothing for the first 40 steps of its episode."""
+
+    def question(self):
+        return super().question() * (self.asked >= 40)
+
+    def step(self, action):
+        seen, reward, *_ = super().step(action)
+        return seen, reward, self.asked == 50, False, {}
+
+
 class Picture(Quiz):
     """The bit adds `step` to the cells `at`."""
 
@@ -300,6 +395,15 @@ class Target(gymnasium.Env):
 class Negated(gymnasium.RewardWrapper):
     def reward(self, reward):
         return -reward
+
+
+class Shrunk(gymnasium.ObservationWrapper):
+    def __init__(self, env, power=1):
+        super().__init__(env)
+        self.power = power
+
+    def observation(self, seen):
+        return {key: 3 + each**self.power / 20 for key, each in seen.items()}
 
 
 class NegatedInStep(gymnasium.Wrapper):

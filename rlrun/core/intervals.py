@@ -39,14 +39,15 @@ def mean_interval95(values: Sequence[float], limits: Limits = UNLIMITED) -> list
 def iqm_bounds(values: Array) -> Array:
     """[2, ...]: Tukey and McLaughlin's interval for the interquartile mean along the last axis.
 
-    Under 4 values it is Student's. It has no width where all the values are equal.
+    Its variance is at least the mean's. Under 4 values it is Student's.
+    It has no width where all the values are equal.
     """
     count, ordered = values.shape[-1], np.sort(values, -1)
     cut, kept = count // 4, count - 2 * (count // 4)
     variance = ordered.clip(ordered[..., [cut]], ordered[..., [-1 - cut]]).var(-1)
-    # Where the middle values are all equal, the outer ones still show that a seed can differ.
-    variance = np.where(variance > 0, variance, values.var(-1))
-    return _students(interquartile_mean(values), variance * count / (kept * (kept - 1)), kept - 1)
+    # Where the middle values lie close, the outer ones still show that a seed can differ.
+    variance = np.maximum(variance * count / (kept * (kept - 1)), values.var(-1, ddof=1) / count)
+    return _students(interquartile_mean(values), variance, kept - 1)
 
 
 def iqm_interval95(strata: Sequence[Array], limits: Limits = UNLIMITED) -> list[float] | None:
@@ -78,14 +79,15 @@ def paired_difference(first: Array, second: Array) -> tuple[float, list[float] |
     if len(gaps) < 2:
         return float(gaps.mean()), None
     # With successes, one added win and one added loss keep the coverage when few pairs differ.
-    are_successes = is_binary(first) and is_binary(second)
-    padded = np.append(gaps, [-1, 1] * are_successes)
+    distinct = np.union1d(first, second)
+    prize = 1.0 if is_binary(distinct) else float(np.ptp(distinct)) * (len(distinct) == 2)
+    padded = np.append(gaps, [-prize, prize] * bool(prize))
     samples = [padded, *(each.mean(1) for each in (first, second) if len(each) > 1)]
     # Banerjee's margin. Welch's is too narrow where two seeds happen to lie close.
     margin = math.hypot(*(_students(0, each.var(ddof=1) / len(each), len(each) - 1)[1] for each in samples))
     difference, bounds = float(gaps.mean()), padded.mean() + np.array([-margin, margin])
-    if are_successes:
-        return difference, [max(min(bounds[0], difference), -1.0), min(max(bounds[1], difference), 1.0)]
+    if prize:
+        return difference, [max(min(bounds[0], difference), -prize), min(max(bounds[1], difference), prize)]
     if not (gaps.any() or margin):
         return difference, None
     return difference, _finished(bounds, gaps, difference, UNLIMITED)
@@ -122,7 +124,9 @@ def _finished(bounds: Array, values: Array, middle: float, limits: Limits) -> li
         own = distinct[0] + np.ptp(distinct) * share_interval95((values == distinct[1]).mean(), len(values))
         bounds = np.array([min(bounds[0], own[0]), max(bounds[1], own[1])])
     elif math.isclose(bounds[0], bounds[1], rel_tol=1e-12):
-        # This share of further values may differ, and each is taken to do so by the score's size.
-        margin = share_interval95(0, len(values))[1] * (abs(middle) or 1)
-        bounds = np.array([middle - margin, middle + margin])
+        # This share of further values may differ: as far as the limits, or else by the score's size.
+        reach = np.where(
+            np.isfinite(limits), np.subtract(limits, middle), np.array([-1, 1]) * (abs(middle) or 1)
+        )
+        bounds = middle + share_interval95(0, len(values))[1] * reach
     return bounds.clip(*limits).tolist()

@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 # Of the rules by which envs are read and played. Runs of formats 1 to 3 keep revision 1.
 REVISION = 2
+HUGE = 1e9  # of an observation
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Brings a Box into float32's comfortable range: (x − origin) × factor, with |x| capped at `limit` first.
+    """Brings a Box into float32's comfortable range: (x − origin) × factor.
 
-    Each list has an entry for each component of a vector, or one for a whole image.
+    A `HUGE` x is capped at `limit` first. Each list has an entry for each component of a vector,
+    or one for a whole image.
     """
 
     origin: list[float]
@@ -40,7 +42,7 @@ class Traits:
     remembers: bool = False  # an episode depends on the earlier episodes of its copy
     seed_once: bool = False  # a seed rewinds it, so only a copy's first reset gets one
     global_generators: list[str] = field(default_factory=list)  # "random" and "torch", if it uses them
-    own_generators: bool = False  # it holds generators that its reset() does not seed
+    own_generators: bool = False  # its spaces' or its module's generators need a seed for each episode too
     unsteady: list[str] = field(default_factory=list)  # attributes that never repeat, such as clock times
     scales: dict[str, Scale] = field(default_factory=dict)
     # The mean and variance of each of its own normalisers, as training left them. Empty during training.

@@ -1,18 +1,17 @@
 """Looks inside an env and its wrappers: for state that survives a reset, and for random generators."""
 
+import pickle
 import random
-import sys
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from types import MethodType
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from rlrun.core.user_code import own_file
+from rlrun.envs.sharing import is_users, shared_values
 
 GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 # Their counters and buffers, such as RecordEpisodeStatistics', bear on no episode.
@@ -42,10 +41,18 @@ def attributes_of(env: Any) -> dict[str, Any]:
     return dict(islice(values, _MOST_VALUES))
 
 
-def attribute_digests(env: Any) -> dict[str, int]:
+def shared_attributes_of(env: Any) -> dict[str, Any]:
+    """The same for what its copies in a process share. A cache may grow, so a dict's length is left out."""
+    layers = layers_of(env)
+    walk = _Walk(set(), set(map(id, layers)), sizes_dicts=False)
+    values = (each for item in shared_values(layers).items() for each in walk.values(*item, depth=1))
+    return dict(islice(values, _MOST_VALUES))
+
+
+def digests_of(attributes: dict[str, Any]) -> dict[str, int]:
     """A checksum of each number, text and array."""
     digests = {}
-    for path, value in attributes_of(env).items():
+    for path, value in attributes.items():
         if isinstance(value, np.ndarray) and value.size <= _LARGEST_ARRAY and value.dtype.kind in "biuf":
             digests[path] = zlib.crc32(value.tobytes())
         elif isinstance(value, int | float | str | np.generic | None):
@@ -53,9 +60,27 @@ def attribute_digests(env: Any) -> dict[str, int]:
     return digests
 
 
+def generator_digests(attributes: dict[str, Any]) -> dict[str, int]:
+    return {
+        path: zlib.crc32(pickle.dumps(each))
+        for path, each in attributes.items()
+        if isinstance(each, GENERATORS) and not isinstance(each, random.SystemRandom)
+    }
+
+
+def held_generators(env: Any) -> list[Any]:
+    """Those that the env made for itself, beside Gymnasium's."""
+    return [
+        each
+        for path, each in attributes_of(env).items()
+        if isinstance(each, GENERATORS) and not path.endswith("._np_random")
+    ]
+
+
 def generators_of(env: Any) -> list[Any]:
-    """Those that the layers hold, with Gymnasium's `np_random` and the spaces' own."""
+    """All that it can reach: also Gymnasium's `np_random`, the spaces' own and those of its module."""
     found = [each for each in attributes_of(env).values() if isinstance(each, (*GENERATORS, gymnasium.Space))]
+    found += [each for each in shared_attributes_of(env).values() if isinstance(each, GENERATORS)]
     if isinstance(bare := layers_of(env)[-1], gymnasium.Env):
         found += [bare.np_random, bare.action_space, bare.observation_space]
     for each in found:  # it grows
@@ -72,32 +97,19 @@ def reseed(generator: Any, seed: int) -> None:
         generator.seed(seed)
 
 
-def imports_random(env: Any) -> bool:
-    """Whether a module that defines one of the layers has imported Python's `random`, or a function of it."""
-    modules = (_module_of(kind) for layer in layers_of(env) for kind in type(layer).__mro__)
-    return any(
-        each is random or (isinstance(each, MethodType) and isinstance(each.__self__, random.Random))
-        for module in modules
-        for each in module.values()
-    )
-
-
-def _module_of(kind: type) -> dict[str, Any]:
-    return getattr(sys.modules.get(kind.__module__), "__dict__", {})
-
-
 def _package_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
 class _Walk:
-    def __init__(self, packages: set[str], seen: set[int]) -> None:
-        self._packages, self._seen = packages, seen
+    def __init__(self, packages: set[str], seen: set[int], sizes_dicts: bool = True) -> None:
+        self._packages, self._seen, self._sizes_dicts = packages, seen, sizes_dicts
 
     def values(self, path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
         items: Any
         if isinstance(value, dict | list | tuple | deque | set):
-            yield f"{path}.length", len(value)
+            if self._sizes_dicts or not isinstance(value, dict):
+                yield f"{path}.length", len(value)
             items = (
                 value.items()
                 if isinstance(value, dict)
@@ -118,4 +130,4 @@ class _Walk:
     def _is_part_of_the_env(self, value: Any) -> bool:
         if isinstance(value, (*GENERATORS, gymnasium.Space)) or not hasattr(value, "__dict__"):
             return False
-        return _package_of(value) in self._packages or bool(own_file(_module_of(type(value)).get("__file__")))
+        return _package_of(value) in self._packages or is_users(type(value))

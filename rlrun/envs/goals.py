@@ -1,5 +1,6 @@
 """Goal envs, in Gymnasium-Robotics' sense: they can say what any step would have paid for any goal."""
 
+import copy
 import math
 import weakref
 from collections.abc import Iterator
@@ -31,6 +32,32 @@ def has_goals(env: gymnasium.Env[Any, Any], parts: dict[str, ArraySpec]) -> bool
     )
 
 
+def _goal_units(label: str, wrappers: list[Any]) -> tuple[Array, Array] | None:
+    """The [D] offset and factor that undo what observation wrappers do to goals. None if they do nothing."""
+    try:
+        (space := copy.deepcopy(wrappers[0].env.observation_space)).seed(0)
+        own = shown = [space.sample() for _ in range(8)]
+        for wrapper in wrappers:
+            shown = [wrapper.observation(each) for each in copy.deepcopy(shown)]
+        x, y = (
+            np.array([np.ravel(each[key]) for each in side for key in (ACHIEVED, DESIRED)], float)
+            for side in (shown, own)
+        )
+    except Exception:  # there are none, or they need a live episode
+        return None
+    if x.shape == y.shape:
+        if np.allclose(x, y):
+            return None
+        factor = ((x - x.mean(0)) * y).mean(0) / np.where(x.var(0) > 0, x.var(0), 1)
+        offset = y.mean(0) - factor * x.mean(0)
+        if np.allclose(offset + factor * x, y, atol=1e-4 * np.ptp(y)):
+            return offset, factor
+    raise UsageError(
+        f"A wrapper of {label} changes the goals in a way that cannot be undone, so compute_reward() would "
+        "misjudge them.\nGive the wrapper a compute_reward() of its own, or learn with runner.hindsight=0."
+    )
+
+
 class GoalRewards:
     """Asks an env that is never played, and closes it. Goals are [R, D] float32, and each info is empty.
 
@@ -43,8 +70,11 @@ class GoalRewards:
         self.close = weakref.finalize(self, self._env.close)
         assert isinstance(self._env.observation_space, spaces.Dict)
         self._space: Any = self._env.observation_space[DESIRED]
-        outer = takewhile(lambda layer: "compute_reward" not in dir(layer), layers_of(env))
-        self._reward_wrappers = [each for each in outer if isinstance(each, gymnasium.RewardWrapper)][::-1]
+        outer = [*takewhile(lambda layer: "compute_reward" not in dir(layer), layers_of(env))][::-1]
+        self._reward_wrappers = [each for each in outer if isinstance(each, gymnasium.RewardWrapper)]
+        self._units = _goal_units(
+            label, [each for each in outer if isinstance(each, gymnasium.ObservationWrapper)]
+        )
         # Sums of 1, x, y, x² and xy over the real steps: x is the computed reward, and y the paid one.
         self._sums = np.zeros(5)
         self._is_all_explained = True
@@ -110,6 +140,8 @@ class GoalRewards:
             return np.asarray(reward, np.float32).reshape(len(infos))
 
     def _shaped(self, goals: Array) -> Array:
+        if self._units:
+            goals = self._units[0] + self._units[1] * goals
         return goals.reshape(len(goals), *self._space.shape).astype(self._space.dtype)
 
     @contextmanager

@@ -27,7 +27,7 @@ from rlrun.envs.images import (
 from rlrun.envs.interface import Misfit, check_not_old_gym
 from rlrun.envs.nested import KeyPath, key_of, leaves, part_at
 from rlrun.envs.positions import known_position
-from rlrun.envs.scales import image_scale, vector_scale
+from rlrun.envs.scales import capped, image_scale, vector_scale
 
 _USUAL = Reading()
 
@@ -46,7 +46,7 @@ class Recipe(NamedTuple):
     source: Array  # shaped like the result: where in the flattened value each number comes from
     equals: Array | None = None  # the result is whether the number equals this
     offset_and_factor: tuple[Array, Array] | None = None  # applied to the value first
-    limit: Array | None = None  # of the value's size, before that
+    limit: Array | None = None  # of a huge value's size, before that
 
     @property
     def is_scaled(self) -> bool:
@@ -86,9 +86,7 @@ class _ScaledVector(_Vector):
 
     def write(self, value: Array, target: Array) -> bool:
         if fits := value.size == target.size:
-            # Infinity must stay what it is, to be refused.
-            capped = np.where(np.isinf(value := value.ravel()), value, value.clip(-self._limit, self._limit))
-            target[:] = (capped - self._origin) * self._factor
+            target[:] = (capped(value.ravel(), self._limit) - self._origin) * self._factor
         return fits
 
     def recipe(self) -> Recipe:

@@ -25,6 +25,7 @@ from rlrun.envs.config import EnvConfig
 logger = logging.getLogger(__name__)
 
 _SHORT, _STEPS, _MOST_EPISODES = 32, 64, 16  # steps of a short episode, and of all together
+_MEDIUM = 200  # some readings, and some rewards, come only after a while
 _LONG, _LONG_SECONDS = 2000, 0.5  # some state changes only when an episode ends
 
 
@@ -70,6 +71,7 @@ class _Trial:
         self._config, self._timeout = config, timeout
         self._traits = Traits(tried=True, global_generators=list(SLOW_GENERATORS))
         self._drawn_from: set[str] = set()
+        self._shares_state = self._shares_a_generator = False
 
     def run(self) -> Traits:
         with contextlib.ExitStack() as stack:
@@ -94,10 +96,12 @@ class _Trial:
         try:
             envs = stack.enter_context(self._batch(2))
             self._play_the_reference(envs)
+            if not self._traits.own_generators:  # seeding those would look like a change
+                self._look_for_shared_state(envs)
             envs.renew([0])
             twin, _ = self._play(envs, self._reference, self._others())
             self._can_share_a_process = True
-            if self._repeats(twin):
+            if self._repeats(twin) and not self._shares_state:
                 return envs
         except Stopped:
             raise
@@ -109,9 +113,22 @@ class _Trial:
         stack.close()
         return None
 
+    def _look_for_shared_state(self, envs: SimulatorBatch) -> None:
+        """What the first episodes loaded may be shared. What later ones change may not."""
+        before = envs.ask("shared_state", 0)
+        self._play(envs, self._others()[:2])
+        values, generators = (
+            any(earlier.get(name, digest) != digest for name, digest in later.items())
+            for earlier, later in zip(before, envs.ask("shared_state", 0), strict=True)
+        )
+        counts = envs.ask("keeps_a_shared_count", 0)
+        self._shares_state = values or generators or counts
+        self._shares_a_generator = generators
+        self._found(remembers=counts)
+
     def _after_a_difference(self, stack: contextlib.ExitStack) -> SimulatorBatch | None:
         """Either the copies disturb one another, or no episode repeats. None if none does."""
-        self._found(copies="one_per_process")
+        self._found(copies="one_per_process", own_generators=self._shares_a_generator)
         repeats = self._repeats_alone()
         if not repeats:
             self._found(own_generators=True, copies="any")
@@ -152,7 +169,8 @@ class _Trial:
         (used,) = self._play(
             envs, [_Episode(_start("long"), _LONG), given, first, first], seconds=_LONG_SECONDS
         )
-        self._found(remembers=any(self._differ(first, again) for again in used[2:]))
+        if any(self._differ(first, again) for again in used[2:]):
+            self._found(remembers=True)
         if self._config.seeds:
             return
 
@@ -170,6 +188,8 @@ class _Trial:
         self._reference: list[_Episode] = []
         while sum(each.length for each in self._reference) < _STEPS and len(self._reference) < _MOST_EPISODES:
             self._reference += self._play(envs, [_Episode(_start(len(self._reference)), _SHORT)])[0]
+        if all(each.length == _SHORT for each in self._reference):
+            self._reference += self._play(envs, [_Episode(_start("medium"), _MEDIUM)])[0]
         scales = envs.ask("scales", 0)
         # A physics engine works in metres and seconds, and leaves rounding noise in what is at rest.
         self._found(scales={} if self._config.spec.physics else scales)

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlrun.core.errors import UsageError
+from rlrun.core.traits import HUGE
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import MASK
 from rlrun.envs.nested import key_of, leaves
@@ -99,7 +100,8 @@ def _input_type(recipe: Recipe) -> np.dtype[Any]:
 def _read(value: Tensor, recipe: Recipe) -> Tensor:
     numbers = (value.double() if recipe.is_scaled else value.float()).reshape(value.shape[0], -1)
     if recipe.limit is not None:
-        numbers = numbers.minimum(torch.tensor(recipe.limit)).maximum(torch.tensor(-recipe.limit))
+        capped = numbers.minimum(torch.tensor(recipe.limit)).maximum(torch.tensor(-recipe.limit))
+        numbers = torch.where(numbers.abs() < HUGE, numbers, capped)
     if recipe.offset_and_factor:
         offset, factor = (torch.tensor(each).flatten() for each in recipe.offset_and_factor)
         numbers = ((numbers - offset) * factor).float()

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import json
 import logging
 import warnings
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from rlrun.core.traits import Reading
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import MASK, mask_in
 from rlrun.envs.nested import key_of, leaves, part_at
+from rlrun.envs.normalizing import Statistics
 from rlrun.envs.spaces import ObservationCodec, codec_for
 from rlrun.envs.teams.observations import without_mask
 from rlrun.evaluation.agent_source import AgentSource
@@ -29,6 +31,9 @@ from rlrun.export.greedy_policy import AGENT, MEMORY, NEXT_MEMORY, GreedyPolicy
 from rlrun.runs.files import write_whole
 from rlrun.runs.folder import EXPORT
 
+logger = logging.getLogger(__name__)
+
+_STATISTICS = "observation_statistics"
 _CHECKED_STEPS = 64
 _NEAR_TIES = 1 / 32  # rounding may turn this share of the checked decisions the other way
 
@@ -55,7 +60,7 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
         moments = _play(agent, env, name)
     assert agent.policy is not None
     module = GreedyPolicy(agent.policy, codec, action_space, any(each.mask is not None for each in moments))
-    model = _as_onnx(module)
+    model = _as_onnx(module, statistics := config.env.spec.traits.statistics)
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     wrong = _disagreements(session, module, codec, action_space, moments)
     if wrong > len(moments) * _NEAR_TIES:
@@ -65,6 +70,11 @@ def export(source: AgentSource, out: Path | None) -> dict[str, Any]:
             * bool(config.network.encoder)
         )
     write_whole(out, model)
+    if statistics:
+        logger.warning(
+            f"{config.env.label} normalises its observations, so the model's inputs must be normalised too. "
+            f"The mean and variance are in its metadata, as {_STATISTICS}."
+        )
     inputs, outputs = (
         {each.name: {"shape": each.shape, "type": each.type[len("tensor(") : -1]} for each in ends}
         for ends in (session.get_inputs(), session.get_outputs())
@@ -102,7 +112,7 @@ def _play(agent: LoadedAgent, env: Any, name: Any) -> list[_Moment]:
     return moments
 
 
-def _as_onnx(module: GreedyPolicy) -> bytes:
+def _as_onnx(module: GreedyPolicy, statistics: Statistics) -> bytes:
     examples = tuple(
         torch.from_numpy(np.zeros((2, *shape), dtype)) for shape, dtype in module.inputs.values()
     )
@@ -133,6 +143,8 @@ def _as_onnx(module: GreedyPolicy) -> bytes:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with the user's paths
+    if statistics:
+        model.metadata_props.add(key=_STATISTICS, value=json.dumps(statistics))
     return model.SerializeToString()
 
 

@@ -17,6 +17,7 @@ class Difference:
     mean: float
     ci95: list[float] | None
     episodes: int
+    has_a_lone_seed: bool  # then the interval says nothing about other seeds
 
 
 def difference(group: Group, baseline: Group | None) -> Difference | None:
@@ -31,9 +32,9 @@ def difference(group: Group, baseline: Group | None) -> Difference | None:
         other = np.array([max((run.random_scores for run in own), key=len)[:count]])
     if not (count := other.shape[1]):
         return None
-    return Difference(
-        baseline.name if baseline else RANDOM, *paired_difference(_by_episode(group, count), other), count
-    )
+    lone = any(each and not each.is_baseline and len(each.runs) == 1 for each in (group, baseline))
+    mean, ci95 = paired_difference(_by_episode(group, count), other)
+    return Difference(baseline.name if baseline else RANDOM, mean, ci95, count, lone)
 
 
 def _shared_length(seeds: list[list[int]]) -> int:

@@ -65,6 +65,8 @@ def band_of(curves: list[Curves], metric: str, axis: str, limits: Limits = UNLIM
     steps, values = (
         np.stack([np.interp(along, run[:, column], run[:, place]) for run in runs], -1) for place in (0, 2)
     )
+    if values.min() < limits[0] or values.max() > limits[1]:  # a count may end with only 0s and 1s
+        limits = UNLIMITED
     # Where all runs are level, they show no spread, and get no band.
     bounds = (
         np.where(np.ptp(values, axis=-1), iqm_bounds(values).clip(*limits), np.nan) if len(runs) > 1 else None

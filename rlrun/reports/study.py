@@ -1,6 +1,8 @@
 """All that a report says, apart from how it is shown."""
 
 import contextlib
+import math
+import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -319,8 +321,21 @@ def _overall(contests: list[Contest], notes: list[str]) -> list[Overall]:
         iqm, caution = float(interquartile_mean(pooled)), caution_for(min(map(len, scores)))
         if len(set(map(len, scores))) > 1:
             notes.append(f"{name} has more seeds on some envs, which weigh more in its normalised score.")
-        overall.append(Overall(name, titles, len(pooled), iqm, iqm_interval95(scores), caution))
+        tops = [
+            next(each for own, each in strata[contest.best_first[0].method] if own is contest)
+            for contest, _ in results
+        ]
+        overall.append(Overall(name, titles, len(pooled), iqm, _against_the_best(iqm, scores, tops), caution))
     return overall
+
+
+def _against_the_best(iqm: float, scores: list[Array], tops: list[Array]) -> list[float] | None:
+    """The interval of normalised `scores`. The 1 of their scale is itself estimated, from `tops`."""
+    own, top = iqm_interval95(scores), iqm_interval95(tops)
+    if not (own and top) or all(map(operator.is_, scores, tops)):
+        return own
+    margin = iqm * (top[1] - top[0]) / 2
+    return [iqm - math.hypot(iqm - own[0], margin), iqm + math.hypot(own[1] - iqm, margin)]
 
 
 def _row(contest: Contest, group: Group) -> dict[str, Any]:

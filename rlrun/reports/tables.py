@@ -47,7 +47,7 @@ def score_table(study: Study, contest: Contest) -> Table:
     random = "" if contest.random_score is None else f"; a random agent has {number(contest.random_score)}"
     title = f"{contest.label}, {'lower' if contest.sign < 0 else 'higher'} is better{random}"
     gaps = [contest.difference_of(group) for group in contest.groups]
-    paired = [f"less {name}" for name in {each.baseline for each in gaps if each}]
+    paired = [f"mean less {name}" for name in {each.baseline for each in gaps if each}]
     rows = [
         [
             group.name + (f" [{', '.join(group.labels)}]" if group.labels else ""),
@@ -69,7 +69,9 @@ def score_table(study: Study, contest: Contest) -> Table:
 
 
 def _in_words(gap: Difference | None) -> str:
-    return number(gap.mean) + f" ({interval(gap.ci95)})" * bool(gap.ci95) if gap else "-"
+    if not (gap and gap.ci95):
+        return number(gap.mean) if gap else "-"
+    return f"{number(gap.mean)} ({interval(gap.ci95)}{', for this seed' * gap.has_a_lone_seed})"
 
 
 def _caution(study: Study, caution: str | None) -> str:

@@ -27,7 +27,7 @@ from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
 from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
 from rlrun.sweeps.axes import read_grid
-from rlrun.sweeps.launching import Launching, Recipe, job_config, jobs_that_fit
+from rlrun.sweeps.launching import Launching, Recipe, job_config, jobs_that_fit, opens_only_once
 from rlrun.sweeps.plugins import HydraPlugins
 from rlrun.sweeps.search import Search, best_of, fitted_axes, probes_of
 from rlrun.sweeps.submitting import check_slurm
@@ -71,6 +71,8 @@ def start(
         at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
     else:
         at_once = jobs_that_fit(configs, batch_size, typed_jobs)
+        if at_once > 1 and not only_plan and opens_only_once(configs):
+            at_once = typed_jobs = 1
         cores = max(usable_cores() // at_once, 1)
     jobs = _named_jobs(combinations, configs, cores)
     if only_plan:

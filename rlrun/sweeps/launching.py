@@ -17,6 +17,7 @@ from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.machine import usable_cores, usable_memory
+from rlrun.envs.trial import find_traits
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.axes import Grid
 from rlrun.sweeps.local import run_locally
@@ -76,6 +77,15 @@ def jobs_that_fit(configs: list[Config], count: int, typed: int | None) -> int:
         if at_once > limit:
             logger.warning(f"jobs={typed} is more than the {limit} that fit this machine's {resource}.")
     return at_once
+
+
+def opens_only_once(configs: list[Config]) -> bool:
+    """Whether one of their envs allows a single copy on the machine."""
+    for config in {config.env.label: config for config in configs}.values():
+        if find_traits(config.env, config.env_timeout).copies == "one":
+            logger.info(f"Only one copy of {config.env.label} can be open, so one job runs at a time.")
+            return True
+    return False
 
 
 @dataclass(frozen=True)

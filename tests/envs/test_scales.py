@@ -10,8 +10,10 @@ import pytest
 from gymnasium import spaces
 
 from rlrun.envs.actions import action_codec
-from rlrun.envs.scales import vector_scale
+from rlrun.envs.gym import GymConfig
+from rlrun.envs.scales import capped, vector_scale
 from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.trial import find_traits
 from rlrun.training.outliers import RewardOutliers
 from tests.helpers import NO_EXTRAS, everyday, random_rollouts, tiny_config
 
@@ -55,6 +57,17 @@ def test_a_small_change_on_a_large_offset_is_learned_from_and_exported(cli):
 def test_ordinary_observations_and_rounding_noise_are_left_alone():
     samples = np.random.default_rng(0).normal(size=(64, 4)) * [1, 300, 1e-17, 0]
     assert vector_scale(samples, largest=900) is None
+
+
+def test_a_reading_beyond_those_of_the_trial_is_not_taken_for_out_of_range():
+    limit = np.array(vector_scale(np.array([[0.3], [1e30]]), largest=1e30).limit)
+    assert capped(np.array([5, 10, 1e30]), limit).tolist() == [5, 10, 0.6]
+
+
+@pytest.mark.tries_the_env
+def test_a_tiny_reading_that_comes_late_is_scaled():
+    env = GymConfig(id="tests.everyday_envs:SlowSensor", kwargs={"one": 1e-7})
+    assert find_traits(env, 30).scales["obs"].factor == pytest.approx([1e7])
 
 
 def test_an_out_of_range_reading_that_no_trial_saw_does_no_harm(cli):

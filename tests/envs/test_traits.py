@@ -36,6 +36,10 @@ def score_of(result):
         ("Timed", {}, {}),
         ("Careless", {"source": "space"}, {"own_generators": True}),
         ("Careless", {"source": "clock"}, {"repeats": False, "remembers": True, "seed_once": True}),
+        ("Cached", {}, {}),
+        ("Ledger", {}, {"copies": "one_per_process"}),
+        ("HallOfFame", {}, {"copies": "one_per_process", "remembers": True}),
+        ("SharedDice", {}, {"copies": "one_per_process", "own_generators": True}),
         ("Emulator", {}, {"copies": "one_per_process"}),
         ("Letterbox", {}, {"copies": "one"}),
         ("WallCalendar", {}, {"copies": "one_per_process", "remembers": True}),
@@ -57,6 +61,7 @@ def test_known_simulators_need_no_trial():
     "words",
     [
         *(everyday("Careless", source=each) for each in ("numpy", "random", "torch", "attribute")),
+        everyday("Loot"),
         everyday("Calendar"),
         everyday("Playlist"),
         everyday("normalized"),
@@ -89,6 +94,11 @@ def test_a_single_licence_serves_training_evaluation_and_recording_in_turn(cli):
     assert len(list(Path("busy/eval").iterdir())) == 2 and list(Path("busy/videos").iterdir())
     assert record_of("busy")["traits"]["copies"] == "one"
     cli(*words, "steps=384", "run_dir=busy", "--resume")
+
+
+def test_a_sweep_on_a_single_licence_runs_one_job_at_a_time(cli):
+    cli("train", "-m", *everyday("Licensed"), *SHORT, *NO_EXTRAS, "seed=0,1", "jobs=2", "run_dir=sweep")
+    assert [record_of(f"sweep/seed={seed}")["status"] for seed in (0, 1)] == ["finished"] * 2
 
 
 def test_a_cursor_through_data_is_scored_over_all_its_days(cli):
@@ -129,8 +139,9 @@ def test_a_run_that_may_have_taken_another_path_is_not_called_exact(cli, cause):
     assert record_of("run")["exact"] is False
 
 
-def test_normalising_wrappers_change_no_score(cli):
-    assert score_of(cli("train", *everyday("normalized"), *LEARN, "run_dir=run", "--json")) == 200
+@pytest.mark.parametrize("maker", ["normalized", "home_made"])
+def test_normalising_wrappers_change_no_score(cli, maker):
+    assert score_of(cli("train", *everyday(maker), *LEARN, "run_dir=run", "--json")) == 200
     assert rows(Path("run/episodes.jsonl"))[-1]["return"] % 20 == 0
     assert rlrun.evaluate("run", quiet=True)["score"]["mean"] == 200
     agent = rlrun.load("run")

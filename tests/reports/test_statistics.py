@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 from rlrun.core.intervals import (
+    UNLIMITED,
+    iqm_bounds,
     iqm_interval95,
     mean_interval95,
     paired_difference,
@@ -28,7 +30,7 @@ def coverage(truth, interval_of):
 
 @pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10])
 def test_the_interval_over_seeds_covers_normal_scores(seeds):
-    assert 0.92 <= coverage(7, lambda rng: iqm_interval95([rng.normal(7, 2, seeds)])) <= 0.98
+    assert coverage(7, lambda rng: iqm_interval95([rng.normal(7, 2, seeds)])) >= 0.92
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5, 10])
@@ -41,10 +43,10 @@ def test_the_interval_over_tasks_covers_normal_scores(seeds, tasks):
 
 @pytest.mark.parametrize("prize", [1, 100])
 def test_the_interval_over_16_episodes_covers_every_success_rate(prize):
-    intervals = np.array([mean_interval95([prize] * wins + [0] * (16 - wins)) for wins in range(17)])
+    limits = UNLIMITED if prize == 1 else (0, prize)
+    intervals = np.array([mean_interval95([prize] * wins + [0] * (16 - wins), limits) for wins in range(17)])
     assert (intervals[:, 0] < intervals[:, 1]).all()
-    # With no success at all, nothing shows how large the prize is.
-    for rate in np.arange(0.05 if prize == 1 else 0.2, 0.951, 0.01):
+    for rate in np.arange(0.05, 0.951, 0.01):
         covers = (intervals[:, 0] <= rate * prize) & (rate * prize <= intervals[:, 1])
         assert stats.binom.pmf(range(17), 16, rate) @ covers >= 0.92, rate
 
@@ -73,11 +75,13 @@ def test_a_paired_difference_covers_the_spread_of_seeds_and_of_episodes(seeds, o
 
 
 @pytest.mark.parametrize("rates", [(0.95, 0.05), (0.95, 0.9), (0.5, 0.5), (0.05, 0.05), (0.7, 0.2)])
-def test_a_paired_difference_covers_success_rates(rates):
+@pytest.mark.parametrize(("prize", "seeds"), [(1, 1), (100, 10)])
+def test_a_paired_difference_covers_success_rates(rates, prize, seeds):
     def interval(rng):
-        return paired_difference(*((rng.random((1, 16)) < rate) * 1.0 for rate in rates))[1]
+        wins = (rng.random((count, 16)) < rate for count, rate in zip((seeds, 1), rates, strict=True))
+        return paired_difference(*(each * float(prize) for each in wins))[1]
 
-    assert coverage(rates[0] - rates[1], interval) >= 0.92
+    assert coverage(prize * (rates[0] - rates[1]), interval) >= 0.92
 
 
 def test_the_intervals_are_scipys():
@@ -87,6 +91,7 @@ def test_the_intervals_are_scipys():
     assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
     assert share_interval95(3 / 16, 16) == pytest.approx(stats.binomtest(3, 16).proportion_ci())
     # Yuen's test against a constant is Tukey and McLaughlin's.
+    values = np.linspace(0, 1, 11)
     yuens = stats.ttest_ind(values, np.zeros(11), trim=0.25, equal_var=False).confidence_interval()
     assert iqm_interval95([values]) == pytest.approx(yuens)
 
@@ -101,6 +106,12 @@ def test_only_known_limits_cut_an_interval():
 def test_equal_scores_give_no_interval_of_zero_width(scores):
     for low, high in (mean_interval95(scores), iqm_interval95([np.array(scores, float)])):
         assert high - low > 0.01
+
+
+def test_a_failed_seed_widens_the_interval_however_close_the_others_lie():
+    for scores in ([20, 499.9, 500, 500, 500], [0] + [0.3] * 9):
+        low, high = iqm_bounds(np.array(scores))
+        assert high - low > 0.3 * max(scores)
 
 
 def test_one_seed_has_no_interval():

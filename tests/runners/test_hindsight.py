@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlrun.core.errors import UsageError
 from rlrun.core.transitions import transitions_of
 from rlrun.envs.goals import GoalRewards
 from rlrun.envs.gym import GymConfig
@@ -13,6 +14,7 @@ from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
+from tests.everyday_envs import Shrunk, Target
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 
@@ -149,3 +151,11 @@ def test_goals_are_normalised_with_the_achieved_ones_counted_in():
     seen = dict.fromkeys(env.spec.observation, achieved)
     goal = policy.normalized(policy.rows(seen, leading_axes=1))[list(seen).index("desired_goal")]
     assert goal.abs().max() < 3
+
+
+def test_goals_that_a_wrapper_rescales_are_judged_in_the_envs_own_units():
+    achieved, desired = 3 + np.float32([[0.1, 0], [0.5, 0]]) / 20, np.full((2, 2), 3, np.float32)
+    rewards = GoalRewards("env", Shrunk(Target())).reward(achieved, desired, desired, np.zeros(2))
+    assert rewards.tolist() == [1, 0]
+    with pytest.raises(UsageError, match="hindsight=0"):
+        GoalRewards("env", Shrunk(Target(), power=3))

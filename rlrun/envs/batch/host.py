@@ -11,13 +11,23 @@ from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
 from rlrun.core.seeding import derive_seed
 from rlrun.core.surroundings import Surroundings
-from rlrun.envs.attributes import attribute_digests, generators_of, imports_random, reseed
+from rlrun.envs.attributes import (
+    attributes_of,
+    digests_of,
+    generator_digests,
+    generators_of,
+    held_generators,
+    layers_of,
+    reseed,
+    shared_attributes_of,
+)
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.history import Played
 from rlrun.envs.batch.slots import GymSlot, Slot, SnapshotStart
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.normalizing import Statistics, freeze, statistics_of
 from rlrun.envs.rendering import FrameReader
+from rlrun.envs.sharing import imported_generators, keeps_a_shared_count
 from rlrun.envs.teams.slot import TeamSlot
 
 
@@ -39,7 +49,9 @@ class _Copy:
         self.drawn_from = self._own.drawn_from() if traits.tried else set()
         self._own.generators = traits.global_generators
         self.surroundings = self._own if traits.tried or self._own.folder else contextlib.nullcontext()
-        self._generators = generators_of(self.slot.env) if traits.own_generators else []
+        # A draw from one of its own may be too rare for the trial, so those are always seeded.
+        find = generators_of if traits.own_generators else held_generators
+        self._generators = find(self.slot.env) if traits.tried else []
         self._is_new = True
         freeze(self.slot.env, traits.statistics)
 
@@ -72,8 +84,8 @@ class _Copy:
             self._own.load_generator_states(states)
 
     def global_generators(self) -> set[str]:
-        """A rare draw may not have come yet, so an import of `random` counts as one."""
-        return self._own.drawn_from() | ({"random"} if imports_random(self.slot.env) else set())
+        """A rare draw may not have come yet, so an import counts as one."""
+        return self._own.drawn_from() | imported_generators(layers_of(self.slot.env))
 
 
 class Host:
@@ -151,7 +163,20 @@ class Host:
         return {index: self._copies[index].snapshot() for index in indices}
 
     def attributes(self, indices: Iterable[int]) -> dict[int, dict[str, int]]:
-        return {index: attribute_digests(self._copies[index].slot.env) for index in indices}
+        envs = {index: self._copies[index].slot.env for index in indices}
+        is_alone = self._config.spec.traits.copies != "any"  # then what its process holds is its own
+        return {
+            index: digests_of(attributes_of(env) | (shared_attributes_of(env) if is_alone else {}))
+            for index, env in envs.items()
+        }
+
+    def shared_state(self, index: int) -> tuple[dict[str, int], dict[str, int]]:
+        """Checksums of the shared values, and of the shared generators."""
+        shared = shared_attributes_of(self._copies[index].slot.env)
+        return digests_of(shared), generator_digests(shared)
+
+    def keeps_a_shared_count(self, index: int) -> bool:
+        return keeps_a_shared_count(layers_of(self._copies[index].slot.env))
 
     def statistics(self, indices: Iterable[int]) -> dict[int, Statistics]:
         return {index: statistics_of(self._copies[index].slot.env) for index in indices}
