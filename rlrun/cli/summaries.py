@@ -186,9 +186,9 @@ def resume_command(folder: Path, needs_trust: bool) -> str:
 
 def _env_name(evaluation: Evaluation) -> str:
     protocol = f" (protocol {evaluation['protocol']})" if evaluation["protocol"] else ""
-    return plain(
-        evaluation["env"] + protocol + (f" with {own}" if (own := evaluation.get("eval_env")) else "")
-    )
+    typed = [word for word in evaluation["overrides"] if word.startswith("env.")]
+    own = " ".join(filter(None, [evaluation.get("eval_env"), *typed]))
+    return plain(evaluation["env"] + protocol + f" with {own}" * bool(own))
 
 
 def _score_line(evaluation: Evaluation, score: dict[str, Any]) -> str:

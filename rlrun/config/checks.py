@@ -123,13 +123,17 @@ def warn_about_env(config: Config) -> None:
         logger.warning(warning)
 
 
-def warn_about_training(config: Config) -> None:
-    warn_about_env(config)
+def warn_about_secrets(config: Config) -> None:
     for name in secrets_in(to_tree(config)):
         logger.warning(
             f"The run's config and checkpoints hold {name}, which a resume needs. "
             f"To share them safely, give it as '{name}=${{oc.env:NAME}}'."
         )
+
+
+def warn_about_training(config: Config) -> None:
+    warn_about_env(config)
+    warn_about_secrets(config)
     if not config.agent.uses_policy:
         logger.info(f"The agent {agent_name(config.agent)} has no policy to train, so it only plays.")
     else:

@@ -13,6 +13,7 @@ from rlrun.config.named_code import file_hash, named_sources, places_of
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.core.pickled import MAIN
+from rlrun.core.secrets import marks_of_variables
 from rlrun.core.user_code import is_file_name, is_users_own, own_file
 
 Code = dict[str, Any]  # as docs/runs.md describes it
@@ -36,6 +37,9 @@ def code_of(config: Config, scored: Config | None = None) -> Code:
     return {
         "files": {
             name: {"path": str(path), "sha256": file_hash(path)} for name, path in sorted(files.items())
+        }
+        | {
+            name: {"path": name, "sha256": mark} for name, mark in marks_of_variables(to_tree(config)).items()
         },
         # Only where code runs anyway: a repository's own settings can make git run programs.
         "git": {str(root): state for root in roots if (state := _git_state(root))},

@@ -14,6 +14,7 @@ from rlrun.core.statistics import interquartile_mean
 Limits = tuple[float, float]  # what a score is known to lie within
 UNLIMITED: Limits = -math.inf, math.inf
 _TAIL = 0.025
+_FEW = 16  # values, whose middle half may lie close by chance
 
 
 def share_interval95(share: Array | float, count: float) -> Array:
@@ -39,14 +40,12 @@ def mean_interval95(values: Sequence[float], limits: Limits = UNLIMITED) -> list
 def iqm_bounds(values: Array) -> Array:
     """[2, ...]: Tukey and McLaughlin's interval for the interquartile mean along the last axis.
 
-    Its variance is at least the mean's. Under 4 values it is Student's.
-    It has no width where all the values are equal.
+    Under 4 values it is Student's. It has no width where all the values are equal.
     """
     count, ordered = values.shape[-1], np.sort(values, -1)
     cut, kept = count // 4, count - 2 * (count // 4)
     variance = ordered.clip(ordered[..., [cut]], ordered[..., [-1 - cut]]).var(-1)
-    # Where the middle values lie close, the outer ones still show that a seed can differ.
-    variance = np.maximum(variance * count / (kept * (kept - 1)), values.var(-1, ddof=1) / count)
+    variance = _floored(variance * count / (kept * (kept - 1)), values.var(-1, ddof=1) / count, count)
     return _students(interquartile_mean(values), variance, kept - 1)
 
 
@@ -63,10 +62,11 @@ def iqm_interval95(strata: Sequence[Array], limits: Limits = UNLIMITED) -> list[
     kept = len(pooled) - 2 * cut
     parts = [len(each) * each.clip(ordered[cut], ordered[-1 - cut]).var(ddof=1) for each in strata]
     winsorized = sum(parts) / (kept * (kept - 1)) * (len(pooled) - 1) / len(pooled)
-    # Clipping can leave a task with few seeds no spread at all, so the mean's own variance is the floor.
     plain = [len(each) * each.var(ddof=1) / len(pooled) ** 2 for each in strata]
     degrees = _welchs_degrees(parts if any(parts) else plain, [len(each) - 1 for each in strata])
-    bounds = _students(middle, max(winsorized, sum(plain)), max(degrees * kept / len(pooled), 1))
+    bounds = _students(
+        middle, _floored(winsorized, sum(plain), len(pooled)), max(degrees * kept / len(pooled), 1)
+    )
     return _finished(bounds, pooled, middle, limits)
 
 
@@ -101,6 +101,12 @@ def wins_clearly(gaps: Array) -> bool:
 
 def is_binary(scores: Array) -> bool:
     return bool(np.isin(scores, (0, 1)).all())
+
+
+def _floored(winsorized: Array | float, of_the_mean: Array | float, count: int) -> Array:
+    """Where the middle values are few or equal, the outer ones still show that a seed can differ."""
+    is_telling = (count >= _FEW) & np.greater(winsorized, 1e-12 * of_the_mean)
+    return np.where(is_telling, winsorized, np.maximum(winsorized, of_the_mean))
 
 
 def _students(middle: Array | float, variance: Array | float, degrees: float) -> Array:

@@ -1,5 +1,6 @@
 """Keeps secrets out of what a run writes: environment variables, and arguments such as `api_key`."""
 
+import hashlib
 import os
 import re
 from typing import Any
@@ -46,6 +47,18 @@ def references_in(value: Any) -> list[re.Match[str]]:
         items = value.values() if isinstance(value, dict) else value
         return [each for item in items for each in references_in(item)]
     return list(REFERENCE.finditer(value)) if isinstance(value, str) else []
+
+
+def marks_of_variables(value: Any) -> dict[str, str]:
+    """Of those that a config refers to, but for secrets: enough to tell two values apart, not to find one."""
+    if isinstance(value, dict):
+        value = [marks_of_variables(each) for name, each in value.items() if not is_secret(name)]
+        return {name: mark for each in value for name, mark in each.items()}
+    return {
+        f"${each[1]}": hashlib.sha256(os.fsencode(os.environ.get(each[1], ""))).hexdigest()[:4]
+        for each in references_in(value)
+        if not is_secret(each[1])
+    }
 
 
 def is_secret(name: object) -> bool:

@@ -25,6 +25,14 @@ def column_means(rows: Iterable[Figures]) -> Metrics:
     return {name: fmean(values) for name, values in columns.items()}
 
 
+def by_seed(scores: Array, seeds: Sequence[int]) -> Array:
+    """[..., episodes] to [..., distinct seeds]. Episodes that start alike are one sample, their mean."""
+    distinct, which, counts = np.unique(seeds, return_inverse=True, return_counts=True)
+    if len(distinct) == len(seeds):
+        return scores
+    return scores @ (which[:, None] == np.arange(len(distinct))) / counts
+
+
 def interquartile_mean(values: Array) -> Array:
     """Along the last axis: the mean without the lowest and the highest quarter, each rounded down."""
     count = values.shape[-1]

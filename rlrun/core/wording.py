@@ -1,5 +1,6 @@
 """Numbers as a person reads them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +12,13 @@ def number(value: float) -> str:
 
 
 def interval(bounds: Sequence[float] | None) -> str:
-    return " to ".join(map(number, bounds)) if bounds else ""
+    if not bounds:
+        return ""
+    low, high = map(number, bounds)
+    if low == high and bounds[0] < bounds[1]:  # it needs more digits
+        digits = max(1 - math.floor(math.log10(bounds[1] - bounds[0])), 0)
+        low, high = (f"{each:,.{digits}f}" for each in bounds)
+    return f"{low} to {high}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -28,9 +28,9 @@ from rlrun.core.intervals import (
 )
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Progress
-from rlrun.core.records import Episode
+from rlrun.core.records import Array, Episode
 from rlrun.core.secrets import word_without_secrets
-from rlrun.core.statistics import column_means
+from rlrun.core.statistics import by_seed, column_means
 from rlrun.core.wording import number
 from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
@@ -93,6 +93,10 @@ def evaluate(
         )
     if model and model.foresight:
         notes.append(foresight_note(config))
+    if spec.seeds and (count := spec.seeds[1] - spec.seeds[0]) < config.eval.episodes:
+        notes.append(
+            f"env.seeds allows {count} starts, so episodes repeat them. Each counts once in an interval."
+        )
     if config.env.simulated:
         notes.append("These episodes were played inside the world model, and are no score of the real game.")
     for name in spec.summed_counters:
@@ -108,8 +112,11 @@ def evaluate(
     if score and with_random:
         random_score = _score(config, played[baseline], None, score_cell[1])
     if score and random_score and not is_random:
-        over_random = _difference(score, random_score)
-        notes += _against_random(score, random_score, over_random)
+        seeds = [episode.seed for episode in played[baseline]]
+        pairs = by_seed(np.array([[score["scores"]], [random_score["scores"]]]), seeds)  # [2, 1, seeds]
+        lead, bounds = paired_difference(*pairs)
+        over_random = {"mean": lead, "ci95": bounds}
+        notes += _against_random(score["goal"], (pairs[0] - pairs[1])[0], bounds)
     settings = {key: as_typed(value) for key, value in settings_of(to_tree(config)).items()}
     return {
         "step": step,
@@ -164,21 +171,12 @@ def _play(
     return {game: games.episodes(game) or [] for game in order}
 
 
-def _difference(score: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    mean, bounds = paired_difference(np.array([score["scores"]]), np.array([other["scores"]]))
-    return {"mean": mean, "ci95": bounds}
-
-
-def _against_random(score: dict[str, Any], random: dict[str, Any], difference: dict[str, Any]) -> list[str]:
-    sign = 1 if score["goal"] == "max" else -1
-    if sign * difference["mean"] <= 0:
+def _against_random(goal: str, gaps: Array, bounds: list[float] | None) -> list[str]:
+    sign = 1 if goal == "max" else -1
+    if sign * gaps.mean() <= 0:
         return [NO_BETTER]
-    is_clear = min(sign * each for each in difference["ci95"] or [sign]) > 0
-    return (
-        []
-        if is_clear or wins_clearly(sign * np.subtract(score["scores"], random["scores"]))
-        else [NOT_CLEARLY_BETTER]
-    )
+    is_clear = min(sign * each for each in bounds or [sign]) > 0 or wins_clearly(sign * gaps)
+    return [] if is_clear else [NOT_CLEARLY_BETTER]
 
 
 def _planning_speed(players: Iterable[Player]) -> dict[str, float] | None:
@@ -205,7 +203,8 @@ def _limits(config: Config, metric: str) -> Limits:
 
 
 def _interval(values: list[float], episodes: list[Episode], limits: Limits = UNLIMITED) -> list[float] | None:
-    return None if _all_the_same(episodes) else mean_interval95(values, limits)
+    samples = by_seed(np.array(values), [episode.seed for episode in episodes])
+    return None if _all_the_same(episodes) else mean_interval95(samples.tolist(), limits)
 
 
 def _cell(temp: float, limit: int | None, episodes: list[Episode], limits: Limits) -> dict[str, Any]:

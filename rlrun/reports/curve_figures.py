@@ -7,11 +7,13 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlrun.core.intervals import UNLIMITED, Limits
 from rlrun.core.records import Array
 from rlrun.core.smoothing import smoothing_in_words
+from rlrun.core.statistics import interquartile_mean
 from rlrun.core.wording import first_few
 from rlrun.reports.atari import Benchmark
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
@@ -40,7 +42,7 @@ def learning_curves(
     for axes, axis in zip(panels, AXES, strict=True):
         for group, own in zip(contest.drawn, curves, strict=True):
             if group.is_baseline and metric == curve_of(contest):
-                legend[group.name] = _draw_flat(axes, group, palette)
+                legend[group.name + _where(contest)] = _draw_flat(axes, group, palette)
                 reaches.append((group.iqm, group.iqm))
             elif band := band_of(own, metric, axis, _limits(contest, group, metric)):
                 line = _draw(axes, band.along, band.middle, band.bounds, palette, group.method)
@@ -49,6 +51,8 @@ def learning_curves(
                 ] = line
                 reaches.append(band.reach)
                 numbers += _rows(group.name, band) if axis == "step" else ()
+                if axis == "step" and metric == curve_of(contest):
+                    reaches += _draw_held_out(axes, group, palette, legend)
             elif any(metric in run.points for run in own):
                 missing.append(f"{group.name} by {axis}")
         _set_axis(axes, axis)
@@ -78,13 +82,15 @@ def learning_on_all_envs(
         reaches = []
         for group, own in zip(contest.drawn, of_groups, strict=True):
             if group.is_baseline:
-                legend[group.method] = _draw_flat(axes, group, palette)
+                legend[group.method + _where(contest)] = _draw_flat(axes, group, palette)
                 reaches.append((group.iqm, group.iqm))
             elif band := band_of(own, curve_of(contest), axis, _limits(contest, group, curve_of(contest))):
                 reaches.append(band.reach)
                 legend[group.method] = _draw(
                     axes, band.along, band.middle, band.bounds, palette, group.method
                 )
+                if axis == "step":
+                    reaches += _draw_held_out(axes, group, palette, legend)
                 for row, along in zip(_rows(group.method, band), band.along.tolist(), strict=True):
                     numbers.append((*row, contest.title, *[along] * (axis == "seconds")))
             else:
@@ -141,6 +147,28 @@ def _draw(
 
 def _draw_flat(axes: Axes, group: Group, palette: Palette) -> Any:
     return axes.axhline(group.iqm, color=palette.colour(group.method), linestyle="--")
+
+
+def _where(contest: Contest) -> str:
+    """For the legend of a flat line, beside curves from the env of training."""
+    return ", held out" * any(run.eval_env for group in contest.groups for run in group.trained)
+
+
+def _draw_held_out(
+    axes: Axes, group: Group, palette: Palette, legend: dict[str, Any]
+) -> list[tuple[float, float]]:
+    """Dots for the scores, which a flat line can be read against. Gives their reach."""
+    if not any(run.eval_env for run in group.runs):
+        return []
+    steps = set.intersection(*(set(run.on_the_way) for run in group.runs))
+    scores = {
+        step: float(interquartile_mean(np.array([run.on_the_way[step] for run in group.runs])))
+        for step in steps
+    }
+    scores[group.step] = group.iqm
+    axes.plot(*zip(*scores.items(), strict=True), "D", color=palette.colour(group.method), markersize=4)
+    legend["held-out scores (curves: training env)"] = Line2D([], [], color="grey", marker="D", linestyle="")
+    return [(min(scores.values()), max(scores.values()))]
 
 
 def _limits(contest: Contest, group: Group, metric: str) -> Limits:

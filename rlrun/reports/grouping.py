@@ -130,7 +130,7 @@ def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
     ]
     if baselines:  # beside them, even a lone learner needs a name that says what it is
         namings = [
-            naming or picked(each[0].settings, ["runner"])
+            picked(each[0].settings, ["runner"] * all(key.startswith("eval.") for key in naming)) | naming
             for naming, each in zip(namings, members, strict=True)
         ]
     groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]

@@ -47,7 +47,14 @@ def escaped(text: str) -> str:
 
 def as_latex(study: Study) -> str:
     """Each env's best IQM is bold, unless published scores of another protocol stand beside it."""
-    scores = {_heading(contest): _cells(study, contest) for contest in study.contests}
+    scores = {}
+    for contest in study.contests:
+        scores[_heading(contest)] = _cells(study, contest)
+        if gaps := _differences(contest):
+            assert contest.baseline
+            scores[
+                _heading(contest)[0], f"{_heading(contest)[1]}, mean less {escaped(contest.baseline.method)}"
+            ] = gaps
     methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall_to_show
     if methods:
         heading = "Human-normalised" if study.atari else "Normalised"
@@ -90,6 +97,11 @@ def _cells(study: Study, contest: Contest) -> dict[str, Cell]:
     return own | published
 
 
+def _differences(contest: Contest) -> dict[str, Cell]:
+    gaps = {each.method: contest.difference_of(each) for each in contest.groups if contest.baseline}
+    return {name: _cell(gap.mean, gap.ci95) for name, gap in gaps.items() if gap}
+
+
 def _cell(value: float, bounds: Sequence[float] | None, is_best: bool = False) -> Cell:
     def signed(each: float) -> str:
         return number(each).replace("-", "$-$")
@@ -114,6 +126,7 @@ def _caption(study: Study) -> str:
     text += " An untrained agent's interval is over episodes." * any(
         each.is_baseline for each in study.groups
     )
+    text += " Differences are paired, over the same episodes." * any(map(_differences, study.contests))
     if count := sum(len(each.diverged) for each in groups):
         text += f" {counted(count, 'seed')} diverged, and count as no better than a random agent."
     text += f" Some {CAPPED}." * any(each.is_capped for each in study.contests)

@@ -53,9 +53,7 @@ class Task(NamedTuple):
     metric: str
     goal: str
     foresight: bool
-    conditions: tuple[
-        tuple[str, str], ...
-    ]  # the keys of the env that was scored, and the evaluation's limits
+    conditions: tuple[tuple[str, str], ...]  # the scored env's keys, and the evaluation's limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +73,8 @@ class ScoredRun:
     ci95: list[float] | None = None  # over its episodes
     limits: Limits = UNLIMITED
     evaluation: str = ""  # the name of the file in eval/ that the score is from
+    code: dict[str, str] = field(default_factory=dict)  # the hashes of the files that it was scored with
+    on_the_way: dict[int, float] = field(default_factory=dict)  # its scores on a held-out env, by step
     episode_seeds: list[int] = field(default_factory=list)
     episode_scores: list[float] = field(default_factory=list)
     is_capped: bool = False  # an episode of its score was cut off
@@ -243,6 +243,7 @@ class _Run:
             if (each["temp"], each["max_noops"]) == (score["temp"], score["max_noops"])
         )
         counter, is_return = score["metric"].removeprefix("info/"), score["metric"] == "return"
+        earlier = self._folder.evaluations.scores_of_training() if is_of_training and own_keys else {}
         low, high = score.get("limits") or (None, None)
         return ScoredRun(
             kind=kind,
@@ -264,6 +265,8 @@ class _Run:
             ci95=score["ci95"] and [float(each) for each in score["ci95"]],
             limits=(-math.inf if low is None else float(low), math.inf if high is None else float(high)),
             evaluation=file,
+            code=evaluation.get("code", self._hashes),
+            on_the_way={step: float(each["mean"]) for step, each in earlier.items()},
             episode_seeds=[int(each["seed"]) for each in cell["episodes"]],
             episode_scores=[
                 float(each["return"] if is_return else each["info"][counter]) for each in cell["episodes"]

@@ -22,7 +22,7 @@ from rlrun.core.wording import counted, first_few
 from rlrun.reports.atari import Benchmark, benchmark_of
 from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
 from rlrun.reports.labels import Labels
-from rlrun.reports.pairing import RANDOM, Difference, difference
+from rlrun.reports.pairing import RANDOM, Difference, difference, obstacle
 from rlrun.reports.published import methods_named
 from rlrun.reports.reading import CODE, LeftOut, Task, read_runs
 from rlrun.runs.sweep_folder import SweepFolder
@@ -159,6 +159,7 @@ def study_of(
         replace(each, groups=each.best_first) if searched else each for each in _contests(groups, labels)
     ]
     study = Study(_with_baselines(contests, baseline), left_out + repeats)
+    study.notes += _unpaired(study.contests)
     if searched:
         study.notes.append(
             "The best of a search's scores is too high. Confirm it on other seeds and episodes."
@@ -193,6 +194,27 @@ def study_of(
     return study
 
 
+def _unpaired(contests: list[Contest]) -> list[str]:
+    """Notes on baselines that cannot be compared with some groups."""
+    notes = []
+    for contest in contests:
+        if not (baseline := contest.baseline):
+            continue
+        causes: defaultdict[str | None, list[str]] = defaultdict(list)
+        for group in contest.groups:
+            causes[obstacle(group, baseline)].append(group.name)
+        notes += [
+            f"{first_few(names)} and {baseline.name} {cause}, so they are not paired."
+            for cause, names in causes.items()
+            if cause
+        ]
+        others = [each for each in contests if each.task.env == contest.task.env and not each.baseline]
+        if others and all(group.is_baseline for group in contest.groups):
+            keys = first_few(differing_keys([_facts(contest.task), _facts(others[0].task)]))
+            notes.append(f"{baseline.name} was scored with another {keys}, so it has a table of its own.")
+    return notes
+
+
 def _from_a_search(groups: list[Group]) -> bool:
     for folder in {run.folder.path.parent for group in groups for run in group.runs}:
         with contextlib.suppress(UsageError):
@@ -217,9 +239,11 @@ def _with_baselines(contests: list[Contest], typed: str | None) -> list[Contest]
         if typed is None:
             return next((each for each in contest.best_first if each.is_baseline), None)
         whole = [each for each in contest.groups if typed in (each.name, each.method, *each.labels)]
-        named = whole or [
-            each for each in contest.groups if typed in re.split("[ =]", each.name) + each.name.split()
-        ]
+        named = (
+            whole
+            or [each for each in contest.groups if typed in re.split("[ =]", each.name) + each.name.split()]
+            or [each for each in contest.groups if not each.is_baseline and typed == each.settings["runner"]]
+        )
         if len(named) > 1:
             raise UsageError(
                 f"--baseline {typed} fits {first_few([each.name for each in named])}. Give a whole name."
@@ -267,17 +291,18 @@ def _contests(groups: list[Group], typed_labels: Sequence[str]) -> list[Contest]
     return contests
 
 
-def _title(task: Task, tasks: list[Task], groups: list[Group]) -> str:
-    def facts(task: Task) -> dict[str, str]:
-        return dict(task.conditions) | {"score.metric": task.metric, "score.goal": task.goal}
+def _facts(task: Task) -> dict[str, str]:
+    return dict(task.conditions) | {"score.metric": task.metric, "score.goal": task.goal}
 
-    apart = differing_keys([facts(each) for each in tasks if each.env == task.env])
+
+def _title(task: Task, tasks: list[Task], groups: list[Group]) -> str:
+    apart = differing_keys([_facts(each) for each in tasks if each.env == task.env])
     held_out = next((run.eval_env for group in groups for run in group.runs if run.eval_env), "")
     apart = [key for key in apart if f"{key}=" not in held_out]
     details = [
         held_out,
         *[f"protocol {task.protocol}"] * bool(task.protocol),
-        as_name({key: value for key, value in facts(task).items() if key in apart}),
+        as_name({key: value for key, value in _facts(task).items() if key in apart}),
         *["with foresight"] * task.foresight,
     ]
     return ", ".join(filter(None, [task.env, *details]))

@@ -48,18 +48,24 @@ class Evaluations:
                     found[path.name] = each
         return found
 
-    def best_step(self) -> int | None:
-        """The step with the best score among training's own evaluations. A tie goes to the later one."""
+    def scores_of_training(self) -> dict[int, dict[str, Any]]:
+        """By step. Those from before a resume changed `eval.env` are left out."""
         scored = {
             step: each
             for step in self._training_steps()
             if (each := self.of_training(step) or {}).get("score")
         }
-        ranked = [
-            (each["score"]["mean"] * (1 if each["score"]["goal"] == "max" else -1), step)
+        return {
+            step: each["score"]
             for step, each in scored.items()
-            if each.get("eval_env", "")
-            == scored[max(scored)].get("eval_env", "")  # a resume may have changed it
+            if each.get("eval_env", "") == scored[max(scored)].get("eval_env", "")
+        }
+
+    def best_step(self) -> int | None:
+        """The step with the best score among training's own evaluations. A tie goes to the later one."""
+        ranked = [
+            (score["mean"] * (1 if score["goal"] == "max" else -1), step)
+            for step, score in self.scores_of_training().items()
         ]
         return max(ranked)[1] if ranked else None
 

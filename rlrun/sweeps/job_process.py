@@ -14,7 +14,7 @@ from rlrun.core.errors import RlrunError
 from rlrun.core.machine import CORES_VARIABLE
 from rlrun.core.secrets import message_without_secrets
 from rlrun.core.stopping import STOP_REQUEST
-from rlrun.runs.files import writing
+from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import JOB_LOG, RunFolder
 from rlrun.sweeps.gpus import VISIBLE
 
@@ -56,6 +56,8 @@ class JobProcess:
         with self._answer:
             self._answer.seek(0)
             answer = self._answer.read()
+        with contextlib.suppress(RlrunError, OSError):
+            self._hide_secrets_in_the_log()
         if not status or status > _STOPPED or (status < 0 and self._asked_to_stop):
             return
         error = f"Killed by {signal.Signals(-status).name}." if status < 0 else f"Ended with status {status}."
@@ -67,3 +69,9 @@ class JobProcess:
             if record.get("status") != "finished" and record.get("created") == self._created:
                 message = message_without_secrets(error, self._run.read_config().unchecked)
                 self._run.update_record(status="failed", error=message)
+
+    def _hide_secrets_in_the_log(self) -> None:
+        """An env may print its arguments, or quote them in an error."""
+        written = (log := self._run.path / JOB_LOG).read_text(errors="surrogateescape")
+        if (safe := message_without_secrets(written, self._run.read_config().unchecked)) != written:
+            write_whole(log, safe.encode(errors="surrogateescape"))

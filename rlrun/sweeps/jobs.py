@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlrun.config.catalog import Catalog
+from rlrun.config.checks import warn_about_secrets
 from rlrun.config.composing import compose_changes
 from rlrun.config.devices import check_device, check_device_name
 from rlrun.config.dicts import Tree
@@ -101,6 +102,7 @@ def start(
     with SweepFolder.created(folder, _folder_name(configs, plugins), record) as sweep:
         logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
         remember_as_own(sweep)
+        warn_about_secrets(configs[0])
         launching = Launching(sweep, plugins, context, at_once, None)
         if plugins.searches:
             Search(recipe, launching, configs[0]).run()

@@ -20,6 +20,7 @@ from rlrun.context import Context
 from rlrun.core.errors import (
     EnvError,
     NumericError,
+    RlrunError,
     Stopped,
     StorageError,
     UsageError,
@@ -109,8 +110,10 @@ class Training:
         except Exception as error:
             if isinstance(error, UsageError) and not self._has_begun:
                 raise  # the folder is as it was
+            message = message_without_secrets(str(error) or type(error).__name__, to_tree(config))
+            if isinstance(error, RlrunError):  # on a cluster, what is printed lands in the sweep's folder
+                error.args = (message,)
             with contextlib.suppress(StorageError):
-                message = message_without_secrets(str(error) or type(error).__name__, to_tree(config))
                 self._run.update_record(status="failed", error=message)
             raise
         if outcome.status == "finished":

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlrun.core.wording import interval
 from tests.helpers import everyday, write
 from tests.reports.conftest import document
 
@@ -44,7 +45,8 @@ def test_a_rule_is_a_baseline_with_paired_differences_on_the_held_out_env(cli):
     gap = groups["runner=ppo"]["difference"]
     assert (gap["baseline"], gap["episodes"], gap["mean"]) == ("agent=half", 4, -np.mean(rule["scores"][:4]))
     assert gap["ci95"][1] < 0
-    assert "less agent=half" in cli("report", "runs").out
+    assert "mean less agent=half" in cli("report", "runs").out
+    assert "mean less agent=half" in cli("report", "runs", "--latex").out
     assert "A flat line" in Path("runs/report.html").read_text()
 
     turned = {each["name"]: each["difference"] for each in document(baseline="ppo")["groups"]}
@@ -79,6 +81,46 @@ def test_runs_of_other_code_or_data_are_neither_pooled_nor_dropped(cli, edited):
     assert all(group["name"].startswith(f"code.{edited}=") for group in report["groups"])
     assert f"{edited} has changed" in cli("eval", "runs/a", "eval.episodes=9").err
     assert not any("largest" in note for note in document()["notes"])
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        ("data", "versions of prices.txt"),
+        ("eval.seed=5", "no episodes"),
+        ("env.max_steps=5", "env.max_steps"),
+    ],
+)
+def test_a_rule_that_played_other_games_is_not_paired_and_the_report_says_why(cli, slip, cause):
+    for name, content in {"mine.py": PRICED, "prices.txt": "1", "rules.py": RULE}.items():
+        write(name, content)
+    env = "env=mine.py", "env.kwargs.prices=prices.txt", "env.kwargs.log=log.txt", "workers=0"
+    cli("train", *env, *LEARN, "steps=1", "run_dir=runs/learner")
+    if slip == "data":
+        write("prices.txt", "2")
+    cli("eval", *env, "agent=rules.py:half", *[slip] * ("=" in slip), "run_dir=runs/rule")
+    report = document()
+    assert not any((each["difference"] or {}).get("baseline") == "agent=half" for each in report["groups"])
+    assert any(cause in note and "agent=half" in note for note in report["notes"])
+
+
+def test_runs_under_other_values_of_a_variable_are_not_pooled(cli, monkeypatch):
+    words = "train", *everyday("Split"), "env.kwargs.split=${oc.env:SPLIT}", *LEARN, "steps=1"
+    for seed, split in enumerate(("train", "test")):
+        monkeypatch.setenv("SPLIT", split)
+        cli(*words, f"seed={seed}", f"run_dir=runs/{seed}")
+    assert sorted(group["seeds"] for group in document()["groups"]) == [[0], [1]]
+
+
+def test_more_episodes_from_the_same_starts_do_not_narrow_an_interval(cli):
+    write("rules.py", RULE)
+    words = "eval", *everyday("Quiz"), "env.seeds=[0,4]", "agent=rules.py:half", "--json"
+    few, many = (cli(*words, f"eval.episodes={each}").json["evaluations"][0]["score"] for each in (4, 40))
+    assert many["ci95"] == pytest.approx(few["ci95"])
+
+
+def test_a_narrow_interval_is_printed_with_enough_digits():
+    assert interval([1004.21, 1004.48]) == "1,004.21 to 1,004.48"
 
 
 def test_a_seed_that_diverged_counts_in_its_row(add):

@@ -21,6 +21,12 @@ class Locked(Quiz):
     def __init__(self, api_key=None, url=None):
         assert (api_key or url).endswith("{SECRET[1:]}")
 """
+TALKATIVE = """        self.url = url
+
+    def prize(self, action):
+        print(self.url)
+        raise OSError(self.url)
+"""
 DQN = "runner=dqn", "runner.updates_per_log=1", "runner.replay_size=64"
 
 
@@ -114,6 +120,16 @@ def test_a_reference_to_the_environment_is_stored_and_filled_in_only_with_trust(
     stranger()
     assert "environment variable MAP" in cli("eval", "lake", status=2).err
     assert rlrun.load("lake", trust=True).make_env().observation_space.n == 64
+
+
+def test_a_secret_that_an_env_prints_is_hidden_in_a_jobs_log(cli, monkeypatch):
+    write("mine.py", LOCKED + TALKATIVE)
+    monkeypatch.setenv("TOKEN", SECRET)
+    words = "env=mine.py", "env.kwargs.url=${oc.env:TOKEN}", *FEW_STEPS, "seed=choice(0)", "run_dir=sweep"
+    cli("train", "-m", *words, status=1)
+    assert holding("sweep", SECRET) == [] and Path("sweep/seed=0/log.txt") in holding(
+        "sweep", "OSError: hidden"
+    )
 
 
 def test_a_field_of_ones_own_config_class_keeps_its_reference_too(cli, monkeypatch):
