@@ -107,7 +107,7 @@ def train(
     env=      take_cover, pong, cartpole, a Gymnasium or PettingZoo id, my_env.py
     runner=   ppo, a2c, dqn, sac, mappo, world_model, world_model_large
     wrapper=  none, first_visit, noveld, e3b, rnd, icm, smirl, rnd_history, icm_history
-    agent=    policy, random, planner, mcts, my_file.py:my_function
+    agent=    policy, random, planner, mcts, or scripted: my_file.py:my_function
     network=  auto, mlp, grid, small, pooled, nature, impala
 
     `rlrun list` says what each is. Other useful keys: steps=1M, seed=1, run_dir=FOLDER.

@@ -17,6 +17,7 @@ from rlrun.reports.reading import LeftOut, ScoredRun, Task
 from rlrun.runs.files import short_path
 
 _PARTS = "env", "runner", "runner.policy", "wrapper", "agent"
+_PLACES = {"training": 0, "diverged": 0, "later": 1, "baseline": 2}  # in a table
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,9 @@ def grouped(runs: list[ScoredRun]) -> tuple[list[Group], list[LeftOut]]:
             for naming, each in zip(namings, members, strict=True)
         ]
     groups = [Group(naming, each) for naming, each in zip(namings, members, strict=True)]
-    groups.sort(key=lambda group: (group.task.env, _in_natural_order(group.name)))
+    groups.sort(
+        key=lambda group: (group.task.env, _PLACES[group.runs[0].kind], _in_natural_order(group.name))
+    )
     return [
         replace(group, method=name) for group, name in zip(groups, _method_names(groups), strict=True)
     ], repeats

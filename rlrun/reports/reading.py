@@ -148,6 +148,8 @@ class _Run:
         record, self._tree = self._folder.read_record(), with_newer_keys(self._folder.read_config().unchecked)
         self._hashes = hashes_of(record.get("code", {}))
         self._settings = _typed(self._tree) | _as_settings(self._hashes)
+        if self._hashes:  # a user's env may be played, and scored, in another way under each
+            self._settings["revision"] = str(self._tree["env"].get("revision"))
         if changes := record.get("code_changes"):  # it began with other code than it ended with
             self._settings[f"{CODE}changed_at"] = ",".join(str(each["step"]) for each in changes)
         self._asked_for = self._folder.evaluations.asked_for()

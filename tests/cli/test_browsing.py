@@ -48,7 +48,7 @@ def test_runs_without_any(cli):
     [
         ("bash", "rlrun train wrapper = r", ["rnd", "rnd_history"]),
         ("bash", "rlrun train -m agent = random,m", ["random,mcts"]),
-        ("bash", "rlrun eval agent =", ["mcts", "planner", "policy", "random"]),
+        ("bash", "rlrun eval agent =", ["mcts", "planner", "policy", "random", "scripted"]),
         ("bash", "rlrun train e", ["env=", "experiment="]),
         ("fish", "rlrun train env=take_", ["env=take_cover"]),
     ],

@@ -150,7 +150,9 @@ def test_awkward_paths(cli, monkeypatch, tmp_path, folder):
 
 @pytest.mark.parametrize("group", ["env", "wrapper", "runner", "agent", "network", "experiment"])
 def test_every_option_composes(cli, group):
-    options = [name for name in Catalog().options(group) if name not in ("gym", "doom", "pettingzoo")]
+    options = [
+        name for name in Catalog().options(group) if name not in ("gym", "doom", "pettingzoo", "scripted")
+    ]
     for option in options[: 25 if group == "env" else None]:  # past these come only more Atari games
         words = f"{group}={option}", *["env=pendulum"] * (option == "sac")
         assert cli("train", *words, "--cfg", "--json").json["steps"] > 0

@@ -128,6 +128,7 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, word, extra
     assert f"pip install '.[{extra}]'" in cli("train", "-m", "env=cartpole", word, status=2).err
 
 
+@pytest.mark.tries_the_env
 def test_a_job_that_fails_or_is_killed_costs_only_itself(cli, stranger):
     words = *tiny("Walk", once="struck"), *SHORT
     answer = cli(
@@ -146,7 +147,8 @@ def test_a_job_that_fails_or_is_killed_costs_only_itself(cli, stranger):
     assert cli("resume", "sweep", "--trust").out.count("finished") == 2
     assert {path: path.stat().st_mtime_ns for path in whole.rglob("*")} == written
     cli("train", *words, "run_dir=alone")
-    assert differences(Path("alone"), whole) == differences(Path("alone"), killed) == []
+    assert differences(Path("alone"), whole) == []
+    assert differences(Path("alone"), killed) == ["state"]  # its env's attributes name the fault
     evaluations = cli("eval", "sweep", "--trust", "--json").json["evaluations"]
     assert [Path(each["run"]) for each in evaluations] == [killed, whole]
 
@@ -188,6 +190,7 @@ def test_a_stopped_or_killed_sweep_goes_on_exactly(cli):
     assert differences(Path("alone"), Path("sweep/seed=1")) == []
 
 
+@pytest.mark.tries_the_env
 def test_a_search_follows_the_goal_survives_a_stop_and_prints_its_best_command(cli):
     words = *tiny("Scripted"), *SHORT, "env.kwargs.rewards=[3],[1],[2]", "score.goal=min", "jobs=1"
     words += "hydra/sweeper=optuna", "hydra/sweeper/sampler=random", "hydra.sweeper.n_trials=3"

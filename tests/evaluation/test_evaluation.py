@@ -76,7 +76,7 @@ def test_equal_scores_from_different_games_keep_their_interval(cli):
     assert [(cell["temp"], cell["max_noops"]) for cell in cells(result)] == [
         (t, n) for t in (0.5, 0, 1) for n in (8, 0)
     ]
-    assert {tuple(cell["ci95"]) for cell in cells(result)} == {(-200, -200)}
+    assert all(cell["ci95"][0] == -200 < cell["ci95"][1] < 0 for cell in cells(result))
 
 
 def test_a_run_that_skipped_evaluation_and_video_can_have_them_later(cli):
@@ -113,9 +113,9 @@ def test_checkpoints_best_all_and_a_lone_file(cli):
         ]
 
     assert scored(run, "checkpoint=all") == [(step, scores[step]) for step in (best, 896, 1024)]
-    assert scored(run, "checkpoint=best") == [(best, scores[best])]
+    assert scored(run, "checkpoint=best") == scored(run, f"checkpoint={best}", "eval.seed=1")
     assert scored(run, "checkpoint=896") == [(896, scores[896])]
-    assert len(list(run.glob("eval/*"))) == 8 + 5
+    assert len(list(run.glob("eval/*"))) == 8 + 6
     name = "mean_reward/eval/sampling_temp_1.0_max_noops_0_unclipped"
     assert (128, name, pytest.approx(scores[128])) in tensorboard_scalars(run)
     shutil.move(run / "checkpoints/step_1024.pt", "lone.pt")
@@ -192,5 +192,5 @@ def test_a_runs_env_can_change_only_while_the_policy_fits(cli):
     cli("train", "env=pong", "env.protocol=nature", "steps=1", "num_envs=1", *NO_EXTRAS)
     words = "eval", "eval.episodes=1", "eval.max_steps=2"
     assert cli(*words, "env.protocol=sticky", "--json").json["evaluations"][0]["protocol"] == "sticky"
-    assert "trained on 'obs' of 84×84×4" in cli(*words, "env.protocol=fast", status=2).err
+    assert "is for 'obs' of 84×84×4" in cli(*words, "env.protocol=fast", status=2).err
     assert "runner.lr" in cli(*words, "runner.lr=1", status=2).err

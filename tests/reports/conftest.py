@@ -33,7 +33,7 @@ def add(original):
                 "env": game or env,
                 "random_score": {"mean": random},
             }
-            evaluation["score"] |= {"mean": score, "goal": goal}
+            evaluation["score"] |= {"mean": score, "goal": goal, "limits": [None, None]}
             run.evaluations.save_of_training(evaluation | {"protocol": game and "fast"})
             runs.append(run)
         return runs

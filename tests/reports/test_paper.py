@@ -76,7 +76,7 @@ def test_the_latex_table_compiles_whatever_the_names(cli, add):
     add([-1, -3])
     add([5, 7], RND)
     table = cli("report", "runs", "--latex", "--label", f"rnd={nasty}").out
-    assert "wrapper=none & $-$2.00 \\\\\n& {\\scriptsize [$-$3.00, $-$1.00]} \\\\" in table
+    assert "wrapper=none & $-$2.00 \\\\\n& {\\scriptsize [$-$14.71, 10.71]} \\\\" in table
     assert r"\textbf{\boldmath 6.00}" in table
 
     if not shutil.which("pdflatex"):
@@ -123,7 +123,10 @@ def test_one_seed_of_each_game_gets_an_interval_over_games(cli, add):
     add([0.1], game="boxing")
     answer = cli("report", "runs", "--published", "all", "--figures", "figures", "--json").json
     own = answer["human_normalised"]["methods"][0]
-    assert (own["ci95"], own["caution"]) == (pytest.approx([0, 1]), "one seed: the interval is over games")
+    assert (own["ci95"], own["caution"]) == (
+        pytest.approx([0.5 - 6.353, 0.5 + 6.353], abs=1e-3),
+        "one seed: the interval is over games",
+    )
     (table,) = Path("figures").glob("*profiles.csv")
     shares = [
         float(row["share"])

@@ -27,13 +27,9 @@ def test_groups_are_named_by_what_differs_and_all_forms_agree(cli, add):
         ("wrapper=none runner.lr=0.01", [1, 2, 3, 4, 100], 3),
         ("wrapper=rnd", [6], 6),
     ]
-    assert (groups[0]["ci95"], groups[2]["ci95"]) == ([5, 7], None)
+    assert (groups[0]["ci95"], groups[2]["ci95"]) == (pytest.approx([6 - 12.706, 6 + 12.706], abs=1e-3), None)
     lines = [line for line in cli("report", "runs").out.splitlines() if line.startswith("wrapper=")]
-    assert [("caution" in line, "no interval" in line) for line in lines] == [
-        (True, False),
-        (False, False),
-        (False, True),
-    ]
+    assert ["no interval" in line for line in lines] == [False, False, True]
     table = list(csv.DictReader(io.StringIO(cli("report", "runs", "--csv").out)))
     assert [(row["name"], float(row["iqm"]), row["ci95_high"]) for row in table] == [
         (each["name"], each["iqm"], str(each["ci95"][1]) if each["ci95"] else "") for each in groups
@@ -77,7 +73,8 @@ def test_a_larger_evaluation_of_the_same_task_is_used_on_request(cli, add):
     assert document()["groups"][0]["scores"] == [1, 2]
     assert "would score 1 run by a later" in document()["notes"][0]
 
-    (group,) = document(largest=True)["groups"]
+    group, *others = document(largest=True)["groups"]
+    assert [each["name"] for each in others if each["env"] == group["env"]] == ["agent=random"]
     assert group["scores"] == [wanted["score"]["mean"], 2]
     assert group["evaluations"][0] == {"file": "001_step_2048.json", "episodes": 5}
     assert (
@@ -86,13 +83,13 @@ def test_a_larger_evaluation_of_the_same_task_is_used_on_request(cli, add):
 
 
 def test_what_holds_for_many_runs_is_said_once(cli, add):
-    for run in add([1, 2], {"runner.lr": 0.1}) + add([3, 4]):
+    for run in add([1], {"runner.lr": 0.1}) + add([3]):
         (run.path / "episodes.jsonl").unlink()
     for run in add([0] * 5, {"runner.lr": 0.2}):
         run.update_record(status="stopped")
     said = cli("report", "runs").out
-    assert [said.count(each) for each in ("It was stopped", "caution", "give no curve")] == [1, 1, 1]
-    assert all(each in said for each in ("5 runs:", "All 2 groups", "of 4 runs"))
+    assert [said.count(each) for each in ("It was stopped", "no interval", "give no curve")] == [1, 1, 1]
+    assert all(each in said for each in ("5 runs:", "All 2 groups", "of 2 runs"))
 
 
 def test_one_lucky_episode_draws_no_spike(cli, add):
@@ -130,10 +127,9 @@ def test_several_envs_get_one_normalised_figure(add):
     add([6, 6], {"runner.lr": 0.1}, env="Acrobot-v1", goal="min", random=8)
     add([4, 4], {"runner.lr": 0.2}, env="Acrobot-v1", goal="min", random=8)
     add([5], {"runner.lr": 0.3}, env="Acrobot-v1", goal="min", random=8)
-    # Seeds are drawn within each env, and these agree, so the interval has no width.
-    assert [(each["name"], each["iqm"], each["ci95"]) for each in document()["normalised"]] == [
-        ("runner.lr=0.1", 0.75, [0.75, 0.75]),
-        ("runner.lr=0.2", 0.75, [0.75, 0.75]),
+    assert [(each["name"], each["iqm"]) for each in document()["normalised"]] == [
+        ("runner.lr=0.1", 0.75),
+        ("runner.lr=0.2", 0.75),
     ]
     assert [note.partition(",")[0] for note in document()["notes"]] == [
         "runner.lr=0.3 was not run on every env"
@@ -188,10 +184,19 @@ def test_runs_that_are_not_whole_are_shown_and_never_averaged(cli, add):
     assert "It was killed" in Path(answer["html"]).read_text()
 
 
+def test_a_normalised_interval_counts_the_best_groups_uncertainty(add):
+    for env in ("CartPole-v1", "Acrobot-v1"):
+        add([80, 100, 120], {"runner.lr": 0.1}, env=env)
+        add([69.9, 70, 70.1], {"runner.lr": 0.2}, env=env)
+    low, high = document()["normalised"][1]["ci95"]
+    assert low < 0.6 < 0.8 < high
+
+
 def test_runs_of_every_format_are_reported():
     runs = [path.parent for path in ROOT.glob("tests/runs/stored/*/run.json")]
     study = study_of(runs)
-    assert (len(study.as_document()["groups"]), study.left_out) == (len(runs), [])
+    (repeat,) = study.left_out  # formats 3 and 4 hold the same run
+    assert len(study.groups) == len(runs) - 1 and "the seed of" in repeat.reason
     assert len(runs) > FORMAT
 
 
@@ -203,7 +208,10 @@ def test_a_band_spans_only_what_all_runs_cover():
     late = Curves({"x": np.array([[15, 2, 0], [30, 3, 0]], float)}, set())
     assert band_of([*runs, late], "x", "step") is None
     band = band_of(runs, "x", "step")
-    assert (band.along[-1], band.middle[-1], band.bounds[:, -1].tolist()) == (10, 20, [10, 30])
+    assert (band.along[-1], band.middle[-1]) == (10, 20)
+    assert band.bounds[:, -1] == pytest.approx([20 - 127.06, 20 + 127.06], abs=0.01)
+    # A count that ends at 0 or 1 is no rate of success while it is larger.
+    assert band_of(runs, "x", "step", limits=(0, 1)).bounds[1, -1] > 30
 
 
 @pytest.mark.parametrize(

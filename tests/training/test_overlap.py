@@ -123,14 +123,14 @@ def test_each_runner_learns_with_it(cli, words):
     [
         (["env=pong"], 4, True, 2),
         (["env=pong", "runner=dqn"], 2, True, 1),
-        (["env=pong"], 1, False, 1),
+        (["env=pong"], 1, True, 1),
         (["env=pong", "overlap=false"], 4, False, 4),
         (["env=pong", "runner=world_model"], 2, False, 2),
         (["experiment=pong"], 2, False, 2),
         (["env=Hopper-v5"], 2, False, 1),
     ],
 )
-def test_the_default_follows_the_cores_and_the_env(cli, monkeypatch, words, cores, overlap, threads):
+def test_the_default_follows_the_env_and_not_the_cores(cli, monkeypatch, words, cores, overlap, threads):
     monkeypatch.setattr("rlrun.config.checks.usable_cores", lambda: cores)
     config = cli("train", *words, "--cfg", "--json").json
     assert (config["overlap"], config["threads"]) == (overlap, threads)
@@ -141,7 +141,7 @@ def test_a_run_keeps_its_own_way_on_any_machine(cli, monkeypatch):
     for cores, steps in ((1, 16), (8, 32)):
         monkeypatch.setattr("rlrun.config.checks.usable_cores", lambda cores=cores: cores)
         cli(*words, f"steps={steps}", "--resume")
-    assert "overlap (the run has false, not true)" in cli("resume", "run", "overlap=true", status=2).err
+    assert "overlap (the run has true, not false)" in cli("resume", "run", "overlap=false", status=2).err
 
     shutil.copytree(ROOT / "tests/runs/stored/format_2", "released")
     assert cli("train", "--config", "released", "--cfg", "--json").json["overlap"] is False

@@ -170,6 +170,7 @@ def test_masks_are_obeyed_in_the_real_game(cli):
 @pytest.mark.parametrize(
     ("game", "model"), [("Corridor", ()), ("Bounce", ("runner.model.sprites=2", "runner.model.focus=1"))]
 )
+@pytest.mark.tries_the_env
 def test_a_signal_gives_up_the_round_and_the_resume_is_exact(cli, game, model):
     words = "train", *world(game), *TINY_WORLD, *model, "steps=400", "runner.model.updates=12", *NO_EXTRAS
     words += ("runner.rounds=10",)
