@@ -85,7 +85,7 @@ class _Trial:
         self._traits = replace(self._traits, **traits)  # type: ignore[arg-type]
 
     def _batch(self, size: int) -> SimulatorBatch:
-        config = self._config.with_traits(replace(self._traits, scales={})).wrapped()
+        config = self._config.with_traits(replace(self._traits, scales={}, unsteady=[])).wrapped()
         return SimulatorBatch(config, size, workers=1, timeout=self._timeout, revives=False)
 
     def _independent_copies(

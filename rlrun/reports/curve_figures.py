@@ -25,6 +25,7 @@ _COLUMNS = "group", "step", "iqm", "low", "high"
 _PAPER_WIDTH = 6.5  # inches: a page's text, so that the letters keep their size
 _PAPER_STYLE = STYLE | {"font.size": 8, "axes.titlesize": 9}
 _THRESHOLDS = 101
+_HELD_OUT = "held-out scores (curves: training env)"
 
 
 def curve_of(contest: Contest) -> str:
@@ -167,7 +168,8 @@ def _draw_held_out(
     }
     scores[group.step] = group.iqm
     axes.plot(*zip(*scores.items(), strict=True), "D", color=palette.colour(group.method), markersize=4)
-    legend["held-out scores (curves: training env)"] = Line2D([], [], color="grey", marker="D", linestyle="")
+    legend.pop(_HELD_OUT, None)  # so that it stands after the groups
+    legend[_HELD_OUT] = Line2D([], [], color="grey", marker="D", linestyle="")
     return [(min(scores.values()), max(scores.values()))]
 
 

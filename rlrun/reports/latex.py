@@ -52,9 +52,9 @@ def as_latex(study: Study) -> str:
         scores[_heading(contest)] = _cells(study, contest)
         if gaps := _differences(contest):
             assert contest.baseline
-            scores[
-                _heading(contest)[0], f"{_heading(contest)[1]}, mean less {escaped(contest.baseline.method)}"
-            ] = gaps
+            # Short, so that the table fits a page. With several tasks it must say which one it is of.
+            task = f"{contest.title}, " * (len(study.contests) > 1)
+            scores["Difference", escaped(f"{task}mean less {contest.baseline.method}")] = gaps
     methods: Sequence[Method | Overall] = study.atari.methods if study.atari else study.overall_to_show
     if methods:
         heading = "Human-normalised" if study.atari else "Normalised"

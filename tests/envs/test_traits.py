@@ -53,6 +53,11 @@ def test_the_trial_finds_these_traits_and_no_others(name, kwargs, expected):
     }
 
 
+def test_only_what_never_repeats_is_left_out_of_comparisons():
+    found = (find_traits(GymConfig(id=f"tests.everyday_envs:{name}"), 30) for name in ("Timed", "SharedDice"))
+    assert [each.unsteady for each in found] == [["Timed.began"], []]
+
+
 def test_known_simulators_need_no_trial():
     assert not any(find_traits(GymConfig(id=each), 30).tried for each in ("CartPole-v1", "BipedalWalker-v3"))
 
