@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -44,9 +43,9 @@ def test_the_manuals_links_lead_somewhere():
             ]
 
 
-def example_commands(page, folder=ROOT / "docs"):
+def example_commands(page):
     """Saves the page's example files, and gives the words of its commands."""
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (folder / page).read_text())
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs" / page).read_text())
     for block in blocks:
         if name := re.search(r"(?m)^# (my_\S+)$", block):
             Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
@@ -54,9 +53,8 @@ def example_commands(page, folder=ROOT / "docs"):
     return [shlex.split(block)[1:] for block in blocks if block.startswith("rlrun ")]
 
 
-@pytest.mark.parametrize("folder", ["docs", "tests/released"])
-def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
-    own_env, *own_networks, own_wrapper, own_runner = example_commands("extending.md", ROOT / folder)
+def test_the_examples_of_own_parts_learn_and_resume(cli):
+    own_env, *own_networks, own_wrapper, _, own_runner = example_commands("extending.md")
     for words in own_networks:
         cli(*words, *FEW_STEPS, *NO_EXTRAS, "workers=0")
     cli(*own_env, "steps=1", *NO_EXTRAS, "run_dir=env")
@@ -68,16 +66,17 @@ def test_the_examples_of_own_parts_learn_and_resume(cli, folder):
     cli(*words, "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut", "--trust")
     assert differences(Path("whole"), Path("cut")) == []
-    said = cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
-    assert ("has not asked the wrapper" in said) == (folder == "docs")  # the released example uses its bonus
+    assert "has not asked the wrapper" in cli(*own_runner, "wrapper=rnd", "steps=1", *NO_EXTRAS).err
 
 
-def test_a_released_subclass_of_the_actor_critic_learns(cli):
-    shutil.copy(ROOT / "tests/released/my_a2c.py.txt", "my_a2c.py")
-    words = "train", "env=cartpole", "runner=a2c", "steps=800", *NO_EXTRAS
-    cli(*words, "run_dir=built_in")
-    cli(*words, "runner._target_=my_a2c.Config", "run_dir=own")
-    assert differences(Path("built_in"), Path("own")) == []
+def test_the_example_of_a_changed_loss_is_ppo_with_a_penalty(cli):
+    words = *example_commands("extending.md")[-2], "steps=2k", *NO_EXTRAS
+    cli("train", "env=cartpole", *words[-1 - len(NO_EXTRAS) :], "run_dir=built_in")
+    for coefficient in (0, 100):
+        cli(*words, f"runner.kl_coef={coefficient}", f"run_dir={coefficient}")
+    assert not {"state", "episodes"} & {*differences(Path("built_in"), Path("0"))}
+    free, held = (sum(row["loss/kl"] for row in rows(Path(run, "metrics.jsonl"))) for run in ("0", "100"))
+    assert held < free / 5
 
 
 SHORT_PLAY = "eval.episodes=1", "eval.max_steps=2", "eval.noops=0", "record.max_steps=2", "workers=0"

@@ -3,10 +3,6 @@
 import torch
 from torch import Tensor
 
-from rlrun.core.forwarding import forwarded
-
-__getattr__ = forwarded(log_probability_and_entropy="rlrun.networks.distributions")
-
 
 def clipped_surrogate_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     """−mean min(r A, clamp(r, 1 − ε, 1 + ε) A) over [R] (Schulman et al., 2017, equation 7)."""

@@ -317,8 +317,6 @@ class Rollout:
         acted = self.acted
         return array.reshape(-1, *array.shape[3:]) if acted is None else array[acted]
 
-    of_moves = of_transitions  # its released name
-
     def next_observation(self, key: str, channels: slice = slice(None)) -> Array:
         """[T, B, N, ...]: where each transition led, within its own episode."""
         following = self.observation.arrays[key][1:, ..., channels].copy()

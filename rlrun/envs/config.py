@@ -20,7 +20,6 @@ from rlrun.core.options import Bounds, Options, Positive, Role
 from rlrun.core.records import SCRIPTED, ActionSpec, ArraySpec, EnvSpec, PositionSpec
 from rlrun.core.surroundings import Surroundings
 from rlrun.core.traits import REVISION, Reading, Traits
-from rlrun.envs.counters import ENV_BONUS as ENV_BONUS
 from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
 from rlrun.envs.normalizing import keep_rewards_raw
 from rlrun.envs.spaces import describe_env

@@ -1,7 +1,5 @@
 """The network of PPO and A2C, and of any runner that builds no other. R is the number of rows."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,15 +48,3 @@ class ActorCriticPolicy(Policy):
         if self.log_std is None:
             return Affine(weight, bias)
         return Affine(functional.pad(weight, (0, 0, 0, len(self.log_std))), torch.cat([bias, self.log_std]))
-
-    def bind(self, reward_scale: bool) -> Callable[..., tuple[Tensor, Tensor, Tensor | None]]:
-        """For runners written against it: from the arguments of `features` to scores, values and memory."""
-        score, value = self.acting_heads() if reward_scale else (self._score_head(), self.value_head)
-
-        def outputs_of(
-            parts: list[Tensor], memory: Tensor | None = None, fresh: Tensor | None = None
-        ) -> tuple[Tensor, Tensor, Tensor | None]:
-            actors, critics, memory = self.features(parts, memory, fresh)
-            return score(actors), value(critics), memory
-
-        return outputs_of

@@ -125,11 +125,3 @@ def log_softmax_by_choice(logits: Tensor, groups: list[slice]) -> Tensor:
 def argmax_by_choice(scores: Tensor, groups: list[slice]) -> Tensor:
     """[R, G] places among the A."""
     return torch.stack([scores[:, group].argmax(1) + group.start for group in groups], 1)
-
-
-def log_probability_and_entropy(
-    actions: ActionSpec, scores: Tensor, legal: Tensor, columns: Tensor
-) -> tuple[Tensor, Tensor]:
-    """For runners that use `ActorCriticPolicy.bind`: [R] log π(a | s), and the mean entropy."""
-    distribution = distribution_of(actions, scores, legal)
-    return distribution.log_prob(columns), distribution.entropy().mean()

@@ -103,6 +103,9 @@ class MuonAdam(Optimizer):
         return saved
 
 
+Loss = tuple[Tensor, dict[str, Tensor]]  # the scalar to minimise, and scalars to log under loss/
+
+
 def gradient_step(
     optimizer: Optimizer, loss: Tensor, lr: float, max_grad_norm: float | None = None, *, alone: bool = False
 ) -> Tensor:

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from rlrun.core.errors import UsageError
-from rlrun.core.forwarding import forwarded
 from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Progress, Runner, Wrapper
 from rlrun.core.records import EnvSpec, Metrics
@@ -20,13 +19,6 @@ if TYPE_CHECKING:
 
     from rlrun.envs.config import EnvConfig
     from rlrun.networks.policy import Policy
-
-__getattr__ = forwarded(
-    PPOConfig="rlrun.runners.ppo.config",
-    MAPPOConfig="rlrun.runners.ppo.config",
-    A2CConfig="rlrun.runners.a2c.config",
-    DQNConfig="rlrun.runners.dqn.config",
-)
 
 ADAM_EPS = 1e-5
 _BYTES_PER_STEP = 1000  # of Python objects, while a rollout is being collected
@@ -173,9 +165,15 @@ class RunnerConfig(AnyRunnerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizingConfig(RunnerConfig):
+    # The class that learns. A built-in one is given by its path, so that its config imports without torch.
+    LEARNER: ClassVar[str | type]
+
     optimizer: Literal["adam", "muon"] = "adam"
     lr_final_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.1
     max_grad_norm: Positive | None = 0.5
+
+    def learner_class(self) -> Any:
+        return resolve_name(self.LEARNER) if isinstance(self.LEARNER, str) else self.LEARNER
 
     def build_optimizer(self, policy: Policy, weight_decay: float = 0.0) -> torch.optim.Optimizer:
         from rlrun.networks.optimizer import MuonAdam

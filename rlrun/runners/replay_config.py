@@ -21,7 +21,6 @@ from rlrun.runners.config import OptimizingConfig, RunnerParts, Workload
 @dataclass(frozen=True, kw_only=True)
 class ReplayConfig(OptimizingConfig):
     CAN_OVERLAP: ClassVar[bool] = True
-    LEARNER: ClassVar[str]  # built from the config, the policy, the wrapper and a `ReplayFeed`
 
     replay_size: Count = 100_000
     replay_ratio: Positive = 4.0  # samples learned from, for each step played
@@ -41,7 +40,7 @@ class ReplayConfig(OptimizingConfig):
                 if env.spec.traits.copies != "any":  # it would be in the way of those that play
                     goals.close()
         feed = resolve_name("rlrun.runners.replay_feed:ReplayFeed")(self, policy.spec, num_envs, seed, goals)
-        return resolve_name(self.LEARNER)(self, policy, wrapper, feed)
+        return self.learner_class()(self, policy, wrapper, feed)
 
     def build_runner(self, parts: RunnerParts) -> Runner:
         if not self.hindsight:

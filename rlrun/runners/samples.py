@@ -29,16 +29,6 @@ class Batch(NamedTuple):
     advantage: Tensor  # [R]
     target: Tensor  # [R, H], on the value head's unit scale
 
-    @property
-    def legal(self) -> Tensor:
-        """The released name of `action_mask`."""
-        return self.action_mask
-
-    @property
-    def fresh(self) -> Tensor | None:
-        """The released name of `episode_starts`."""
-        return self.episode_starts
-
     def without_the_absent(self) -> "Batch":
         """For losses and statistics. Its rows are no longer sequences."""
         parts, _, _, acted, *fields = self
@@ -79,14 +69,6 @@ def training_samples(
     yield samples
     if fitted:
         policy.update_normalizers(seen)
-
-
-def evaluate_actions(policy: ActorCriticPolicy, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Batch]:
-    """[R] log π(a | s), the mean entropy, [R, H] values and the batch, all without the absent agents."""
-    distribution, value, _ = policy(batch.parts, batch.action_mask, batch.memory, batch.episode_starts)
-    outputs = distribution.log_prob(batch.columns), distribution.entropy(), value
-    log_prob, entropy, value = outputs if batch.acted is None else (each[batch.acted] for each in outputs)
-    return log_prob, entropy.mean(), value, batch.without_the_absent()
 
 
 def whole_rollout(rollout: Rollout, advantage: Array, returns: Array, policy: ActorCriticPolicy) -> Batch:

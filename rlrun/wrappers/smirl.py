@@ -12,7 +12,8 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, ArraySpec, EnvSpec
-from rlrun.envs.config import ENV_BONUS, AnyEnv, EnvConfig
+from rlrun.envs.config import AnyEnv, EnvConfig
+from rlrun.envs.counters import ENV_BONUS
 from rlrun.envs.preprocessing import AreaResize
 from rlrun.envs.spaces import codec_for
 from rlrun.wrappers.config import SMiRLConfig

@@ -119,7 +119,7 @@ def test_a_users_own_default_beats_the_tuned_one(cli, declaration):
     write(
         "careful.py",
         "from dataclasses import dataclass\n"
-        "from rlrun.runners.config import PPOConfig\n"
+        "from rlrun.runners.ppo.config import PPOConfig\n"
         f"@dataclass(frozen=True, kw_only=True)\nclass Base(PPOConfig):\n{declaration}"
         "@dataclass(frozen=True, kw_only=True)\nclass Careful(Base):\n    epochs: int = 4\n",
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.core.losses import clipped_surrogate_loss, log_probability_and_entropy
+from rlrun.core.losses import clipped_surrogate_loss
 from rlrun.core.records import ActionSpec
 from rlrun.core.returns import discounted_history, generalized_advantages
 from rlrun.core.sampling import draw_actions, sample_actions, tempered_distribution, tempered_probabilities
@@ -37,7 +37,7 @@ def test_clipping_stops_the_gradient_only_where_the_move_went_far_enough():
 def test_an_illegal_action_has_no_entropy_and_no_gradient():
     logits = torch.tensor([[0.0, 0, 50]], requires_grad=True)
     legal = torch.tensor([[True, True, False]])
-    _, entropy = log_probability_and_entropy(ActionSpec(("a", "b", "c")), logits, legal, torch.tensor([[0]]))
+    entropy = distribution_of(ActionSpec(("a", "b", "c")), logits, legal).entropy().mean()
     entropy.backward()
     assert entropy.item() == pytest.approx(np.log(2))
     assert logits.grad[0, 2] == 0
@@ -73,8 +73,9 @@ def test_actions_of_several_parts_match_torchs_distributions(continuous):
     else:
         parts = [torch.distributions.Categorical(logits=logits) for logits in scores.split([3, 2], 1)]
     expected = sum(part.log_prob(drawn[:, place]) for place, part in enumerate(parts))
+    learned = distribution_of(actions, scores, legal)
     torch.testing.assert_close(
-        log_probability_and_entropy(actions, scores, legal, columns),
+        (learned.log_prob(columns), learned.entropy().mean()),
         (expected, sum(part.entropy() for part in parts).mean()),
     )
     recorded = recorded_distribution(actions, torch.from_numpy(distribution[0]).float(), legal)

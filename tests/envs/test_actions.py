@@ -7,7 +7,7 @@ from torch.distributions import Categorical, Independent, Normal
 from rlrun.core.sampling import draw_actions, tempered_distribution
 from rlrun.envs.actions import action_codec
 from rlrun.envs.masks import observed_mask
-from rlrun.networks.distributions import log_probability_and_entropy, recorded_distribution
+from rlrun.networks.distributions import distribution_of, recorded_distribution
 from tests.helpers import tiny
 
 
@@ -97,7 +97,8 @@ def test_a_mixed_actions_density_and_entropy_match_torchs():
     expected = (
         choices[0].log_prob(taken[:, 0]) + choices[1].log_prob(taken[:, 1]) + amounts.log_prob(taken[:, 2:])
     )
-    log_probability, entropy = log_probability_and_entropy(spec, scores, legal, columns)
+    learned = distribution_of(spec, scores, legal)
+    log_probability, entropy = learned.log_prob(columns), learned.entropy().mean()
     assert torch.allclose(log_probability, expected, atol=1e-5)
     assert torch.allclose(
         recorded_distribution(spec, distribution.float(), legal).log_prob(columns), expected, atol=1e-4

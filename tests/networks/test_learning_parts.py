@@ -142,10 +142,7 @@ def test_the_policy_equals_the_same_network_written_plainly():
     )
     linear, norm, _ = policy.encoder.dense
     hidden = norm(linear(joined)).relu()
-    expected = policy.action_head(hidden), policy.value_head.linear(hidden)
-    torch.testing.assert_close(
-        policy.bind(reward_scale=False)([time, image])[:2], expected, atol=1e-4, rtol=1e-4
-    )
+    torch.testing.assert_close(policy.features([time, image], None, None)[0], hidden, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("num_envs", [3, 5, 8, 9])
@@ -177,7 +174,8 @@ def test_networks_with_max_pools_fit_any_image(shape, layers, convolutions):
     spec = EnvSpec(observation={"obs": ArraySpec(shape)}, actions=ActionSpec(("a", "b")))
     policy = ActorCriticPolicy(config, spec, value_heads=1, seed=0)
     assert sum(isinstance(module, nn.Conv2d) for module in policy.modules()) == convolutions
-    assert policy.bind(False)([torch.zeros(5, *shape, dtype=torch.uint8)])[0].shape == (5, 2)
+    features, *_ = policy.features([torch.zeros(5, *shape, dtype=torch.uint8)], None, None)
+    assert policy.action_head(features).shape == (5, 2)
     assert config.estimate_floats(spec)[0] == sum(weight.numel() for weight in policy.hidden_matrices())
 
 

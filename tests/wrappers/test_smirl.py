@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 import rlrun
-from rlrun.envs.config import ENV_BONUS
+from rlrun.envs.counters import ENV_BONUS
 from rlrun.wrappers.config import SMiRLConfig
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 

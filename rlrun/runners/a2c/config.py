@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from rlrun.core.options import Count, Fraction, Positive
@@ -9,6 +8,7 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class A2CConfig(ActorCriticConfig):
+    LEARNER: ClassVar[str | type] = "rlrun.runners.a2c.learner:A2C"
     CAN_OVERLAP: ClassVar[bool] = True
 
     lr: Positive = 7e-4
@@ -17,4 +17,4 @@ class A2CConfig(ActorCriticConfig):
     gae_lambda: Fraction = 1.0
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
-        return resolve_name("rlrun.runners.a2c.learner:A2C")(self, policy, wrapper)
+        return self.learner_class()(self, policy, wrapper)

@@ -13,7 +13,7 @@ from rlrun.runners.config import ActorCriticConfig
 _SCALE_WINDOW = 100  # updates
 
 
-class A2C(ActorCritic):
+class A2C(ActorCritic[ActorCriticConfig]):
     # A short rollout's mean error is mostly noise. And under a cost for each step, values that fall only
     # where the agent has been are what draws it elsewhere.
     MEAN_ERROR_SHARE = 0.02

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DQNConfig(ReplayConfig):
-    LEARNER: ClassVar[str] = "rlrun.runners.dqn.learner:DQN"
+    LEARNER: ClassVar[str | type] = "rlrun.runners.dqn.learner:DQN"
 
     rollout_steps: Count = 4
     updates_per_log: Count = 32

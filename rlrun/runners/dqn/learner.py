@@ -4,7 +4,7 @@ Its other parts are from Munchausen DQN (Vieillard et al., 2020) and BBF (Schwar
 """
 
 import copy
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Figures, Rollout, State
 from rlrun.core.seeding import derive_seed
 from rlrun.networks.normalizers import Normalizer
-from rlrun.networks.optimizer import gradient_step, mean_figures
+from rlrun.networks.optimizer import Loss, gradient_step, mean_figures
 from rlrun.networks.shifts import draw_shifts, shifted
 from rlrun.replay.n_step import NStepBatch
 from rlrun.replay.priorities import Priorities
@@ -29,17 +29,25 @@ _LEAST_LOG_CHANCE = -20.0  # the Munchausen term is clipped here, as it has no b
 _ONLINE_BEFORE, _TARGET_AFTER, _ONLINE_AFTER = range(3)
 
 
+class QOutputs(NamedTuple):
+    """The online network's, on a batch's first observations."""
+
+    heads: Tensor  # as its `forward` gives them, with gradients. `advantages` and `policy` read them.
+    target: Tensor  # [R], or with atoms [R, G, K]
+    fit: Fit
+
+
 class DQN:
     def __init__(
         self, config: DQNConfig, network: QNetwork, wrapper: Wrapper | None, feed: ReplayFeed
     ) -> None:
-        self._config, self._network, self._wrapper, self._feed = config, network, wrapper, feed
+        self.config, self._network, self._wrapper, self._feed = config, network, wrapper, feed
         self._copy = copy.deepcopy(network)
         # A target that is a moving average plays better than the weights that it follows.
-        self._online, self._target = (self._copy, network) if config.tau else (network, self._copy)
+        self.online, self._target = (self._copy, network) if config.tau else (network, self._copy)
         self._priorities = Priorities(feed.storage, config.prioritization) if config.prioritization else None
         self._resets = 0
-        self._optimizer = config.build_optimizer(self._online, config.weight_decay)
+        self._optimizer = config.build_optimizer(self.online, config.weight_decay)
         self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
         self.agent: Agent = self._explorer
         if config.munchausen:
@@ -47,17 +55,17 @@ class DQN:
         self.rings = feed.storage.rings
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
-        config, feed = self._config, self._feed
+        config, feed = self.config, self._feed
         if not feed.steps:
             # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
             self._copy.load_state_dict(self._network.state_dict())
         figures: Figures = {"epsilon": self._explorer.epsilon}
         reward, metrics = feed.add(rollout, self._network, self._wrapper)
         figures = {**figures, **metrics}
-        for network in self._online, self._target:
+        for network in self.online, self._target:
             network.value_head.follow_rewards(rollout.of_transitions(reward))
         if config.tau:
-            self._online.normalizers.load_state_dict(self._network.normalizers.state_dict())
+            self.online.normalizers.load_state_dict(self._network.normalizers.state_dict())
         if self._priorities:
             self._priorities.take_in(len(rollout.reward))
         if feed.steps < config.learning_starts:
@@ -65,23 +73,23 @@ class DQN:
 
         if (due := config.resets_by(progress)) > self._resets:
             self._resets = due
-            self._online.reset(derive_seed(feed.seed, "reset", due), config.reset_keep)
-            self._target.load_state_dict(self._online.state_dict())
-            self._optimizer = config.build_optimizer(self._online, config.weight_decay)
+            self.online.reset(derive_seed(feed.seed, "reset", due), config.reset_keep)
+            self._target.load_state_dict(self.online.state_dict())
+            self._optimizer = config.build_optimizer(self.online, config.weight_decay)
         figures = {**figures, **self._learn(progress)}
         if not config.tau and feed.steps // config.target_every > feed.earlier_steps // config.target_every:
-            self._target.load_state_dict(self._online.state_dict())
+            self._target.load_state_dict(self.online.state_dict())
         self._explorer.epsilon = config.epsilon_at(progress)
         return figures
 
     def _learn(self, progress: float) -> Figures:
-        config, online, priorities = self._config, self._online, self._priorities
+        config, online, priorities = self.config, self.online, self._priorities
         lr, (n_step, gamma) = config.lr_at(config.cycle_progress(progress)), config.horizon_at(progress)
         steps, places, errors = [], [], []
         for drawn in self._feed.batches(n_step, priorities):
             batch = self._as_tensors(drawn, gamma)
-            figures, target, fit = self._gradient_step(batch, lr)
-            steps.append(figures)
+            metrics, (_, target, fit) = self._gradient_step(batch, lr)
+            steps.append(metrics)
             places.append((drawn.first, drawn.lane))
             errors.append(fit.error)
         if not steps:
@@ -96,7 +104,7 @@ class DQN:
         return {**mean_figures("loss/", steps), "lr": lr, **horizon}
 
     def _as_tensors(self, drawn: NStepBatch, gamma: float) -> ReplayBatch:
-        config, extras = self._config, {}
+        config, extras = self.config, {}
         if self._priorities:
             extras["importance"] = self._priorities.importance(drawn.first, drawn.lane)  # [R]
         if config.munchausen:
@@ -104,22 +112,25 @@ class DQN:
         if config.image_shift:
             passes = 2 + config.double_q, sum(part.ndim > 2 for part in drawn.before.values())
             extras["shifts"] = draw_shifts(passes, config.batch_size, config.image_shift, self._feed.rng)
-        return as_tensors(drawn, self._online, gamma, self._wrapper, extras)
+        return as_tensors(drawn, self.online, gamma, self._wrapper, extras)
 
-    def _gradient_step(self, batch: ReplayBatch, lr: float) -> tuple[dict[str, Tensor], Tensor, Fit]:
-        """Gives its figures, its targets, and how well they were met before it."""
-        config, online = self._config, self._online
-        outputs = self._outputs(online, batch, _ONLINE_BEFORE)
-        target = self._td_target(batch, outputs)
-        fit = online.fit(outputs, batch.action, target)
-        figures = {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
-        if config.atoms:
-            figures["at_largest_return"] = (target[..., 0] + target[..., -1]).mean()
-        losses = fit.loss * batch.extras["importance"] if self._priorities else fit.loss
-        figures["grad_norm"] = gradient_step(self._optimizer, losses.mean(), lr, config.max_grad_norm)
-        if config.tau:
-            self._follow(config.tau)
-        return figures, target, fit
+    def _gradient_step(self, batch: ReplayBatch, lr: float) -> tuple[dict[str, Tensor], QOutputs]:
+        heads = self._outputs(self.online, batch, _ONLINE_BEFORE)
+        target = self._td_target(batch, heads)
+        outputs = QOutputs(heads, target, self.online.fit(heads, batch.action, target))
+        loss, metrics = self.loss(batch, outputs)
+        norm = gradient_step(self._optimizer, loss, lr, self.config.max_grad_norm)
+        if self.config.tau:
+            self._follow(self.config.tau)
+        return metrics | {"grad_norm": norm}, outputs
+
+    def loss(self, batch: ReplayBatch, outputs: QOutputs) -> Loss:
+        """The squared TD error, or with atoms the cross-entropy. Priorities weight the rows."""
+        fit, target = outputs.fit, outputs.target
+        metrics = {"td": fit.loss.detach().mean(), "mean_q": fit.q.mean()}
+        if self.config.atoms:
+            metrics["at_largest_return"] = (target[..., 0] + target[..., -1]).mean()
+        return (fit.loss * batch.extras["importance"] if self._priorities else fit.loss).mean(), metrics
 
     @torch.no_grad()
     def _td_target(self, batch: ReplayBatch, outputs: Tensor) -> Tensor:
@@ -128,7 +139,7 @@ class DQN:
         π is the softmax of Q / T, and greedy at T = 0. In double Q-learning (van Hasselt et al., 2016), the
         online network gives π(· | s'). It always gives π(a | s), which saves a pass.
         """
-        config, online, target = self._config, self._online, self._target
+        config, online, target = self.config, self.online, self._target
         earned, discount, temperature = batch.earned, batch.discount, config.temperature
         later = self._outputs(target, batch, _TARGET_AFTER)
         chooser = online if config.double_q else target
@@ -147,7 +158,7 @@ class DQN:
 
     def _outputs(self, network: QNetwork, batch: ReplayBatch, which: int) -> Tensor:
         parts = batch.before if which == _ONLINE_BEFORE else batch.after
-        if not self._config.image_shift:
+        if not self.config.image_shift:
             return network(network.normalized(parts))
         shifts, normalizers = iter(batch.extras["shifts"][which]), cast(list[Normalizer], network.normalizers)
         inputs = [
@@ -158,14 +169,14 @@ class DQN:
 
     @torch.no_grad()
     def _follow(self, share: float) -> None:
-        target, online = self._target, self._online
+        target, online = self._target, self.online
         torch._foreach_lerp_([*target.parameters()], [*online.parameters()], share)
         if online.encoder.own:  # it may keep statistics
             for own, followed in zip(target.buffers(), online.buffers(), strict=True):
                 own.copy_(followed)
 
     def _parts(self) -> dict[str, nn.Module | Priorities]:
-        copied = "online" if self._config.tau else "target"
+        copied = "online" if self.config.tau else "target"
         return {copied: self._copy, **({"priorities": self._priorities} if self._priorities else {})}
 
     def state_dict(self) -> State:

@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from rlrun.core.errors import UsageError
@@ -12,6 +11,7 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(ActorCriticConfig):
+    LEARNER: ClassVar[str | type] = "rlrun.runners.ppo.learner:PPO"
     CAN_OVERLAP: ClassVar[bool] = True
 
     epochs: Count = 4
@@ -22,7 +22,7 @@ class PPOConfig(ActorCriticConfig):
     hidden_critic: bool = False  # the critic also reads the env's hidden state, where it has one
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
-        return resolve_name("rlrun.runners.ppo.learner:PPO")(self, policy, wrapper, seed)
+        return self.learner_class()(self, policy, wrapper, seed)
 
     def check_rollout(self, agents: int) -> None:
         if agents * self.rollout_steps == 1:

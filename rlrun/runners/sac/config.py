@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class SACConfig(ReplayConfig):
     """The general defaults are the paper's. configs/tuned/sac.yaml has the quicker ones."""
 
-    LEARNER: ClassVar[str] = "rlrun.runners.sac.learner:SAC"
+    LEARNER: ClassVar[str | type] = "rlrun.runners.sac.learner:SAC"
 
     rollout_steps: Count = 1
     updates_per_log: Count = 1000

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import Figures, Rollout, State
-from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
+from rlrun.networks.optimizer import Loss, MuonAdam, gradient_step, mean_figures
 from rlrun.runners.replay_batch import ReplayBatch, as_tensors
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
@@ -19,12 +20,25 @@ from rlrun.runners.sac.network import SACNetwork
 from rlrun.runners.sac.reward_scale import RewardScale
 
 
+class CriticOutputs(NamedTuple):
+    heads: Tensor  # [2, R, K]: both critics' on the replayed actions, with gradients. `q_values` reads them.
+    target: Tensor  # [R], or with atoms [R, K]
+
+
+class ActorOutputs(NamedTuple):
+    """For actions drawn anew at a batch's first observations. They carry gradients."""
+
+    action: Tensor  # [R, A], from −1 to 1
+    log_probability: Tensor  # [R]
+    q: Tensor  # [R], in units of the network's `reward_scale`
+
+
 class SAC:
     def __init__(
         self, config: SACConfig, network: SACNetwork, wrapper: Wrapper | None, feed: ReplayFeed
     ) -> None:
-        self._config, self._network, self._wrapper, self._feed = config, network, wrapper, feed
-        self._critic = critic = network.value_head
+        self.config, self.network, self._wrapper, self._feed = config, network, wrapper, feed
+        self.critic = critic = network.value_head
         self._target = copy.deepcopy(critic).requires_grad_(False)
         self._log_alpha = nn.Parameter(torch.tensor(math.log(config.initial_temperature)).to(network.device))
         actor = [*network.encoder.parameters(), *network.action_head.parameters(), self._log_alpha]
@@ -37,19 +51,19 @@ class SAC:
         self.rings = feed.storage.rings
 
     def _optimizer_for(self, parameters: Iterable[nn.Parameter], hidden: Iterable[nn.Parameter]) -> MuonAdam:
-        matrices = [each for each in hidden if each.ndim > 1 and self._config.optimizer == "muon"]
-        return MuonAdam(parameters, self._config.lr, muon=matrices, weight_decay=self._config.weight_decay)
+        matrices = [each for each in hidden if each.ndim > 1 and self.config.optimizer == "muon"]
+        return MuonAdam(parameters, self.config.lr, muon=matrices, weight_decay=self.config.weight_decay)
 
     def update(self, rollout: Rollout, progress: float) -> Figures:
-        config, network = self._config, self._network
+        config, network = self.config, self.network
         reward, metrics = self._feed.add(rollout, network, self._wrapper)
         self._set_unit(self._reward_scale.after(reward) if config.normalize_rewards else 1.0)
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
-        weights: list[Tensor] = [*self._critic.parameters()]
+        weights: list[Tensor] = [*self.critic.parameters()]
         targets: list[Tensor] = [*self._target.parameters()]
-        buffers = list(zip(self._target.buffers(), self._critic.buffers(), strict=True))
+        buffers = list(zip(self._target.buffers(), self.critic.buffers(), strict=True))
         for drawn in self._feed.batches(config.n_step):
             self._critic_steps += 1
             with_actor = self._critic_steps % config.actor_every == 0
@@ -70,13 +84,13 @@ class SAC:
 
     def _set_unit(self, unit: float) -> None:
         if not self._critic_steps:  # critics that were taken over from another run keep their values
-            for critic in self._critic, self._target:
-                critic.multiply_by(self._network.reward_scale / unit)
-        self._network.reward_scale.fill_(unit)
+            for critic in self.critic, self._target:
+                critic.multiply_by(self.network.reward_scale / unit)
+        self.network.reward_scale.fill_(unit)
 
     def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: float) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
-        network, critic, scale = self._network, self._critic, self._network.reward_scale
+        network, critic, scale = self.network, self.critic, self.network.reward_scale
         with torch.no_grad():
             after = network.normalized(batch.after)
             next_action, log_prob = network(after, batch.extras["noise"][0], batch.next_action_mask)
@@ -84,20 +98,30 @@ class SAC:
             next_outputs = self._target(self._target.encoder(after), next_action)
             target = critic.target(next_outputs, soft_reward, batch.discount)
 
-        outputs = critic(critic.encoder(inputs), batch.action)
-        loss = critic.loss(outputs, target)
-        norm = gradient_step(self._optimizer, loss, lr, self._config.max_grad_norm)
-        return {"td": loss, "mean_q": scale * critic.q_values(outputs.detach()).mean(), "grad_norm": norm}
+        loss, metrics = self.critic_loss(
+            batch, CriticOutputs(critic(critic.encoder(inputs), batch.action), target)
+        )
+        return metrics | {"grad_norm": gradient_step(self._optimizer, loss, lr, self.config.max_grad_norm)}
+
+    def critic_loss(self, batch: ReplayBatch, outputs: CriticOutputs) -> Loss:
+        loss, q = self.critic.loss(*outputs), self.critic.q_values(outputs.heads.detach())
+        return loss, {"td": loss, "mean_q": self.network.reward_scale * q.mean()}
+
+    def actor_loss(self, batch: ReplayBatch, outputs: ActorOutputs) -> Loss:
+        """α log π(a | s) − min Q(s, a)"""
+        loss = (self._log_alpha.detach().exp() * outputs.log_probability - outputs.q).mean()
+        return loss, {"policy": loss}
 
     def _train_actor(
         self, inputs: list[Tensor], batch: ReplayBatch, lr: float, target_entropy: float
     ) -> dict[str, Tensor]:
-        """The actor maximises min Q(s, a) − α log π(a | s), and α rises while the entropy is too low."""
-        config, alpha, action_mask = self._config, self._log_alpha.detach().exp(), batch.next_action_mask
+        """The same step trains the temperature α, which rises while the entropy is too low."""
+        config, alpha, action_mask = self.config, self._log_alpha.detach().exp(), batch.next_action_mask
         with torch.no_grad():
-            features = self._critic.encoder(inputs)
-        action, log_prob = self._network(inputs, batch.extras["noise"][1], action_mask)
-        policy_loss = (alpha * log_prob - self._critic.joined(self._critic(features, action))).mean()
+            features = self.critic.encoder(inputs)
+        action, log_prob = self.network(inputs, batch.extras["noise"][1], action_mask)
+        q = self.critic.joined(self.critic(features, action))
+        policy_loss, metrics = self.actor_loss(batch, ActorOutputs(action, log_prob, q))
 
         entropy = -log_prob.detach().mean()
         wanted = target_entropy * action_mask.sum() / len(action_mask)  # for all of an action's dimensions
@@ -105,7 +129,7 @@ class SAC:
         gradient_step(
             self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
         )
-        return {"policy": policy_loss, "entropy": entropy, "temperature": self._network.reward_scale * alpha}
+        return metrics | {"entropy": entropy, "temperature": self.network.reward_scale * alpha}
 
     def state_dict(self) -> State:
         return {
