@@ -31,7 +31,7 @@ from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Array, Episode
 from rlrun.core.secrets import word_without_secrets
 from rlrun.core.statistics import by_seed, column_means
-from rlrun.core.wording import number
+from rlrun.core.wording import counted, number
 from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
 from rlrun.evaluation.playing import Player
@@ -93,10 +93,9 @@ def evaluate(
         )
     if model and model.foresight:
         notes.append(foresight_note(config))
-    if spec.seeds and (count := spec.seeds[1] - spec.seeds[0]) < config.eval.episodes:
-        notes.append(
-            f"env.seeds allows {count} starts, so episodes repeat them. Each counts once in an interval."
-        )
+    if spec.seeds and len(spec.seeds) < config.eval.episodes:
+        starts = counted(len(spec.seeds), "start")
+        notes.append(f"env.seeds allows {starts}, so episodes repeat. Each start counts once in an interval.")
     if config.env.simulated:
         notes.append("These episodes were played inside the world model, and are no score of the real game.")
     for name in spec.summed_counters:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import time
 from dataclasses import dataclass, field, replace
@@ -110,11 +111,11 @@ class Training:
         except Exception as error:
             if isinstance(error, UsageError) and not self._has_begun:
                 raise  # the folder is as it was
-            message = message_without_secrets(str(error) or type(error).__name__, to_tree(config))
+            hidden = functools.partial(message_without_secrets, config=to_tree(config))
             if isinstance(error, RlrunError):  # on a cluster, what is printed lands in the sweep's folder
-                error.args = (message,)
+                error.args = tuple(hidden(each) if isinstance(each, str) else each for each in error.args)
             with contextlib.suppress(StorageError):
-                self._run.update_record(status="failed", error=message)
+                self._run.update_record(status="failed", error=hidden(str(error) or type(error).__name__))
             raise
         if outcome.status == "finished":
             self._draw()

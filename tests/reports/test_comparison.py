@@ -115,8 +115,9 @@ def test_runs_under_other_values_of_a_variable_are_not_pooled(cli, monkeypatch):
 def test_more_episodes_from_the_same_starts_do_not_narrow_an_interval(cli):
     write("rules.py", RULE)
     words = "eval", *everyday("Quiz"), "env.seeds=[0,4]", "agent=rules.py:half", "--json"
-    few, many = (cli(*words, f"eval.episodes={each}").json["evaluations"][0]["score"] for each in (4, 40))
-    assert many["ci95"] == pytest.approx(few["ci95"])
+    few, many = (cli(*words, f"eval.episodes={each}").json["evaluations"][0] for each in (4, 40))
+    assert many["score"]["ci95"] == pytest.approx(few["score"]["ci95"])
+    assert ["allows 4 starts" in str(each["notes"]) for each in (few, many)] == [False, True]
 
 
 def test_a_narrow_interval_is_printed_with_enough_digits():
