@@ -9,18 +9,18 @@ import numpy as np
 from benchmarks.processes import NO_EXTRAS, checked_out, peak_bytes, released_train, rlrun_train
 from benchmarks.progress import run_seeds
 from benchmarks.scores import ON_ONE_CORE, timed_score
-from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
-from rlrun.config.composing import compose
 from rlrun.config.devices import set_up_torch
-from rlrun.config.overrides import parse_words
-from rlrun.core.machine import processor_name
-from rlrun.core.progress import PlainDisplay
-from rlrun.core.torch_setup import prepare_process
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import parse_words
 from rlrun.envs.atari.suites import SUITES
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.reports.atari import Method, human_normalised
 from rlrun.reports.published import CREDITS, published_scores
+from rlrun.system.machine import processor_name
+from rlrun.system.progress import PlainDisplay
+from rlrun.system.torch_setup import prepare_process
 
 TUNED_ON = "pong", "breakout", "boxing", "seaquest", "qbert", "ms_pacman"
 HELD_OUT = tuple(game for game in SUITES["atari100k"] if game not in TUNED_ON)

@@ -15,8 +15,8 @@ import gymnasium
 import torch
 
 from rlrun.cli.main import run_command
-from rlrun.core.machine import usable_cores
-from rlrun.envs import registry
+from rlrun.envs.gym import registry
+from rlrun.system.machine import usable_cores
 
 _GYMNASIUM_FAMILIES = {
     "classic control": "gymnasium.envs.classic_control",

@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from benchmarks.processes import Run, rlrun_command, rlrun_train
-from rlrun.core.machine import usable_cores
+from rlrun.system.machine import usable_cores
 from tests.helpers import TINY_WORLD, differences
 
 # Frequent checkpoints, evaluations and videos, so that kills land in those too.

@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.processes import NO_EXTRAS, Run, rlrun_command, rlrun_train
 from benchmarks.speed import EQUAL_WORK, Contestant, faster_vector_env, ours, peer, race
-from rlrun.core.machine import usable_cores
+from rlrun.system.machine import usable_cores
 from tests.helpers import differences
 
 DEVICE = os.environ.get("DEVICE", "cuda")

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.progress import run_seeds
 from benchmarks.scores import ON_ONE_CORE, SEEDS, score, timed_score
-from rlrun.core.machine import usable_cores
+from rlrun.system.machine import usable_cores
 
 # Of these, only health_gathering had a part in tuning the defaults, with seeds from 100 up.
 DOOM_SEEDS = {"health_gathering": range(8), "defend_the_center": SEEDS}

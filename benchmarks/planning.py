@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.processes import NO_EXTRAS
 from benchmarks.scores import answer_of, evaluate, rounded
-from rlrun.core.intervals import mean_interval95
 from rlrun.envs.doom.config import DoomConfig
+from rlrun.stats.intervals import mean_interval95
 
 PLANNERS = "planner", "mcts"
 _HALF_TRAINED = "experiment=take_cover", "steps=16k", "schedule_steps=150k", "threads=1"

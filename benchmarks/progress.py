@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from rlrun.core.machine import usable_cores
+from rlrun.system.machine import usable_cores
 
 RESULTS = Path(__file__).parent / "results"
 

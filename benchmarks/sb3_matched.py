@@ -10,9 +10,9 @@ import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from rlrun.config.catalog import Catalog
-from rlrun.config.composing import compose
-from rlrun.config.overrides import Overrides
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import Overrides
 from rlrun.networks.encoders import Encoder
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.optimizer import MuonAdam

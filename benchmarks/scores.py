@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.processes import final_evaluation, rlrun_command
-from rlrun.config.catalog import Catalog
-from rlrun.config.composing import compose
-from rlrun.config.overrides import parse_words
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import parse_words
 from rlrun.runs.logs import read_rows
 
 SEEDS = (0, 1, 2)

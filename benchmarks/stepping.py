@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import vizdoom
 
-from rlrun.core.machine import usable_cores
 from rlrun.core.records import EpisodeStart
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.doom.config import DoomConfig
+from rlrun.system.machine import usable_cores
 
 NUM_ENVS = 8
 # Threads and batch size. EnvPool's threads wait for the engines, so more of them than cores can pay.

@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.processes import NO_EXTRAS, rlrun_command, rlrun_train
 from rlrun.config.dicts import with_values
-from rlrun.core.yaml_files import to_yaml
+from rlrun.config.parsing.yaml_files import to_yaml
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import last_logged_step
 from tests.helpers import differences

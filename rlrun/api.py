@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import rlrun
-from rlrun.config.keywords import add_keywords
-from rlrun.config.overrides import Overrides, home_expanded, parse_words
+from rlrun.config.layers.keywords import add_keywords
+from rlrun.config.layers.overrides import Overrides, home_expanded, parse_words
 from rlrun.config.trust import Trust
 from rlrun.context import Callback, Context
 from rlrun.core.errors import UsageError
-from rlrun.core.progress import PlainDisplay
-from rlrun.core.stopping import StopSignals
-from rlrun.core.torch_setup import borrowed_process
 from rlrun.evaluation.grid import Evaluation
 from rlrun.evaluation.jobs import evaluate_runs, record_run
 from rlrun.runs.sweep_folder import SweepFolder
+from rlrun.system.progress import PlainDisplay
+from rlrun.system.stopping import StopSignals
+from rlrun.system.torch_setup import borrowed_process
 from rlrun.training import jobs
 from rlrun.training.loop import Outcome
 

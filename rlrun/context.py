@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from rlrun.config.trust import Trust
 from rlrun.core.protocols import Progress
-from rlrun.core.stopping import StopSignals
+from rlrun.system.stopping import StopSignals
 
 # It gets each row that is logged, and may add to it. Returning False stops the run.
 Callback = Callable[[dict[str, float]], object]

@@ -42,7 +42,7 @@ def _curves_only_on_request(request, monkeypatch):
 def _trials_only_on_request(request, monkeypatch):
     """A trial starts a process, which takes longer than most tiny runs."""
     if not request.node.get_closest_marker("tries_the_env"):
-        monkeypatch.setattr("rlrun.envs.trial._Trial.run", lambda _: Traits())
+        monkeypatch.setattr("rlrun.envs.state.trial._Trial.run", lambda _: Traits())
 
 
 @pytest.fixture(autouse=True)

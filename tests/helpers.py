@@ -12,7 +12,7 @@ import torch
 from rlrun.agents.random import RandomAgent
 from rlrun.core.collector import Collector
 from rlrun.envs.batch.simulators import SimulatorBatch
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
 
 ROOT = Path(__file__).parents[1]
 DQN_PARTS = (

@@ -229,7 +229,7 @@ class TheirConfig:
 def test_a_callers_structured_configs_and_rlruns_stay_apart(monkeypatch):
     store = ConfigStore.instance()
     monkeypatch.setattr(store, "repo", dict(store.repo))
-    monkeypatch.setattr("rlrun.config.catalog._TREES", {})
+    monkeypatch.setattr("rlrun.config.layers.catalog._TREES", {})
     store.store("config", TheirConfig)
     store.store("boxing", {"_target_": "theirs"}, group="env")
     run = rlrun.train("env=boxing", *FEW_STEPS, *NO_EXTRAS, "workers=0", run_dir="run")

@@ -10,33 +10,41 @@ from pathlib import Path
 from tests.helpers import ROOT
 
 LAYERS = {
-    "cli": 7,
-    "sweeps": 6,
-    "reports": 6,
-    "training": 5,
-    "export": 5,
-    "evaluation": 4,
-    "context": 3,
-    "config": 3,
-    "video": 2,
-    "envs": 2,
-    "wrappers": 2,
-    "runners": 2,
-    "agents": 2,
-    "runs": 2,
-    "replay": 1,
-    "networks": 1,
+    "cli": 9,
+    "sweeps": 8,
+    "reports": 8,
+    "training": 7,
+    "export": 7,
+    "evaluation": 6,
+    "context": 5,
+    "config": 5,
+    "video": 4,
+    "envs": 4,
+    "wrappers": 4,
+    "runners": 4,
+    "agents": 4,
+    "runs": 4,
+    "replay": 3,
+    "networks": 3,
+    "config.parsing": 2,
+    "stats": 1,
+    "system": 1,
     "core": 0,
 }
 
 
+def layer_of(module):
+    _, *names = module.split(".")
+    return LAYERS.get(".".join(names[:2]), LAYERS.get("".join(names[:1]), 0))
+
+
 def test_imports_point_down_and_each_library_stays_in_its_package():
     for path in ROOT.glob("rlrun/*/**/*.py"):
-        package = path.relative_to(ROOT).parts[1]
+        _, package, *_ = parts = path.relative_to(ROOT).parts
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                top, inner, *_ = [*getattr(node, "module", node.names[0].name).split("."), None]
-                assert top != "rlrun" or LAYERS.get(inner, 0) <= LAYERS[package], path
+                top = (module := getattr(node, "module", node.names[0].name)).partition(".")[0]
+                assert top != "rlrun" or layer_of(module) <= layer_of(".".join(parts)), path
                 assert package == "cli" or top not in ("typer", "rich"), path
                 assert package in ("config", "sweeps") or top not in ("hydra", "omegaconf"), path
 
@@ -61,7 +69,7 @@ def test_the_wheel_runs_doom_from_any_folder(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall("site")
     words = ["record", "env=take_cover", "agent=random", "record.max_steps=3"]
-    program = "import rlrun.config.catalog as c, rlrun.cli.main as m; print(c.BUILT_IN)"
+    program = "import rlrun.config.layers.catalog as c, rlrun.cli.main as m; print(c.BUILT_IN)"
     program += f"; exit(m.run_command({words}))"
     # No display and no system ffmpeg.
     environment = {"PYTHONPATH": str(tmp_path / "site"), "PATH": ""}

@@ -13,14 +13,14 @@ from rlrun.agents.imagination import Rules
 from rlrun.agents.planner import Planner
 from rlrun.agents.random import RandomAgent
 from rlrun.agents.scripted import Script, ScriptedAgent
+from rlrun.config.parsing.literals import arguments_for
+from rlrun.config.parsing.options import Count, CountOrZero, Fraction, NonNegative, Options, Role
 from rlrun.core.errors import UsageError
-from rlrun.core.literals import arguments_for
-from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Options, Role
-from rlrun.core.pickled import module_named
 from rlrun.core.planning import Model
 from rlrun.core.protocols import Agent
 from rlrun.core.records import EnvSpec
-from rlrun.core.user_code import attribute_of, split_reference
+from rlrun.system.pickled import module_named
+from rlrun.system.user_code import attribute_of, split_reference
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.records import SCRIPTED, ActionSpec, Array, Decision, Observation
-from rlrun.core.surroundings import Surroundings
+from rlrun.system.surroundings import Surroundings
 
 
 class Script:

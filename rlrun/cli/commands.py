@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 from rlrun.cli import summaries
 from rlrun.cli.output import Answer
 from rlrun.config.checks import completed
-from rlrun.config.composing import Composition
-from rlrun.config.origins import origins_of
-from rlrun.config.overrides import Overrides
+from rlrun.config.layers.composing import Composition
+from rlrun.config.layers.origins import origins_of
+from rlrun.config.layers.overrides import Overrides
+from rlrun.config.parsing.yaml_files import to_yaml
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import would_ask
 from rlrun.context import Context
 from rlrun.core.errors import UsageError, missing_extra
-from rlrun.core.yaml_files import to_yaml
 from rlrun.evaluation.agent_source import AgentSource, sources_named
 from rlrun.evaluation.grid import Evaluation
 from rlrun.evaluation.jobs import evaluate_runs, record_run

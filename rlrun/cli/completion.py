@@ -2,7 +2,7 @@
 
 import os
 
-from rlrun.config.overrides import GROUPS
+from rlrun.config.layers.overrides import GROUPS
 
 
 def complete_setting(incomplete: str) -> list[str]:
@@ -21,7 +21,7 @@ def complete_setting(incomplete: str) -> list[str]:
 
 def _options(group: str, text: str) -> list[str]:
     """In a sweep's list, for the last item."""
-    from rlrun.config.catalog import Catalog
+    from rlrun.config.layers.catalog import Catalog
 
     before, comma, last = text.rpartition(",")
     options = Catalog().options(group) if group in GROUPS else []

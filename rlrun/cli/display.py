@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from rlrun.core.progress import PlainDisplay
+from rlrun.system.progress import PlainDisplay
 
 
 class Display(PlainDisplay):

@@ -14,9 +14,9 @@ import typer
 
 from rlrun.cli.completion import complete_setting
 from rlrun.cli.output import answer, report_error
-from rlrun.config.overrides import GROUPS, home_expanded, parse_words
+from rlrun.config.layers.overrides import GROUPS, home_expanded, parse_words
 from rlrun.core.errors import UsageError
-from rlrun.core.smoothing import DEFAULT_SHARE
+from rlrun.stats.smoothing import DEFAULT_SHARE
 
 app = typer.Typer(
     pretty_exceptions_enable=False,

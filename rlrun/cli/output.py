@@ -16,8 +16,8 @@ from rich.console import Console
 import rlrun
 from rlrun.cli.display import Display
 from rlrun.core.errors import RlrunError, UsageError
-from rlrun.core.stopping import StopSignals
-from rlrun.core.torch_setup import prepare_process
+from rlrun.system.stopping import StopSignals
+from rlrun.system.torch_setup import prepare_process
 
 if TYPE_CHECKING:
     from rlrun.context import Context

@@ -7,8 +7,8 @@ from rich.console import Console
 from rlrun.cli import summaries
 from rlrun.cli.output import Answer
 from rlrun.cli.tables import plain
-from rlrun.config.catalog import BUILT_IN, Catalog
-from rlrun.config.overrides import GROUPS, home_expanded
+from rlrun.config.layers.catalog import BUILT_IN, Catalog
+from rlrun.config.layers.overrides import GROUPS, home_expanded
 from rlrun.context import Context
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.runs.files import short_path

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from rlrun.cli.output import Answer
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
-from rlrun.config.overrides import home_expanded
+from rlrun.config.layers.overrides import home_expanded
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.reports import latex, page, tables

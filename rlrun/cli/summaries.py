@@ -10,11 +10,11 @@ from rich.console import Console
 from rlrun.cli.tables import add_row, new_table, plain, print_whole
 from rlrun.config.dicts import Tree, flattened
 from rlrun.config.settings import as_typed
-from rlrun.core.wording import first_few, interval, number, with_counts
 from rlrun.evaluation.grid import NO_BETTER, NOT_CLEARLY_BETTER, Evaluation
 from rlrun.runs.files import short_path
 from rlrun.runs.folder import JOB_LOG
 from rlrun.runs.listing import Standing
+from rlrun.stats.wording import first_few, interval, number, with_counts
 from rlrun.training.loop import Outcome
 
 _WIDEST_SETTING = 44

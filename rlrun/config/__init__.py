@@ -1,1 +1,1 @@
-"""The schema, its layers of defaults, Hydra, and stored configs with the rule on trust."""
+"""The schema and its checks, and stored configs with the rule on trust."""

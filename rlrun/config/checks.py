@@ -10,11 +10,11 @@ from rlrun.config.parts import agent_name, target_of
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.machine import address_space_limit, usable_cores, usable_memory
-from rlrun.core.secrets import secrets_in
 from rlrun.envs.batch.simulators import default_workers
 from rlrun.runners.config import Workload
 from rlrun.runners.world.config import WORLD_MODEL
+from rlrun.system.machine import address_space_limit, usable_cores, usable_memory
+from rlrun.system.secrets import secrets_in
 
 logger = logging.getLogger(__name__)
 

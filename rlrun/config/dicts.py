@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
+from rlrun.config.parsing.literals import is_tuple
 from rlrun.core.errors import UsageError
-from rlrun.core.literals import is_tuple
 
 Tree = dict[str, Any]
 

@@ -12,10 +12,10 @@ from rlrun.config.dicts import Tree, with_values
 from rlrun.config.evaluated import evaluated_env, own_env_keys
 from rlrun.config.parts import TARGET, is_built_in, targets_in
 from rlrun.config.structuring import read_env
-from rlrun.core.pickled import MAIN
-from rlrun.core.secrets import references_in
-from rlrun.core.user_code import INSTALLED, find_module, is_file_name, split_reference
-from rlrun.envs.wrapping import NamedWrapper
+from rlrun.envs.gym.wrapping import NamedWrapper
+from rlrun.system.pickled import MAIN
+from rlrun.system.secrets import references_in
+from rlrun.system.user_code import INSTALLED, find_module, is_file_name, split_reference
 
 _LARGE_FILE = 10_000_000
 

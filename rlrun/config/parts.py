@@ -8,11 +8,11 @@ import importlib
 from typing import Any
 
 from rlrun.agents.config import AgentConfig, ScriptedAgentConfig
+from rlrun.config.parsing.options import Options
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Options
-from rlrun.core.user_code import import_user_module, split_reference
 from rlrun.envs.config import EnvConfig
 from rlrun.runners.config import AnyRunnerConfig, RunnerConfig
+from rlrun.system.user_code import import_user_module, split_reference
 from rlrun.wrappers.config import WrapperConfig
 
 TARGET = "_target_"
@@ -29,7 +29,7 @@ BUILT_IN = {
     "env": {
         "doom": "rlrun.envs.doom.config.DoomConfig",
         "atari": "rlrun.envs.atari.config.AtariConfig",
-        "gym": "rlrun.envs.gym.GymConfig",
+        "gym": "rlrun.envs.gym.config.GymConfig",
         "pettingzoo": "rlrun.envs.teams.config.PettingZooConfig",
     },
     "wrapper": {

@@ -12,9 +12,9 @@ from typing import Any
 from rlrun.config.named_code import file_hash, named_sources, places_of
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
-from rlrun.core.pickled import MAIN
-from rlrun.core.secrets import marks_of_variables
-from rlrun.core.user_code import is_file_name, is_users_own, own_file
+from rlrun.system.pickled import MAIN
+from rlrun.system.secrets import marks_of_variables
+from rlrun.system.user_code import is_file_name, is_users_own, own_file
 
 Code = dict[str, Any]  # as docs/runs.md describes it
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import is_dataclass
 from typing import get_type_hints
 
+from rlrun.config.parsing.options import Role
 from rlrun.config.schema import Config
-from rlrun.core.options import Role
 
 
 def keys_with(role: Role, cls: type = Config, prefix: str = "") -> tuple[str, ...]:

@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from rlrun.agents.config import AgentConfig, PlanningConfig, ScriptedAgentConfig
-from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Options, Positive, Role
+from rlrun.config.parsing.options import (
+    Bounds,
+    Count,
+    CountOrZero,
+    Fraction,
+    NonNegative,
+    Options,
+    Positive,
+    Role,
+)
 from rlrun.core.records import Info
 from rlrun.core.traits import Traits
 from rlrun.envs.config import EnvConfig

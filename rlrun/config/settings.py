@@ -5,11 +5,11 @@ import json
 from typing import Any
 
 from rlrun.config.dicts import Tree, flattened
+from rlrun.config.parsing.literals import TUPLE, is_tuple
+from rlrun.config.parsing.options import Role
 from rlrun.config.parts import TARGET
 from rlrun.config.roles import is_among, keys_with
-from rlrun.core.literals import TUPLE, is_tuple
-from rlrun.core.options import Role
-from rlrun.core.secrets import without_secrets
+from rlrun.system.secrets import without_secrets
 
 _WITHOUT_BEARING = keys_with(Role.NO_BEARING)
 

@@ -9,19 +9,19 @@ from typing import Any
 from rlrun.config.checks import completed
 from rlrun.config.dicts import Tree, flattened, merged, with_values
 from rlrun.config.evaluated import evaluated, own_env_keys, with_eval_env_read
+from rlrun.config.layers.switches import with_switches
+from rlrun.config.parsing.options import Role
 from rlrun.config.parts import BASES, TARGET
 from rlrun.config.roles import is_among, keys_with
 from rlrun.config.schema import Config, EvalConfig, RecordConfig
 from rlrun.config.settings import as_typed
 from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
-from rlrun.config.switches import with_switches
 from rlrun.config.trust import Trust
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Role
 from rlrun.core.records import EnvSpec
 from rlrun.core.traits import Traits
-from rlrun.core.user_code import is_file_name, split_reference
 from rlrun.runs.checkpoints import Checkpoint
+from rlrun.system.user_code import is_file_name, split_reference
 
 RESUMABLE_KEYS, PLAYABLE_KEYS = keys_with(Role.RESUME), keys_with(Role.PLAY)
 

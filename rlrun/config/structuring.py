@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from rlrun.config.dicts import Tree, flattened, merged, with_values
+from rlrun.config.parsing.options import Options
+from rlrun.config.parsing.unquoted import as_written
+from rlrun.config.parsing.values import describe, read_keywords, read_value
 from rlrun.config.parts import BASES, BUILT_IN, DEFAULT_LEARNER, LEARNER, TARGET, part_class, target_of
 from rlrun.config.schema import Config
 from rlrun.core.errors import UnknownKeyError, UsageError, nearest_match
-from rlrun.core.options import Options
-from rlrun.core.secrets import Filled, filled_in, references_in
-from rlrun.core.unquoted import as_written
-from rlrun.core.user_code import is_file_name, split_reference
-from rlrun.core.values import describe, read_keywords, read_value
 from rlrun.envs.config import EnvConfig
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.world.config import WorldModelConfig
+from rlrun.system.secrets import Filled, filled_in, references_in
+from rlrun.system.user_code import is_file_name, split_reference
 
 _SECTIONS = (*BASES, "network", "score", "eval", "record", "wandb", "model", "policy")
 

@@ -1,1 +1,1 @@
-"""Records, protocols, the collector, returns and losses, seeding."""
+"""What an algorithm reads: records, protocols, seeding, returns and losses."""

@@ -7,7 +7,7 @@ import numpy as np
 from rlrun.core.protocols import Agent, EnvBatch, Progress, Refreshable, RestorableEnvs
 from rlrun.core.records import Array, Endings, Episode, EpisodeStart, Observation, Rollout, State
 from rlrun.core.seeding import derive_rng, derive_seed
-from rlrun.core.stopwatch import Stopwatch
+from rlrun.system.stopwatch import Stopwatch
 
 
 class Collector:

@@ -11,7 +11,7 @@ from rlrun.core.records import (
     Decision,
     EnvSpec,
     EpisodeStart,
-    Figures,
+    LazyMetrics,
     Metrics,
     Observation,
     Rollout,
@@ -107,7 +107,7 @@ class Runner(Stateful, Protocol):
 
     agent: Agent  # plays the training episodes
 
-    def update(self, rollout: Rollout, progress: float) -> Figures:
+    def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         """Learn from one rollout. `progress` runs from 0 to 1 over the schedules, then stays there."""
 
 

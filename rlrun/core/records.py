@@ -24,7 +24,7 @@ Array = NDArray[Any]
 Arrays = dict[str, Array]
 Info = dict[str, float | None]
 Metrics = dict[str, float]
-Figures = Mapping[str, SupportsFloat]  # metrics that may still be tensors on the device
+LazyMetrics = Mapping[str, SupportsFloat]  # metrics that may still be tensors on the device
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"  # the parts of a goal env's observation

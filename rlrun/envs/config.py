@@ -14,16 +14,16 @@ from typing import Annotated, Any, ClassVar, Self
 
 import gymnasium
 
+from rlrun.config.parsing.literals import as_argument, texts_in
+from rlrun.config.parsing.options import Bounds, Options, Positive, Role
 from rlrun.core.errors import EnvError, RlrunError, UsageError, nearest_match
-from rlrun.core.literals import as_argument, texts_in
-from rlrun.core.options import Bounds, Options, Positive, Role
 from rlrun.core.records import SCRIPTED, ActionSpec, ArraySpec, EnvSpec, PositionSpec
-from rlrun.core.surroundings import Surroundings
 from rlrun.core.traits import REVISION, Reading, Traits
-from rlrun.envs.masks import MASK, MaskFromObservation, observes_a_mask
-from rlrun.envs.normalizing import keep_rewards_raw
-from rlrun.envs.spaces import describe_env
-from rlrun.envs.wrapping import NamedWrapper, WithResetOptions
+from rlrun.envs.gym.wrapping import NamedWrapper, WithResetOptions
+from rlrun.envs.spaces.masks import MASK, MaskFromObservation, observes_a_mask
+from rlrun.envs.spaces.observations import describe_env
+from rlrun.envs.state.normalizing import keep_rewards_raw
+from rlrun.system.surroundings import Surroundings
 
 AnyEnv = gymnasium.Env[Any, Any]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rlrun.core.errors import nearest_match
 from rlrun.core.records import PositionSpec
-from rlrun.envs.grids import as_minigrid
-from rlrun.envs.interface import Misfit
+from rlrun.envs.gym.grids import as_minigrid
+from rlrun.envs.gym.interface import Misfit
 
 # From a step's info to x, y and the room.
 PositionReader = Callable[[Mapping[str, Any]], Sequence[float]]

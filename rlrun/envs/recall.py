@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from rlrun.core.records import Array
-from rlrun.envs.actions import check_action
+from rlrun.envs.spaces.actions import check_action
 
 
 class Recall(gymnasium.Env[Array, Any]):

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from rlrun.agents.config import PlanningConfig
 from rlrun.config.building import build_models, build_policy, build_wrapper
-from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed
-from rlrun.config.composing import compose, compose_changes
 from rlrun.config.devices import set_up_torch
 from rlrun.config.evaluated import evaluated, own_env_keys
-from rlrun.config.overrides import Overrides
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose, compose_changes
+from rlrun.config.layers.overrides import Overrides
+from rlrun.config.parsing.values import read_value
 from rlrun.config.parts import agent_name, target_of
 from rlrun.config.provenance import changes_since, code_of
 from rlrun.config.schema import Config
@@ -29,8 +30,7 @@ from rlrun.context import Context
 from rlrun.core.errors import UsageError
 from rlrun.core.planning import Model
 from rlrun.core.protocols import PlayedEnvs, Wrapper
-from rlrun.core.values import read_value
-from rlrun.envs.trial import as_the_policy_knows_it, find_traits
+from rlrun.envs.state.trial import as_the_policy_knows_it, find_traits
 from rlrun.evaluation.planning import model_for
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience

@@ -11,10 +11,10 @@ from rlrun.agents.random import RandomAgent
 from rlrun.config.schema import Config
 from rlrun.core.protocols import PlayedEnvs
 from rlrun.core.records import Episode
-from rlrun.core.torch_setup import same_torch_threads
 from rlrun.envs.batch.simulators import SimulatorBatch, default_workers
 from rlrun.envs.config import EnvConfig
 from rlrun.evaluation.playing import Player, lanes_of, play_episodes
+from rlrun.system.torch_setup import same_torch_threads
 
 _POLL_SECONDS = 0.1
 _UNDRAWN_ENVS = 2  # a random agent gains nothing from a larger batch, and engines are slow to start

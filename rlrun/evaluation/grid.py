@@ -18,7 +18,15 @@ from rlrun.config.provenance import code_of, hashes_of
 from rlrun.config.schema import Config
 from rlrun.config.settings import as_typed, settings_of
 from rlrun.config.structuring import to_tree
-from rlrun.core.intervals import (
+from rlrun.core.metrics import mean_of_each
+from rlrun.core.planning import Model
+from rlrun.core.protocols import PlayedEnvs, Progress
+from rlrun.core.records import Array, Episode
+from rlrun.evaluation.games import Game, Games
+from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
+from rlrun.evaluation.playing import Player
+from rlrun.stats.aggregates import by_seed
+from rlrun.stats.intervals import (
     UNLIMITED,
     Limits,
     is_binary,
@@ -26,15 +34,8 @@ from rlrun.core.intervals import (
     paired_difference,
     wins_clearly,
 )
-from rlrun.core.planning import Model
-from rlrun.core.protocols import PlayedEnvs, Progress
-from rlrun.core.records import Array, Episode
-from rlrun.core.secrets import word_without_secrets
-from rlrun.core.statistics import by_seed, column_means
-from rlrun.core.wording import counted, number
-from rlrun.evaluation.games import Game, Games
-from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
-from rlrun.evaluation.playing import Player
+from rlrun.stats.wording import counted, number
+from rlrun.system.secrets import word_without_secrets
 
 if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
@@ -210,7 +211,7 @@ def _cell(temp: float, limit: int | None, episodes: list[Episode], limits: Limit
     returns = [episode.total_return for episode in episodes]
     clipped = [episode.clipped_return for episode in episodes]
     counters = ({name: value for name, value in each.info.items() if value is not None} for each in episodes)
-    agents = column_means(episode.agent_returns for episode in episodes)
+    agents = mean_of_each(episode.agent_returns for episode in episodes)
     return {
         "temp": temp,
         "max_noops": limit,
@@ -219,7 +220,7 @@ def _cell(temp: float, limit: int | None, episodes: list[Episode], limits: Limit
         "clipped_mean": fmean(clipped),
         "clipped_ci95": _interval(clipped, episodes),
         "identical": _all_the_same(episodes),
-        "info": column_means(counters),
+        "info": mean_of_each(counters),
         **({"agent_returns": agents} if agents else {}),
         "episodes": [
             {

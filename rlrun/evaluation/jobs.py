@@ -11,7 +11,7 @@ from typing import Any
 
 from rlrun.config.checks import check_memory, warn_about_env
 from rlrun.config.devices import check_device
-from rlrun.config.overrides import Overrides
+from rlrun.config.layers.overrides import Overrides
 from rlrun.config.schema import Config
 from rlrun.context import Context
 from rlrun.core.errors import UsageError

@@ -9,13 +9,13 @@ from rlrun.config.building import build_policy
 from rlrun.config.schema import Config
 from rlrun.core.records import Array, Decision, Observation
 from rlrun.core.seeding import derive_rng
-from rlrun.core.surroundings import Surroundings
-from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import observed_mask, with_mask_in_info
-from rlrun.envs.normalizing import freeze
 from rlrun.envs.rendering import choose_mujoco_back_end
-from rlrun.envs.spaces import codec_for
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import observed_mask, with_mask_in_info
+from rlrun.envs.spaces.observations import codec_for
+from rlrun.envs.state.normalizing import freeze
 from rlrun.runs.checkpoints import Checkpoint
+from rlrun.system.surroundings import Surroundings
 
 
 class LoadedAgent:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.records import Observation
-from rlrun.envs.masks import mask_in
+from rlrun.envs.spaces.masks import mask_in
 from rlrun.envs.teams.config import PettingZooConfig
 from rlrun.evaluation.loaded import LoadedAgent
 

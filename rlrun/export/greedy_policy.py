@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from rlrun.core.errors import UsageError
 from rlrun.core.traits import HUGE
-from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import MASK
-from rlrun.envs.nested import key_of, leaves
-from rlrun.envs.spaces import ObservationCodec, Recipe
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import MASK
+from rlrun.envs.spaces.nested import key_of, leaves
+from rlrun.envs.spaces.observations import ObservationCodec, Recipe
 from rlrun.envs.teams.observations import AGENT_ID
 from rlrun.networks.actor import Actor
 from rlrun.networks.distributions import distribution_of

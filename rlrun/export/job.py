@@ -16,13 +16,12 @@ import torch
 
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.records import Arrays
-from rlrun.core.surroundings import Surroundings
 from rlrun.core.traits import Reading
-from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import MASK, mask_in
-from rlrun.envs.nested import key_of, leaves, part_at
-from rlrun.envs.normalizing import Statistics
-from rlrun.envs.spaces import ObservationCodec, codec_for
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import MASK, mask_in
+from rlrun.envs.spaces.nested import key_of, leaves, part_at
+from rlrun.envs.spaces.observations import ObservationCodec, codec_for
+from rlrun.envs.state.normalizing import Statistics
 from rlrun.envs.teams.observations import without_mask
 from rlrun.evaluation.agent_source import AgentSource
 from rlrun.evaluation.loaded import LoadedAgent
@@ -30,6 +29,7 @@ from rlrun.evaluation.loaded_team import LoadedTeam
 from rlrun.export.greedy_policy import AGENT, MEMORY, NEXT_MEMORY, GreedyPolicy
 from rlrun.runs.files import write_whole
 from rlrun.runs.folder import EXPORT
+from rlrun.system.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+from rlrun.config.parsing.options import Count, CountOrZero, NonNegative, Options, Role
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, CountOrZero, NonNegative, Options, Role
-from rlrun.core.pickled import module_named
 from rlrun.core.records import ArraySpec, EnvSpec
-from rlrun.core.user_code import attribute_of, split_reference
+from rlrun.system.pickled import module_named
+from rlrun.system.user_code import attribute_of, split_reference
 
 _MAX_LAYERS = 1000
 _LEAST_SHARE_SEEN = 0.7

@@ -126,7 +126,7 @@ def gradient_step(
 
 
 @torch.no_grad()
-def mean_figures(prefix: str, steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+def mean_metrics(prefix: str, steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
     """Each figure's mean over the gradient steps. It stays on the device."""
     names = steps[0] if steps else ()
     return {prefix + name: torch.stack([step[name] for step in steps]).mean() for name in names}

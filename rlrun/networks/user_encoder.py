@@ -10,8 +10,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
+from rlrun.config.parsing.literals import as_argument
 from rlrun.core.errors import RlrunError, UsageError
-from rlrun.core.literals import as_argument
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.errors import UsageError
-from rlrun.core.intervals import iqm_interval95, share_interval95
 from rlrun.core.records import Array
-from rlrun.core.statistics import (
+from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, picked
+from rlrun.reports.published import CREDITS, departures, published_scores
+from rlrun.stats.aggregates import (
     performance_profile,
     pooled_iqm,
     probability_of_improvement,
 )
-from rlrun.core.wording import first_few
-from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, picked
-from rlrun.reports.published import CREDITS, departures, published_scores
+from rlrun.stats.intervals import iqm_interval95, share_interval95
+from rlrun.stats.wording import first_few
 
 PUBLISHED = " (published)"
 _MOST_PAIRED = 10

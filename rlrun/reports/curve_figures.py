@@ -10,16 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from rlrun.core.intervals import UNLIMITED, Limits
 from rlrun.core.records import Array
-from rlrun.core.smoothing import smoothing_in_words
-from rlrun.core.statistics import interquartile_mean
-from rlrun.core.wording import first_few
 from rlrun.reports.atari import Benchmark
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, add_legend, picture, wrapped
 from rlrun.reports.grouping import Group
 from rlrun.reports.series import AXES, OF_EPISODES, Band, Curves, band_of
 from rlrun.reports.study import Contest
+from rlrun.stats.aggregates import interquartile_mean
+from rlrun.stats.intervals import UNLIMITED, Limits
+from rlrun.stats.smoothing import smoothing_in_words
+from rlrun.stats.wording import first_few
 
 _COLUMNS = "group", "step", "iqm", "low", "high"
 _PAPER_WIDTH = 6.5  # inches: a page's text, so that the letters keep their size

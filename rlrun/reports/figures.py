@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rlrun.core.records import Array
-from rlrun.core.statistics import interquartile_mean
-from rlrun.core.wording import number
 from rlrun.reports.atari import Method
 from rlrun.reports.drawing import STYLE, WIDTH, Palette, Picture, picture, wrapped
 from rlrun.reports.grouping import Group
 from rlrun.reports.study import Contest, Overall
+from rlrun.stats.aggregates import interquartile_mean
+from rlrun.stats.wording import number
 
 
 @matplotlib.rc_context(STYLE)

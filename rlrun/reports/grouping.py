@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.intervals import Limits, iqm_interval95
 from rlrun.core.records import Array
-from rlrun.core.statistics import interquartile_mean
-from rlrun.core.wording import counted, with_counts
 from rlrun.reports.reading import LeftOut, ScoredRun, Task
 from rlrun.runs.files import short_path
+from rlrun.stats.aggregates import interquartile_mean
+from rlrun.stats.intervals import Limits, iqm_interval95
+from rlrun.stats.wording import counted, with_counts
 
 _PARTS = "env", "runner", "runner.policy", "wrapper", "agent"
 _PLACES = {"training": 0, "diverged": 0, "later": 1, "baseline": 2}  # in a table

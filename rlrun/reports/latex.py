@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 
-from rlrun.core.wording import counted, number, span
 from rlrun.reports.atari import PUBLISHED, Method
 from rlrun.reports.published import published_scores
 from rlrun.reports.study import CAPPED, Contest, Overall, Study
+from rlrun.stats.wording import counted, number, span
 
 MARK = "% From rlrun report. It needs \\usepackage{booktabs}."
 _GREEK = (

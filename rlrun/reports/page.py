@@ -8,7 +8,6 @@ import jinja2
 
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.protocols import Progress
-from rlrun.core.wording import counted, first_few, number
 from rlrun.reports import figures, tables
 from rlrun.reports.curve_figures import curve_of, learning_curves, learning_on_all_envs, performance_profiles
 from rlrun.reports.drawing import Palette, Picture
@@ -18,6 +17,7 @@ from rlrun.reports.series import AXES, Curves, read_curves
 from rlrun.reports.study import Contest, Study
 from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import safe_name
+from rlrun.stats.wording import counted, first_few, number
 
 _MARK = b'<meta name="generator" content="rlrun">'
 _VIDEO_BYTES = 100_000_000  # in all; browsers are slow to open more

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rlrun.core.intervals import paired_difference
 from rlrun.core.records import Array
-from rlrun.core.statistics import by_seed
-from rlrun.core.user_code import is_file_name
-from rlrun.core.wording import first_few
 from rlrun.reports.grouping import Group
 from rlrun.reports.reading import ScoredRun
+from rlrun.stats.aggregates import by_seed
+from rlrun.stats.intervals import paired_difference
+from rlrun.stats.wording import first_few
+from rlrun.system.user_code import is_file_name
 
 RANDOM = "random"
 

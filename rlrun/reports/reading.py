@@ -15,10 +15,10 @@ from rlrun.config.provenance import hashes_of
 from rlrun.config.settings import as_typed, settings_of
 from rlrun.config.structuring import read_config, to_tree
 from rlrun.core.errors import UsageError
-from rlrun.core.intervals import UNLIMITED, Limits
-from rlrun.core.wording import counted
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import Standing, runs_under
+from rlrun.stats.intervals import UNLIMITED, Limits
+from rlrun.stats.wording import counted
 
 Settings = dict[str, str]  # as typed
 CODE = "code."  # before the name of a file, whose hash is then a setting

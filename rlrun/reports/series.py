@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.core.intervals import UNLIMITED, Limits, iqm_bounds
 from rlrun.core.records import Array
-from rlrun.core.smoothing import MIN_EPISODES, smoothed
-from rlrun.core.statistics import interquartile_mean
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import METRICS, episode_rows, read_columns, read_rows
+from rlrun.stats.aggregates import interquartile_mean
+from rlrun.stats.intervals import UNLIMITED, Limits, iqm_bounds
+from rlrun.stats.smoothing import MIN_EPISODES, smoothed
 
 AXES = "step", "seconds"
 OF_EPISODES = "episode/"

@@ -15,10 +15,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.errors import UsageError
-from rlrun.core.intervals import iqm_interval95
 from rlrun.core.records import Array
-from rlrun.core.statistics import chance_to_exceed, interquartile_mean
-from rlrun.core.wording import counted, first_few
 from rlrun.reports.atari import Benchmark, benchmark_of
 from rlrun.reports.grouping import Group, as_name, caution_for, differing_keys, grouped
 from rlrun.reports.labels import Labels
@@ -26,6 +23,9 @@ from rlrun.reports.pairing import RANDOM, Difference, difference, obstacle
 from rlrun.reports.published import methods_named
 from rlrun.reports.reading import CODE, LeftOut, Task, read_runs
 from rlrun.runs.sweep_folder import SweepFolder
+from rlrun.stats.aggregates import chance_to_exceed, interquartile_mean
+from rlrun.stats.intervals import iqm_interval95
+from rlrun.stats.wording import counted, first_few
 
 CAPPED = "episodes were cut off at eval.max_steps, and count with their score so far"
 _MOST_DRAWN = 10

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rlrun.core.wording import counted, first_few, interval, number, span
 from rlrun.reports.grouping import differing_keys
 from rlrun.reports.pairing import Difference
 from rlrun.reports.reading import LeftOut
 from rlrun.reports.study import Contest, Study
 from rlrun.runs.files import short_path
+from rlrun.stats.wording import counted, first_few, interval, number, span
 
 _CSV_COLUMNS = (
     "name",

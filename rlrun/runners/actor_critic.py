@@ -9,9 +9,9 @@ from torch import Tensor
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Array, Figures, Rollout, State
+from rlrun.core.records import Array, LazyMetrics, Rollout, State
 from rlrun.networks.actor_critic import ActorCriticPolicy
-from rlrun.networks.optimizer import Loss, gradient_step, mean_figures
+from rlrun.networks.optimizer import Loss, gradient_step, mean_metrics
 from rlrun.runners.advantages import critic_loss, estimate_advantages
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.hidden_critic import HiddenCritic
@@ -38,7 +38,7 @@ class ActorCritic(ABC, Generic[Config]):
         self._optimizer = config.build_optimizer(policy)
         self.agent: Agent = PolicyAgent(policy)
 
-    def update(self, rollout: Rollout, progress: float) -> Figures:
+    def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         scheduled = self._unscheduled.scheduled(progress)
         self.config = config = replace(self._unscheduled, **scheduled)  # type: ignore[arg-type]
         estimate = estimate_advantages(
@@ -53,7 +53,7 @@ class ActorCritic(ABC, Generic[Config]):
                 loss, metrics = self.loss(batch.without_the_absent(), self._outputs(batch))
                 norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)
                 steps.append(metrics | {"grad_norm": norm})
-        return {**estimate.metrics, **mean_figures("loss/", steps), **scheduled}
+        return {**estimate.metrics, **mean_metrics("loss/", steps), **scheduled}
 
     def loss(self, batch: Batch, outputs: PolicyOutputs) -> Loss:
         """The policy's loss + `value_coef` × the critic's − `entropy_coef` × the entropy."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+from rlrun.config.parsing.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Progress, Runner, Wrapper
 from rlrun.core.records import EnvSpec, Metrics
 from rlrun.core.schedules import annealed

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
+from rlrun.config.parsing.options import Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.core.records import EnvSpec
-from rlrun.core.surroundings import Surroundings
 from rlrun.envs.config import EnvConfig
-from rlrun.envs.goals import GoalRewards
+from rlrun.envs.gym.goals import GoalRewards
 from rlrun.networks.config import NetworkConfig
 from rlrun.replay.storage import Storage
 from rlrun.runners.config import OptimizingConfig, RunnerParts, Workload
+from rlrun.system.surroundings import Surroundings
 
 
 @dataclass(frozen=True, kw_only=True)

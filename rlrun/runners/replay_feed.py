@@ -6,7 +6,7 @@ from rlrun.core.protocols import Wrapper
 from rlrun.core.records import ACHIEVED, DESIRED, Array, EnvSpec, Metrics, Rollout, State
 from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import by_step, transitions_of
-from rlrun.envs.goals import GoalRewards
+from rlrun.envs.gym.goals import GoalRewards
 from rlrun.networks.policy import Policy
 from rlrun.replay.hindsight import hindsight_batch
 from rlrun.replay.n_step import NStepBatch, n_step_batch

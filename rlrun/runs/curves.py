@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rlrun.core.smoothing import DEFAULT_SHARE, MIN_EPISODES, smoothed, smoothing_in_words
 from rlrun.runs.files import write_whole
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.logs import METRICS, episode_rows, read_columns, read_rows
+from rlrun.stats.smoothing import DEFAULT_SHARE, MIN_EPISODES, smoothed, smoothing_in_words
 
 _METRIC_PANELS = {
     "loss/entropy": "policy entropy",

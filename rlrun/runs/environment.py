@@ -4,7 +4,7 @@ import platform
 from importlib import metadata
 from typing import Any
 
-from rlrun.core.machine import processor_name, usable_cores, usable_memory
+from rlrun.system.machine import processor_name, usable_cores, usable_memory
 
 _PACKAGES = ("rlrun", "torch", "numpy", "gymnasium", "vizdoom", "ale-py")
 

@@ -13,9 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.parsing.yaml_files import read_yaml, to_yaml
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.secrets import word_without_secrets
-from rlrun.core.yaml_files import read_yaml, to_yaml
 from rlrun.runs import environment
 from rlrun.runs.checkpoints import Checkpoints
 from rlrun.runs.claims import LOCK, check_claim
@@ -34,6 +33,7 @@ from rlrun.runs.links import refuse_links
 from rlrun.runs.locks import locked
 from rlrun.runs.replay_files import ReplayFiles
 from rlrun.runs.stored_config import StoredConfig
+from rlrun.system.secrets import word_without_secrets
 
 logger = logging.getLogger(__name__)
 

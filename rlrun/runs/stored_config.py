@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.parsing.limits import check_extent
 from rlrun.core.errors import UsageError
-from rlrun.core.limits import check_extent
 
 # What formats 1 and 2 did, where format 3 has a key and another default. By the env's `_target_`.
 _BEFORE_FORMAT_3 = {"uint8_images_only": True, "mask_from_observation": False}

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.parsing.limits import check_extent
 from rlrun.core.errors import UsageError
-from rlrun.core.limits import check_extent
 from rlrun.runs.files import FORMAT, check_format, short_path, to_json, write_whole
 from rlrun.runs.folder import SWEEP_RECORD, RunFolder, make_folder, safe_name
 from rlrun.runs.links import refuse_links

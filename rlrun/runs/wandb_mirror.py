@@ -11,8 +11,8 @@ from typing import Any
 
 from rlrun.core.errors import missing_extra
 from rlrun.core.records import Metrics
-from rlrun.core.secrets import secrets_in, without_secrets
 from rlrun.runs.folder import RunFolder
+from rlrun.system.secrets import secrets_in, without_secrets
 
 logger = logging.getLogger(__name__)
 

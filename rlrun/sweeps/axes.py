@@ -10,13 +10,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep, Override
 from hydra.errors import HydraException
 
-from rlrun.config.catalog import Catalog
-from rlrun.config.free_values import is_free_form
-from rlrun.config.overrides import GROUPS, key_of
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.free_values import is_free_form
+from rlrun.config.layers.overrides import GROUPS, key_of
+from rlrun.config.parsing.limits import too_deep
+from rlrun.config.parsing.literals import split_at_commas
 from rlrun.config.schema import Config
 from rlrun.core.errors import UsageError
-from rlrun.core.limits import too_deep
-from rlrun.core.literals import split_at_commas
 from rlrun.envs.atari.suites import SUITES
 from rlrun.envs.doom.config import DoomConfig
 

@@ -11,12 +11,12 @@ import tempfile
 from pathlib import Path
 
 from rlrun.core.errors import RlrunError
-from rlrun.core.machine import CORES_VARIABLE
-from rlrun.core.secrets import message_without_secrets
-from rlrun.core.stopping import STOP_REQUEST
 from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import JOB_LOG, RunFolder
 from rlrun.sweeps.gpus import VISIBLE
+from rlrun.system.machine import CORES_VARIABLE
+from rlrun.system.secrets import message_without_secrets
+from rlrun.system.stopping import STOP_REQUEST
 
 _PR_SET_PDEATHSIG = 1
 _STOPPED = 128  # exit statuses above it stand for a signal that rlrun handled

@@ -6,23 +6,21 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlrun.config.catalog import Catalog
 from rlrun.config.checks import warn_about_secrets
-from rlrun.config.composing import compose_changes
 from rlrun.config.devices import check_device, check_device_name
 from rlrun.config.dicts import Tree
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose_changes
+from rlrun.config.layers.overrides import Overrides, key_of
 from rlrun.config.named_code import foreign_code_in
-from rlrun.config.overrides import Overrides, key_of
+from rlrun.config.parsing.options import Count
+from rlrun.config.parsing.values import read_value
 from rlrun.config.parts import TARGET, is_built_in
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
-from rlrun.core.machine import usable_cores
-from rlrun.core.options import Count
-from rlrun.core.secrets import word_without_secrets
-from rlrun.core.values import read_value
 from rlrun.runs.folder import RECORD, safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
@@ -33,6 +31,8 @@ from rlrun.sweeps.plugins import HydraPlugins
 from rlrun.sweeps.search import Search, best_of, fitted_axes, probes_of
 from rlrun.sweeps.submitting import check_slurm
 from rlrun.sweeps.trusting import launcher_request, recipe_request, remember_as_own
+from rlrun.system.machine import usable_cores
+from rlrun.system.secrets import word_without_secrets
 from rlrun.training.jobs import config_to_resume
 
 logger = logging.getLogger(__name__)

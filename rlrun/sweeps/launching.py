@@ -6,24 +6,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlrun.config.catalog import Catalog
 from rlrun.config.checks import completed, memory_needs
-from rlrun.config.composing import compose
 from rlrun.config.dicts import Tree
-from rlrun.config.overrides import parse_words
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import parse_words
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
-from rlrun.core.machine import usable_cores, usable_memory
-from rlrun.envs.trial import find_traits
+from rlrun.envs.state.trial import find_traits
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.axes import Grid
 from rlrun.sweeps.local import run_locally
 from rlrun.sweeps.plugins import HydraPlugins
 from rlrun.sweeps.submitting import submit
 from rlrun.sweeps.watching import Watcher
+from rlrun.system.machine import usable_cores, usable_memory
 from rlrun.training.jobs import ready_to_train
 from rlrun.training.warm_start import open_source, reading_of_an_older_source
 

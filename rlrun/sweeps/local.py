@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from rlrun.core.stopping import StopSignals
 from rlrun.sweeps.gpus import takes_any_gpu, visible_gpus
 from rlrun.sweeps.job_process import JobProcess
+from rlrun.system.stopping import StopSignals
 
 _POLL_SECONDS = 0.1
 

@@ -14,8 +14,8 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlrun.config.catalog import BUILT_IN, hydra_at
-from rlrun.config.overrides import key_of
+from rlrun.config.layers.catalog import BUILT_IN, hydra_at
+from rlrun.config.layers.overrides import key_of
 from rlrun.core.errors import UsageError, missing_extra, nearest_match
 
 # By the name that is typed: the config that it stands for, and the extra that it needs.

@@ -20,12 +20,12 @@ from rlrun.config.settings import as_typed
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import remember
 from rlrun.core.errors import Stopped, TrustError, UsageError
-from rlrun.core.secrets import word_without_secrets
 from rlrun.runs.folder import safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.axes import Axis, Grid
 from rlrun.sweeps.launching import Launching, Recipe, job_config
+from rlrun.system.secrets import word_without_secrets
 
 logger = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.core.errors import RlrunError, UsageError
-from rlrun.core.stopping import StopSignals
 from rlrun.runs.files import short_path, writing
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import standing_of
 from rlrun.sweeps.on_a_node import run_on_node
 from rlrun.sweeps.plugins import HydraPlugins
+from rlrun.system.stopping import StopSignals
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from rlrun.config.overrides import key_of
+from rlrun.config.layers.overrides import key_of
 from rlrun.config.trust import Request, remember
-from rlrun.envs.registry import package_for
+from rlrun.envs.gym.registry import package_for
 from rlrun.runs.sweep_folder import SweepFolder
 from rlrun.sweeps.plugins import could_run_code
 

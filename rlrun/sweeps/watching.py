@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from rlrun.core.protocols import Progress
-from rlrun.core.wording import number
 from rlrun.runs.listing import standing_of
+from rlrun.stats.wording import number
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.collector import Collector
 from rlrun.core.protocols import Runner
-from rlrun.core.records import Figures, Rollout, State
-from rlrun.core.torch_setup import same_torch_threads
+from rlrun.core.records import LazyMetrics, Rollout, State
+from rlrun.system.torch_setup import same_torch_threads
 from rlrun.training.core_split import CoreSplit
 
-Update = Callable[[Rollout, float], Figures]
+Update = Callable[[Rollout, float], LazyMetrics]
 
 
 class InTurns:
@@ -33,7 +33,7 @@ class InTurns:
         self._collector.agent = self._runner.agent
         return self._collector.collect(self._length, self._report)
 
-    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> Figures:
+    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> LazyMetrics:
         """`may_save` says that `state_dict` may be called before the next update."""
         return self._learn(rollout, progress)
 
@@ -72,7 +72,7 @@ class Overlapped(InTurns):
         rollout, self._ahead = self._ahead or self._collect(lag=int(self._collector.steps > 0)), None
         return rollout
 
-    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> Figures:
+    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> LazyMetrics:
         self._copy_the_agent()
         if may_save:
             self._before_it = self._collector.state_dict()
@@ -85,7 +85,7 @@ class Overlapped(InTurns):
                 self._split.free_the_actor()
         return figures.result()
 
-    def _spread_after(self, update: Future[Figures]) -> None:
+    def _spread_after(self, update: Future[LazyMetrics]) -> None:
         if update.done():
             self._split.spread_the_workers()
 

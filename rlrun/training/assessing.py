@@ -13,10 +13,8 @@ from rlrun.config.provenance import Code, changes_since, code_of
 from rlrun.config.schema import Config
 from rlrun.context import Context
 from rlrun.core.errors import in_one_line
-from rlrun.core.stopping import StoppableProgress
 from rlrun.core.traits import Traits
-from rlrun.core.wording import number as in_words
-from rlrun.envs.trial import as_the_policy_knows_it
+from rlrun.envs.state.trial import as_the_policy_knows_it
 from rlrun.evaluation.games import evaluation_envs
 from rlrun.evaluation.grid import Evaluation, evaluate
 from rlrun.evaluation.planning import model_for
@@ -25,6 +23,8 @@ from rlrun.runners.world.config import WORLD_MODEL
 from rlrun.runs.claims import FolderLost
 from rlrun.runs.files import remove
 from rlrun.runs.folder import RunFolder
+from rlrun.stats.wording import number as in_words
+from rlrun.system.stopping import StoppableProgress
 from rlrun.video.encoder import FrameSink, open_video, with_kind
 
 if TYPE_CHECKING:

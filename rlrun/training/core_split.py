@@ -3,9 +3,9 @@
 Left to the scheduler, a worker often queues behind the learner, and all envs wait for it on an idle core.
 """
 
-from rlrun.core.affinity import one_core_each, pin_thread
 from rlrun.core.protocols import EnvBatch
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.system.affinity import one_core_each, pin_thread
 
 
 class CoreSplit:

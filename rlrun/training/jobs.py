@@ -9,12 +9,12 @@ from pathlib import Path
 
 from rlrun.agents.random import RandomAgent
 from rlrun.config.building import build_policy
-from rlrun.config.catalog import Catalog
 from rlrun.config.checks import check_memory, completed, warn_about_training
-from rlrun.config.composing import Composition, compose, compose_changes
 from rlrun.config.devices import check_device
 from rlrun.config.evaluated import evaluated, own_env_keys, with_eval_env_read
-from rlrun.config.overrides import GROUPS, Overrides, key_of
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import Composition, compose, compose_changes
+from rlrun.config.layers.overrides import GROUPS, Overrides, key_of
 from rlrun.config.parts import agent_name, target_of
 from rlrun.config.roles import is_among
 from rlrun.config.schema import Config
@@ -33,7 +33,7 @@ from rlrun.core.collector import Collector
 from rlrun.core.errors import UsageError
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
-from rlrun.envs.trial import find_traits
+from rlrun.envs.state.trial import find_traits
 from rlrun.evaluation.planning import model_for
 from rlrun.evaluation.recording import check_imagined_video
 from rlrun.runners.config import RunnerConfig

@@ -6,9 +6,9 @@ from typing import Any
 from rlrun.config.building import build_models, build_policy, build_wrapper
 from rlrun.config.schema import Config
 from rlrun.core.collector import Collector
+from rlrun.core.metrics import mean_of_each
 from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
-from rlrun.core.records import Episode, Figures, Metrics, Rollout, State
-from rlrun.core.statistics import column_means
+from rlrun.core.records import Episode, LazyMetrics, Metrics, Rollout, State
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
 from rlrun.training.acting import InTurns, Overlapped
@@ -83,7 +83,7 @@ class Learning:
         """Collect and learn until a log row is due. Returns figures, and each episode with its last step."""
         config, first_step = self._config, self.step
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
-        updates: list[Figures] = []
+        updates: list[LazyMetrics] = []
         episodes: list[tuple[int, Episode]] = []
         stopwatch = self._collector.stopwatch
         stopwatch.restart()
@@ -112,12 +112,12 @@ class Learning:
         return {
             "steps_per_second": (self.step - first_step) / total,
             **{f"time/{activity}": spent / total for activity, spent in stopwatch.seconds.items()},
-            **column_means(_figures_of(episode) for _, episode in episodes),
-            **column_means(updates),
+            **mean_of_each(_figures_of(episode) for _, episode in episodes),
+            **mean_of_each(updates),
             **(self.exploration.log_row() if self.exploration else {}),
         }, episodes
 
-    def _learn(self, rollout: Rollout, progress: float) -> Figures:
+    def _learn(self, rollout: Rollout, progress: float) -> LazyMetrics:
         metrics: Metrics = {}
         if rollout.is_empty and not isinstance(
             self._runner, KeepsRings

@@ -27,12 +27,10 @@ from rlrun.core.errors import (
     UsageError,
 )
 from rlrun.core.records import Episode, Metrics
-from rlrun.core.secrets import message_without_secrets
-from rlrun.core.stopping import StoppableProgress
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.batch.vector import VectorBatch
-from rlrun.envs.trial import has_come_to_remember
+from rlrun.envs.state.trial import has_come_to_remember
 from rlrun.evaluation.grid import Evaluation
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.claims import FolderLost
@@ -44,6 +42,8 @@ from rlrun.runs.logs import TrainingLogs, write_hyperparameters
 from rlrun.runs.stored_config import StoredConfig
 from rlrun.runs.visit_map import plot_visits
 from rlrun.runs.wandb_mirror import WandbMirror
+from rlrun.system.secrets import message_without_secrets
+from rlrun.system.stopping import StoppableProgress
 from rlrun.training.assessing import Assessor
 from rlrun.training.callbacks import run_callbacks
 from rlrun.training.recent_scores import RecentScores

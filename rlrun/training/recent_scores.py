@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rlrun.config.schema import ScoreConfig
 from rlrun.core.records import Episode
-from rlrun.core.wording import number
+from rlrun.stats.wording import number
 
 logger = logging.getLogger(__name__)
 

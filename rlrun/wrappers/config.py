@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+from rlrun.config.parsing.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Bounds, Count, Fraction, NonNegative, Options, Positive
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import EnvSpec
 from rlrun.core.schedules import annealed

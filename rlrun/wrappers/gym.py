@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import gymnasium
 import torch
 
+from rlrun.config.parsing.values import read_keywords
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.records import Metrics
-from rlrun.core.values import read_keywords
-from rlrun.envs.actions import action_codec
 from rlrun.envs.config import AnyEnv
-from rlrun.envs.spaces import codec_for, describe_env
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.observations import codec_for, describe_env
 from rlrun.wrappers.config import BonusConfig, E3BConfig, FirstVisitConfig, ICMConfig, NovelDConfig, RNDConfig
 from rlrun.wrappers.stepwise import OneEpisode
 

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.core.metrics import mean_of_each
 from rlrun.core.records import Array, ArraySpec, EnvSpec, Metrics, State
 from rlrun.core.ring_buffers import RingBuffer
 from rlrun.core.seeding import derive_rng, derive_seed
-from rlrun.core.statistics import column_means
 from rlrun.core.transitions import Transitions
-from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_figures
+from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_metrics
 from rlrun.networks.transfer import to_device
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.config import LearnedBonusConfig, LifelongConfig
@@ -89,7 +89,7 @@ class ModelTraining(Generic[Model]):
         for batch in batches:
             steps.append(losses := self.model.losses(*self._tensors(batch)))
             gradient_step(self._optimizer, torch.stack(list(losses.values())).sum(), lr)
-        return column_means([mean_figures("wrapper/", steps)])
+        return mean_of_each([mean_metrics("wrapper/", steps)])
 
     def _from_rollout(self, inputs: list[Array], count: int) -> Iterator[list[Array]]:
         if count:

@@ -15,7 +15,7 @@ from rlrun.core.records import Array, ArraySpec, EnvSpec
 from rlrun.envs.config import AnyEnv, EnvConfig
 from rlrun.envs.counters import ENV_BONUS
 from rlrun.envs.preprocessing import AreaResize
-from rlrun.envs.spaces import codec_for
+from rlrun.envs.spaces.observations import codec_for
 from rlrun.wrappers.config import SMiRLConfig
 from rlrun.wrappers.densities import Bernoulli, Gaussian
 from rlrun.wrappers.view import View

@@ -14,7 +14,7 @@ from rlrun.core.records import EpisodeStart
 from rlrun.core.sampling import draw_actions
 from rlrun.envs.batch.copies import simulator_model
 from rlrun.envs.batch.simulators import SimulatorBatch
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
 from tests.helpers import tiny_config
 
 BOTH = pytest.mark.parametrize("kind", [RolloutPlannerConfig, TreeSearchConfig])

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rlrun.config.catalog import Catalog
-from rlrun.config.overrides import GROUPS
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.overrides import GROUPS
 
 
 def test_list_gives_each_option_a_line_that_says_what_it_is(cli):

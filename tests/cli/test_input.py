@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from rlrun.config.catalog import Catalog
 from rlrun.config.dicts import flattened
+from rlrun.config.layers.catalog import Catalog
 from tests.helpers import NO_EXTRAS, ROOT, finish, spawn, tiny
 
 
@@ -184,7 +184,7 @@ def test_help_and_mistakes_do_not_import_torch(words):
 def test_a_preset_does_not_move_with_the_tuned_defaults(cli, monkeypatch, preset):
     pinned = cli("train", "--cfg", "--json", f"experiment={preset}").json
     plain = cli("train", "--cfg", "--json").json
-    monkeypatch.setattr("rlrun.config.composing.tuned_layers", lambda *_: {})
+    monkeypatch.setattr("rlrun.config.layers.composing.tuned_layers", lambda *_: {})
     assert cli("train", "--cfg", "--json").json != plain
     assert cli("train", "--cfg", "--json", f"experiment={preset}").json == pinned
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rlrun.core.machine import usable_cores
 from rlrun.reports.published import published_scores
 from rlrun.runs.folder import RunFolder
+from rlrun.system.machine import usable_cores
 from tests.helpers import (
     NO_EXTRAS,
     ROOT,
@@ -85,7 +85,7 @@ def test_a_job_has_the_config_that_its_words_give_alone(cli):
 
 def test_jobs_share_the_cores(cli, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
-    monkeypatch.setattr("rlrun.core.machine._cgroup_settings", lambda *_: [])
+    monkeypatch.setattr("rlrun.system.machine._cgroup_settings", lambda *_: [])
     for words, threads in (("", 1), ("jobs=2", 2), ("jobs=2 overlap=false", 4), ("threads=3", 3)):
         assert {job["config"]["threads"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")} == {
             threads

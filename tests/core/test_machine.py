@@ -1,6 +1,6 @@
 import pytest
 
-from rlrun.core import machine
+from rlrun.system import machine
 from tests.helpers import write
 
 JOB = "slurm/uid_1/job_7"

@@ -5,8 +5,8 @@ from gymnasium import spaces
 from torch.distributions import Categorical, Independent, Normal
 
 from rlrun.core.sampling import draw_actions, tempered_distribution
-from rlrun.envs.actions import action_codec
-from rlrun.envs.masks import observed_mask
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import observed_mask
 from rlrun.networks.distributions import distribution_of, recorded_distribution
 from tests.helpers import tiny
 

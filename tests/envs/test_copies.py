@@ -9,7 +9,7 @@ from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.batch.copies import simulator_model
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.doom.config import DoomConfig
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
 from rlrun.wrappers.config import SMiRLConfig
 from tests.helpers import tiny_config
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from minigrid.envs import EmptyEnv
 
-from rlrun.envs.grid_view import quicken_view
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.gym.grid_view import quicken_view
 
 
 @pytest.mark.parametrize(

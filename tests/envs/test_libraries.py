@@ -13,8 +13,8 @@ from ale_py import ALEInterface, roms
 from rlrun.envs.atari.config import GAMES, AtariConfig
 from rlrun.envs.atari.power_on import PowerOn
 from rlrun.envs.doom.config import DoomConfig
-from rlrun.envs.gym import GymConfig
-from rlrun.envs.registry import entry_module, registered_ids
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.gym.registry import entry_module, registered_ids
 from tests.helpers import FEW_STEPS, NO_EXTRAS, write
 
 ARGUMENTS = """
@@ -171,7 +171,7 @@ def test_file_names_in_capitals_and_a_byte_order_mark(cli):
     ],
 )
 def test_an_id_of_another_package_is_not_mistaken_for_an_atari_game(cli, monkeypatch, name, said):
-    monkeypatch.setattr("rlrun.envs.registry.find_module", lambda _: None)
+    monkeypatch.setattr("rlrun.envs.gym.registry.find_module", lambda _: None)
     error = cli("train", f"env={name}", status=2).err
     assert said in error and "ALE/" not in error
 

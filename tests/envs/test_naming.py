@@ -7,8 +7,8 @@ import gymnasium
 import pytest
 
 import rlrun
-from rlrun.envs.gym import GymConfig
-from rlrun.envs.spaces import describe_env
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.spaces.observations import describe_env
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, tiny, write
 from tests.tiny_envs import Reach
 

@@ -3,7 +3,7 @@ import pytest
 from gymnasium import spaces
 
 from rlrun.envs.preprocessing import AreaResize, draw_noops
-from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.spaces.observations import ObservationCodec
 
 
 @pytest.mark.parametrize(

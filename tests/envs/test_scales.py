@@ -9,11 +9,11 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 
-from rlrun.envs.actions import action_codec
-from rlrun.envs.gym import GymConfig
-from rlrun.envs.scales import capped, vector_scale
-from rlrun.envs.spaces import ObservationCodec
-from rlrun.envs.trial import find_traits
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.spaces.scales import capped, vector_scale
+from rlrun.envs.state.trial import find_traits
 from rlrun.training.outliers import RewardOutliers
 from tests.helpers import NO_EXTRAS, everyday, random_rollouts, tiny_config
 

@@ -4,8 +4,8 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.traits import Reading
-from rlrun.envs.gym import GymConfig
-from rlrun.envs.spaces import ObservationCodec, codec_for
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.spaces.observations import ObservationCodec, codec_for
 
 ONLY_THE_GRID = {"_target_": "gymnasium.wrappers.FilterObservation", "filter_keys": ["image"]}
 CHW = spaces.Box(0, 255, (3, 32, 48), np.uint8)

@@ -10,8 +10,8 @@ import pytest
 
 import rlrun
 from rlrun.core.traits import Traits
-from rlrun.envs.gym import GymConfig
-from rlrun.envs.trial import find_traits
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.state.trial import find_traits
 from tests.helpers import NO_EXTRAS, differences, everyday, rows, write
 
 pytestmark = pytest.mark.tries_the_env

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from rlrun.agents.random import RandomAgent
 from rlrun.core.collector import Collector
 from rlrun.envs.batch.vector import VectorBatch
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
 from tests.helpers import FEW_STEPS, NO_EXTRAS, rows, tiny
 from tests.tiny_envs import Walk
 

@@ -60,7 +60,7 @@ def test_any_number_of_rows(cli):
 
 def test_a_file_that_acts_otherwise_is_not_written(cli, monkeypatch):
     trained_with_lively_weights(cli, ["env=pendulum"])
-    monkeypatch.setattr("rlrun.envs.actions._Box.offset_and_factor", lambda _: (0, -2))
+    monkeypatch.setattr("rlrun.envs.spaces.actions._Box.offset_and_factor", lambda _: (0, -2))
     assert "was not written" in cli("export", "run", status=1).err
     assert not Path("run/policy.onnx").exists()
 

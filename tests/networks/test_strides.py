@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from rlrun.config.catalog import BUILT_IN
+from rlrun.config.layers.catalog import BUILT_IN
+from rlrun.config.parsing.yaml_files import read_yaml
 from rlrun.config.structuring import read_network
 from rlrun.core.records import ArraySpec
-from rlrun.core.yaml_files import read_yaml
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import ConvStack
 from tests.helpers import NO_EXTRAS, tiny

@@ -7,7 +7,7 @@ import pytest
 
 from rlrun.cli.main import run_command
 from rlrun.config.dicts import with_values
-from rlrun.core.yaml_files import to_yaml
+from rlrun.config.parsing.yaml_files import to_yaml
 from rlrun.reports.study import study_of
 from rlrun.runs.folder import RunFolder
 

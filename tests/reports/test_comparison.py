@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rlrun.core.wording import interval
+from rlrun.stats.wording import interval
 from tests.helpers import everyday, write
 from tests.reports.conftest import document
 

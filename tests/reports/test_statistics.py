@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rlrun.core.intervals import (
+from rlrun.stats.aggregates import (
+    chance_to_exceed,
+    interquartile_mean,
+    performance_profile,
+    probability_of_improvement,
+)
+from rlrun.stats.intervals import (
     UNLIMITED,
     iqm_bounds,
     iqm_interval95,
@@ -10,12 +16,6 @@ from rlrun.core.intervals import (
     paired_difference,
     share_interval95,
     wins_clearly,
-)
-from rlrun.core.statistics import (
-    chance_to_exceed,
-    interquartile_mean,
-    performance_profile,
-    probability_of_improvement,
 )
 
 TRIALS = 1500

@@ -5,8 +5,8 @@ import pytest
 
 from rlrun.core.errors import UsageError
 from rlrun.core.transitions import transitions_of
-from rlrun.envs.goals import GoalRewards
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
+from rlrun.envs.gym.goals import GoalRewards
 from rlrun.networks.config import NetworkConfig
 from rlrun.replay.hindsight import hindsight_batch
 from rlrun.replay.n_step import n_step_batch

@@ -8,9 +8,9 @@ import pytest
 
 import rlrun
 from rlrun.cli.main import run_command
-from rlrun.core.secrets import is_secret, word_without_secrets
 from rlrun.runs import checkpoints
 from rlrun.sweeps.submitting import _folder_for_logs
+from rlrun.system.secrets import is_secret, word_without_secrets
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, edit_config, finish, spawn, write
 
 SECRET = "s3cr3t-v4lue"

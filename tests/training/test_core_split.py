@@ -7,9 +7,9 @@ import time
 import psutil
 import pytest
 
-from rlrun.core.affinity import pin_process
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.runners.ppo.learner import PPO
+from rlrun.system.affinity import pin_process
 from tests.helpers import NO_EXTRAS
 
 

@@ -8,17 +8,17 @@ import pytest
 import torch
 
 from rlrun.agents.policy import PolicyAgent
-from rlrun.config.catalog import Catalog
-from rlrun.config.composing import compose
 from rlrun.config.devices import set_up_torch
-from rlrun.config.overrides import parse_words
-from rlrun.core.stopping import StopSignals
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import parse_words
 from rlrun.networks.world.scenery import add_at, gathered
 from rlrun.runners.actor_critic import ActorCritic
 from rlrun.runners.dqn.learner import DQN
 from rlrun.runners.ppo.learner import PPO
 from rlrun.runners.sac.learner import SAC
 from rlrun.sweeps.local import run_locally
+from rlrun.system.stopping import StopSignals
 from tests.helpers import (
     AS_A_BOX,
     DQN_PARTS,

@@ -10,7 +10,7 @@ from PIL import Image
 
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.doom.config import DoomConfig
-from rlrun.envs.gym import GymConfig
+from rlrun.envs.gym.config import GymConfig
 from rlrun.runs.visit_map import outliers
 from rlrun.training.exploration import Exploration
 from rlrun.video import bonus_trace

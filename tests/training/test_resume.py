@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from rlrun.config.catalog import Catalog
+from rlrun.config.layers.catalog import Catalog
 from rlrun.config.parts import BUILT_IN
 from tests.helpers import (
     NO_EXTRAS,
@@ -257,7 +257,7 @@ def test_the_same_command_goes_on_after_the_defaults_were_tuned_anew(cli, monkey
     words = *CARTPOLE, "run_dir=run", "--resume"
     train(*words, "steps=48", "runner.gamma=0.5")
     newer = {"tuned": {"runner": {"lr": 0.1, "hidden_critic": True}}}
-    monkeypatch.setattr("rlrun.config.composing.tuned_layers", lambda *_: newer)
+    monkeypatch.setattr("rlrun.config.layers.composing.tuned_layers", lambda *_: newer)
     train(*words, "steps=96", "runner.gamma=0.5")
     assert "runner.gamma (the run has 0.5" in train(*words, "steps=144", status=2).err
 

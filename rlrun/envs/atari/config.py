@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from ale_py import roms
 
+from rlrun.config.parsing.options import Bounds, Count, CountOrZero, Fraction
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Bounds, Count, CountOrZero, Fraction
 from rlrun.core.records import ActionSpec, EnvSpec
 from rlrun.envs.config import EnvConfig, with_action_names
-from rlrun.envs.images import MIN_IMAGE_SIDE
+from rlrun.envs.spaces.images import MIN_IMAGE_SIDE
 
 # ale-py ships these ROMs, but has no single-player mode for them.
 MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")

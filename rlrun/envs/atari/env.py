@@ -11,10 +11,10 @@ from ale_py import ALEInterface, ALEState, LoggerMode, roms
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, PositionSpec
-from rlrun.envs.actions import check_action
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.atari.power_on import PowerOn
 from rlrun.envs.preprocessing import AreaResize, FrameStack, draw_noops
+from rlrun.envs.spaces.actions import check_action
 
 FRAMES_PER_SECOND = 60
 _NOOP = 0

@@ -17,7 +17,7 @@ from rlrun.core.seeding import derive_rng
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.batch.slots import SnapshotStart
 from rlrun.envs.config import EnvConfig
-from rlrun.envs.snapshots import ReplayedEnvConfig
+from rlrun.envs.state.snapshots import ReplayedEnvConfig
 
 logger = logging.getLogger(__name__)
 

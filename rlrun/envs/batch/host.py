@@ -10,8 +10,12 @@ import numpy as np
 from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
 from rlrun.core.seeding import derive_seed
-from rlrun.core.surroundings import Surroundings
-from rlrun.envs.attributes import (
+from rlrun.envs.batch.buffers import Buffers
+from rlrun.envs.batch.history import Played
+from rlrun.envs.batch.slots import GymSlot, Slot, SnapshotStart
+from rlrun.envs.config import EnvConfig
+from rlrun.envs.rendering import FrameReader
+from rlrun.envs.state.attributes import (
     attributes_of,
     digests_of,
     generator_digests,
@@ -21,14 +25,10 @@ from rlrun.envs.attributes import (
     reseed,
     shared_attributes_of,
 )
-from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.history import Played
-from rlrun.envs.batch.slots import GymSlot, Slot, SnapshotStart
-from rlrun.envs.config import EnvConfig
-from rlrun.envs.normalizing import Statistics, freeze, statistics_of
-from rlrun.envs.rendering import FrameReader
-from rlrun.envs.sharing import imported_generators, keeps_a_shared_count
+from rlrun.envs.state.normalizing import Statistics, freeze, statistics_of
+from rlrun.envs.state.sharing import imported_generators, keeps_a_shared_count
 from rlrun.envs.teams.slot import TeamSlot
+from rlrun.system.surroundings import Surroundings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

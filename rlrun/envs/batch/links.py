@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import rlrun
-from rlrun.core.affinity import pin_process
 from rlrun.core.errors import RlrunError, SimulatorCrash
-from rlrun.envs import janitor
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.host import Host
 from rlrun.envs.config import EnvConfig
+from rlrun.system import janitor
+from rlrun.system.affinity import pin_process
 
 _POLL_SECONDS = 0.25
 # Imports can be slow on a cluster's shared disk.

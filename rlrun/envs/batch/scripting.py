@@ -6,7 +6,7 @@ import numpy as np
 
 from rlrun.agents.scripted import Script
 from rlrun.core.records import Array
-from rlrun.envs.actions import action_codec
+from rlrun.envs.spaces.actions import action_codec
 
 
 class ScriptedSeat:

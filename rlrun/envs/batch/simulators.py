@@ -11,9 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.affinity import one_core_each
 from rlrun.core.errors import EnvError, NumericError, SimulatorCrash, UsageError
-from rlrun.core.machine import usable_cores
 from rlrun.core.planning import Position
 from rlrun.core.protocols import Progress
 from rlrun.core.records import (
@@ -30,8 +28,10 @@ from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.history import EpisodeHistory
 from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
 from rlrun.envs.config import EnvConfig
-from rlrun.envs.normalizing import Statistics, pooled
 from rlrun.envs.rendering import choose_mujoco_back_end
+from rlrun.envs.state.normalizing import Statistics, pooled
+from rlrun.system.affinity import one_core_each
+from rlrun.system.machine import usable_cores
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,11 @@ from typing import Any
 
 from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import SCRIPTED, EpisodeStart, Info
-from rlrun.envs.actions import action_codec
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.scripting import ScriptedSeat
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import ENV_BONUS, counters_in
-from rlrun.envs.interface import (
+from rlrun.envs.gym.interface import (
     InterfaceError,
     Misfit,
     diagnosis,
@@ -21,10 +20,11 @@ from rlrun.envs.interface import (
     reset_problem,
     seed_problem,
 )
-from rlrun.envs.masks import MASK, with_mask_in_info
 from rlrun.envs.positions import position_reader
-from rlrun.envs.snapshots import restore_snapshot, take_snapshot
-from rlrun.envs.spaces import ObservationCodec, codec_for
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import MASK, with_mask_in_info
+from rlrun.envs.spaces.observations import ObservationCodec, codec_for
+from rlrun.envs.state.snapshots import restore_snapshot, take_snapshot
 
 NO_LEGAL_ACTION = "The action mask allows no action, but the episode has not ended."
 _FROM_UNPACKING = TypeError, ValueError, AttributeError, LookupError  # what results of the wrong form raise

@@ -14,12 +14,12 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from rlrun.core.errors import EnvError, NumericError, RlrunError
 from rlrun.core.protocols import Progress
 from rlrun.core.records import Array, Episode, EpisodeStart, Observation, State, Step
-from rlrun.core.surroundings import Surroundings
-from rlrun.envs.actions import action_codec
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import counters_in
-from rlrun.envs.masks import MASK, observed_mask
-from rlrun.envs.spaces import codec_for
+from rlrun.envs.spaces.actions import action_codec
+from rlrun.envs.spaces.masks import MASK, observed_mask
+from rlrun.envs.spaces.observations import codec_for
+from rlrun.system.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
 

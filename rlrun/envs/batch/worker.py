@@ -9,9 +9,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from rlrun.core.errors import RlrunError
-from rlrun.envs import janitor
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.host import Host
+from rlrun.system import janitor
 
 
 def _serve(connection: Connection, folder: Path) -> None:

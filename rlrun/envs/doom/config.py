@@ -13,14 +13,14 @@ import numpy as np
 import vizdoom
 from gymnasium import spaces
 
+from rlrun.config.parsing.options import Bounds, Count, Positive
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.options import Bounds, Count, Positive
 from rlrun.core.records import EnvSpec, PositionSpec
 from rlrun.envs.config import AnyEnv, EnvConfig, with_action_names
 from rlrun.envs.doom.controls import Controls
 from rlrun.envs.doom.hearing import BANDS, check_openal
 from rlrun.envs.doom.scenario import left_out, load_scenario, shipped_stand_in
-from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.spaces.observations import ObservationCodec
 
 FRAME_SHAPE = (48, 64)
 FRAME_STACK = 4

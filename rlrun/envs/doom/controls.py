@@ -8,7 +8,7 @@ from gymnasium import spaces
 from vizdoom import Button
 
 from rlrun.core.records import ActionSpec, Array
-from rlrun.envs.actions import check_action
+from rlrun.envs.spaces.actions import check_action
 
 # Buttons that cancel or exclude one another share a choice, named by the first of them.
 _RIVALS = {

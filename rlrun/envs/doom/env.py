@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from vizdoom import GameVariable
 
+from rlrun.config.parsing.values import read_keywords
 from rlrun.core.records import Array, Arrays
-from rlrun.core.values import read_keywords
 from rlrun.envs.doom.camera import Camera
 from rlrun.envs.doom.config import (
     FRAME_SHAPE,

@@ -10,7 +10,7 @@ from pathlib import Path
 import vizdoom
 
 from rlrun.core.errors import EnvError, SimulatorCrash
-from rlrun.envs import janitor
+from rlrun.system import janitor
 
 ENGINE_FAULTS = (
     vizdoom.ViZDoomUnexpectedExitException,

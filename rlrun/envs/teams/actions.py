@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import ActionSpec, Array
-from rlrun.envs.actions import action_codec
+from rlrun.envs.spaces.actions import action_codec
 
 
 class TeamActions:

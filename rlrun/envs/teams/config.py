@@ -11,13 +11,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rlrun.config.parsing.literals import arguments_for, parameters_of
 from rlrun.core.errors import UsageError, nearest_match
-from rlrun.core.literals import arguments_for, parameters_of
-from rlrun.core.pickled import module_named
 from rlrun.core.records import EnvSpec
-from rlrun.core.surroundings import Surroundings
 from rlrun.core.traits import Reading
-from rlrun.core.user_code import (
+from rlrun.envs.config import EnvConfig
+from rlrun.envs.gym import registry
+from rlrun.envs.gym.user_envs import only_env_in
+from rlrun.envs.rendering import made_to_render
+from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.teams.actions import TeamActions
+from rlrun.envs.teams.observations import TeamObservations
+from rlrun.envs.teams.state import UnusableState, state_codec
+from rlrun.system.pickled import module_named
+from rlrun.system.surroundings import Surroundings
+from rlrun.system.user_code import (
     attribute_of,
     enter_folder_of,
     find_module,
@@ -26,14 +34,6 @@ from rlrun.core.user_code import (
     split_reference,
     with_absolute_path,
 )
-from rlrun.envs import registry
-from rlrun.envs.config import EnvConfig
-from rlrun.envs.rendering import made_to_render
-from rlrun.envs.spaces import ObservationCodec
-from rlrun.envs.teams.actions import TeamActions
-from rlrun.envs.teams.observations import TeamObservations
-from rlrun.envs.teams.state import UnusableState, state_codec
-from rlrun.envs.user_envs import only_env_in
 
 KNOWN_PACKAGES = ("mpe2.", "pettingzoo.")
 

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Arrays, ArraySpec
 from rlrun.core.traits import Reading
-from rlrun.envs.masks import MASK, mask_in
-from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.spaces.masks import MASK, mask_in
+from rlrun.envs.spaces.observations import ObservationCodec
 
 AGENT_ID, _STATE, _ALL = "team/agent_id", "team/state", "team/all/"
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from rlrun.core.literals import as_argument
+from rlrun.config.parsing.literals import as_argument
 from rlrun.core.records import SCRIPTED, Info
 from rlrun.core.seeding import derive_seed
 from rlrun.envs.batch.buffers import Buffers
@@ -12,8 +12,8 @@ from rlrun.envs.batch.scripting import ScriptedSeat
 from rlrun.envs.batch.slots import NO_LEGAL_ACTION, Slot
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import counters_in
-from rlrun.envs.interface import InterfaceError, Misfit, one_number, reset_problem, step_problem
-from rlrun.envs.masks import mask_in
+from rlrun.envs.gym.interface import InterfaceError, Misfit, one_number, reset_problem, step_problem
+from rlrun.envs.spaces.masks import mask_in
 from rlrun.envs.teams.config import PettingZooConfig
 
 

@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.traits import Reading
-from rlrun.envs.masks import mask_in
-from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.spaces.masks import mask_in
+from rlrun.envs.spaces.observations import ObservationCodec
 
 _TRIAL_STEPS = 200
 

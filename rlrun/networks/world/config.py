@@ -2,7 +2,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from rlrun.core.options import Count, CountOrZero, Fraction, Options, Positive
+from rlrun.config.parsing.options import Count, CountOrZero, Fraction, Options, Positive
 from rlrun.core.records import EnvSpec
 
 

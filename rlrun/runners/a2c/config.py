@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from rlrun.core.options import Count, Fraction, Positive
+from rlrun.config.parsing.options import Count, Fraction, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.runners.config import ActorCriticConfig
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
+from rlrun.config.parsing.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.runners.replay_config import ReplayConfig

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Figures, Rollout, State
+from rlrun.core.records import LazyMetrics, Rollout, State
 from rlrun.core.seeding import derive_seed
 from rlrun.networks.normalizers import Normalizer
-from rlrun.networks.optimizer import Loss, gradient_step, mean_figures
+from rlrun.networks.optimizer import Loss, gradient_step, mean_metrics
 from rlrun.networks.shifts import draw_shifts, shifted
 from rlrun.replay.n_step import NStepBatch
 from rlrun.replay.priorities import Priorities
@@ -54,12 +54,12 @@ class DQN:
             feed.storage.keep_masks()
         self.rings = feed.storage.rings
 
-    def update(self, rollout: Rollout, progress: float) -> Figures:
+    def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         config, feed = self.config, self._feed
         if not feed.steps:
             # A world model empties the replay in each round, perhaps before `target_every` is ever reached.
             self._copy.load_state_dict(self._network.state_dict())
-        figures: Figures = {"epsilon": self._explorer.epsilon}
+        figures: LazyMetrics = {"epsilon": self._explorer.epsilon}
         reward, metrics = feed.add(rollout, self._network, self._wrapper)
         figures = {**figures, **metrics}
         for network in self.online, self._target:
@@ -82,7 +82,7 @@ class DQN:
         self._explorer.epsilon = config.epsilon_at(progress)
         return figures
 
-    def _learn(self, progress: float) -> Figures:
+    def _learn(self, progress: float) -> LazyMetrics:
         config, online, priorities = self.config, self.online, self._priorities
         lr, (n_step, gamma) = config.lr_at(config.cycle_progress(progress)), config.horizon_at(progress)
         steps, places, errors = [], [], []
@@ -101,7 +101,7 @@ class DQN:
             first, lane = np.concatenate(places, 1)
             priorities.update(first, lane, torch.cat(errors).cpu().numpy())
         horizon = {"n_step": n_step, "gamma": gamma} if config.anneals else {}
-        return {**mean_figures("loss/", steps), "lr": lr, **horizon}
+        return {**mean_metrics("loss/", steps), "lr": lr, **horizon}
 
     def _as_tensors(self, drawn: NStepBatch, gamma: float) -> ReplayBatch:
         config, extras = self.config, {}

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from rlrun.config.parsing.options import Count, Fraction, Positive
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Count, Fraction, Positive
 from rlrun.core.protocols import Runner, Wrapper
 from rlrun.core.records import Metrics
 from rlrun.core.schedules import annealed

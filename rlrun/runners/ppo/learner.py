@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlrun.core.losses import clipped_surrogate_loss
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import Array, Figures, Rollout, State
+from rlrun.core.records import Array, LazyMetrics, Rollout, State
 from rlrun.core.seeding import derive_rng
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.runners.actor_critic import ActorCritic
@@ -28,7 +28,7 @@ class PPO(ActorCritic[PPOConfig]):
         self._hidden_critic = HiddenCritic(size) if size else None
         self._ratios: list[Tensor] = []  # of each minibatch in the present update
 
-    def update(self, rollout: Rollout, progress: float) -> Figures:
+    def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         self._ratios = []
         metrics = super().update(rollout, progress)
         if not self._ratios:  # a subclass has another `policy_loss`

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Figures, Rollout, State
-from rlrun.networks.optimizer import Loss, MuonAdam, gradient_step, mean_figures
+from rlrun.core.records import LazyMetrics, Rollout, State
+from rlrun.networks.optimizer import Loss, MuonAdam, gradient_step, mean_metrics
 from rlrun.runners.replay_batch import ReplayBatch, as_tensors
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
@@ -54,7 +54,7 @@ class SAC:
         matrices = [each for each in hidden if each.ndim > 1 and self.config.optimizer == "muon"]
         return MuonAdam(parameters, self.config.lr, muon=matrices, weight_decay=self.config.weight_decay)
 
-    def update(self, rollout: Rollout, progress: float) -> Figures:
+    def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         config, network = self.config, self.network
         reward, metrics = self._feed.add(rollout, network, self._wrapper)
         self._set_unit(self._reward_scale.after(reward) if config.normalize_rewards else 1.0)
@@ -78,7 +78,7 @@ class SAC:
                 torch._foreach_lerp_(targets, weights, config.tau)
                 for own, critics in buffers:
                     own.copy_(critics)
-        losses = mean_figures("loss/", of_critics) | mean_figures("loss/", of_actor)
+        losses = mean_metrics("loss/", of_critics) | mean_metrics("loss/", of_actor)
         moving = {"target_entropy": target_entropy} if config.target_entropy_drop else {}
         return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
 

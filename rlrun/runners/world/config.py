@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+from rlrun.config.parsing.options import Bounds, Count, CountOrZero, Role
 from rlrun.core.errors import UsageError
-from rlrun.core.options import Bounds, Count, CountOrZero, Role
 from rlrun.core.protocols import Runner
 from rlrun.core.records import EnvSpec
 from rlrun.core.seeding import derive_seed

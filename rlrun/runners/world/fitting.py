@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from rlrun.core.errors import NumericError
+from rlrun.core.metrics import mean_of_each
 from rlrun.core.records import Array, Metrics, State
 from rlrun.core.seeding import derive_rng
-from rlrun.core.statistics import column_means
 from rlrun.networks.optimizer import MuonAdam, gradient_step
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.experience import Experience
@@ -108,7 +108,7 @@ class Fitting:
             predicted = predict(model, states, experience.actions(piece))
             losses = model.losses(predicted, as_tensors(model, experience.outcomes(piece)))
             rows.append({f"{prefix}{name}_loss": losses[name].mean().item() for name in _LOGGED})
-        return column_means(rows)
+        return mean_of_each(rows)
 
     def state_dict(self) -> State:
         return self._optimizer.state_dict() | {"losses": torch.from_numpy(self._priorities.losses)}

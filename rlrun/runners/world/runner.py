@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from rlrun.agents.random import RandomAgent
 from rlrun.core.collector import Collector
+from rlrun.core.metrics import mean_of_each
 from rlrun.core.protocols import Agent, Runner, Wrapper
-from rlrun.core.records import Array, Figures, Metrics, Rollout, State
+from rlrun.core.records import Array, LazyMetrics, Metrics, Rollout, State
 from rlrun.core.seeding import derive_seed
-from rlrun.core.statistics import column_means
 from rlrun.core.transitions import Transitions, transitions_of
 from rlrun.networks.policy import Policy
 from rlrun.networks.world.model import WorldModel
@@ -94,7 +94,7 @@ class WorldModelRunner:
         rollouts = math.ceil(config.imagined_steps / envs.num_envs / config.policy.rollout_steps)
         total = rollouts * envs.num_envs * config.policy.rollout_steps
         self._display.begin(f"Round {self._rounds}: training the policy in the model", total)
-        rows: list[Figures] = []
+        rows: list[LazyMetrics] = []
         while collector.steps < total:
             rollout = collector.collect(config.policy.rollout_steps)
             schedule = self._progress + (progress - self._progress) * collector.steps / total
@@ -105,7 +105,7 @@ class WorldModelRunner:
             ]
             self._display.advance(collector.steps)
         self._imagined_steps += total
-        return column_means(rows)
+        return mean_of_each(rows)
 
     def _new_learner(self, policy: Policy) -> Runner:
         real = self._wrapper

@@ -1,0 +1,1 @@
+"""From words, files and defaults to one config."""

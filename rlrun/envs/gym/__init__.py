@@ -1,0 +1,1 @@
+"""Any Gymnasium env: finding it, wrapping it, and checking that it keeps to the interface."""

@@ -1,0 +1,1 @@
+"""Between Gymnasium's spaces and the arrays that networks read and write."""

@@ -1,0 +1,1 @@
+"""What an env keeps inside: the trial that finds it out, and snapshots of it."""
