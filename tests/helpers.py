@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import torch
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.random import RandomAgent
-from rlrun.core.collector import Collector
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.gym.config import GymConfig
 
@@ -88,6 +88,25 @@ def random_rollouts(config, num_envs, *lengths, workers=0):
     with SimulatorBatch(config, num_envs, workers=workers) as envs:
         collector = Collector(envs, RandomAgent(envs.spec.actions), seed=0)
         return [collector.collect(length) for length in lengths]
+
+
+def random_arrays(*arguments, **options):
+    return [rollout.numpy() for rollout in random_rollouts(*arguments, **options)]
+
+
+def replayed_batch(learner, gamma):
+    """One batch of single steps, whether or not one is due."""
+    feed = learner._feed
+    return feed._on_device(
+        feed._batch(*feed.storage.draw_uniformly(learner.config.batch_size, feed.rng), 1, gamma)
+    )
+
+
+def acting_outputs(policy, parts):
+    """The scores and the values that it plays by."""
+    return [
+        head(features) for head, features in zip(policy.acting_heads(), policy.features(parts), strict=False)
+    ]
 
 
 @dataclass

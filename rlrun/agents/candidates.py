@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from rlrun.core.records import ActionSpec, Array
-from rlrun.core.sampling import draw_actions
+from rlrun.core.sampling import sample_actions
 
 
 def candidate_actions(
@@ -26,12 +26,12 @@ def candidate_actions(
         options = np.array(list(itertools.product(*allowed)))
     else:
         options = _drawn(actions, distribution, limit, rng)
-    prior = distribution[actions.columns(options)].prod(1)
+    prior = distribution[actions.chosen_options(options)].prod(1)
     return options, prior / prior.sum()
 
 
 def _drawn(actions: ActionSpec, distribution: Array, count: int, rng: np.random.Generator) -> Array:
-    drawn = draw_actions(actions, np.tile(distribution, (count, 1, 1)), [rng] * count)[:, 0]
+    drawn = sample_actions(actions, np.tile(distribution, (count, 1, 1)), [rng] * count)[:, 0]
     return np.unique(actions.clipped(drawn), axis=0)
 
 

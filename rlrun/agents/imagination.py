@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.agents.player import Player
 from rlrun.core.planning import GameState, Model
 from rlrun.core.protocols import Agent
-from rlrun.core.records import ActionSpec, Array, Decision
+from rlrun.core.records import ActionSpec, Array
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def are_legal(actions: ActionSpec, action: Array, action_mask: Array) -> Array:
     return action_mask[np.arange(len(action))[:, None], 0, actions.chosen_options(action)].all(1)
 
 
-class Imagination:
+class Imagination(Player[Model]):
     """It holds the model's copies until the next one is made."""
 
     def __init__(
@@ -33,21 +34,14 @@ class Imagination:
     ) -> None:
         count = len(states)
         self.seeds: list[int] = rng.integers(2**31, size=count).tolist()
-        self.observation = rules.model.copy(states, self.seeds)
-        self.memory = memory.copy()  # [C, 1, M], going into the present observation
+        rules.model.copy(states, self.seeds)
+        super().__init__(rules.model, rules.agent, [rng] * count)
+        self.memory = memory
         self.playing = np.ones(count, bool)
         self.earned = np.zeros(count)  # Σ γᵗ rₜ
         self.weight = np.ones(count)  # γᵗ, or 0 once a copy has terminated
         self._rules = rules
-        self._rngs = [rng] * count
-        self._decision: Decision | None = None
         self._moves: list[tuple[Array, Array]] = []  # actions, and which copies made them
-
-    def decision(self) -> Decision:
-        """The agent's, on the present observations."""
-        if self._decision is None:
-            self._decision = self._rules.agent.act(self.observation, self.memory, self._rngs)
-        return self._decision
 
     def hold(self, action: Array) -> None:
         """Make one decision: keep to [C, 1, ...] `action` for as long as a live game would."""
@@ -55,7 +49,7 @@ class Imagination:
         for _ in range(self._rules.hold):
             moving = moving & self.playing & self._legal(action)
             if moving.any():
-                self._step(action, moving)
+                self._move(action, moving)
 
     def play(self, steps: int | Array, first_action: Array | None = None) -> None:
         """Follow the agent for so many steps, or [C] so many. Any `first_action` is held first."""
@@ -69,7 +63,7 @@ class Imagination:
             if due.any():
                 action = action.copy()
                 action[due], left[due] = self.decision().action[due], hold
-            self._step(action, moving)
+            self._move(action, moving)
             left -= 1
 
     def worth(self) -> Array:
@@ -81,16 +75,12 @@ class Imagination:
         return np.array([action[row, 0] for action, moved in self._moves if moved[row]])
 
     def _legal(self, action: Array) -> Array:
-        return are_legal(self._rules.model.spec.actions, action, self.observation.action_mask)
+        return are_legal(self.envs.spec.actions, action, self.envs.observation.action_mask)
 
-    def _step(self, action: Array, moving: Array) -> None:
-        rules = self._rules
-        if rules.agent.memory_size:
-            self.memory[moving] = self.decision().memory[moving]
-        step = rules.model.step(action, moving)
-        reward = step.reward.clip(-1, 1) if rules.clip_rewards else step.reward
+    def _move(self, action: Array, moving: Array) -> None:
+        rules, step = self._rules, self.step(action, moving)
+        reward, terminal = step.reward[:, 0], step.terminal[:, 0]
         self._moves.append((action, moving))
-        self.observation, self._decision = step.observation, None
-        self.earned = self.earned + self.weight * reward
-        self.weight = self.weight * np.where(moving, rules.discount, 1) * ~step.terminated
-        self.playing = self.playing & ~(step.terminated | step.truncated)
+        self.earned = self.earned + self.weight * (reward.clip(-1, 1) if rules.clip_rewards else reward)
+        self.weight = self.weight * np.where(moving, rules.discount, 1) * ~terminal
+        self.playing = self.playing & ~(terminal | step.last[:, 0])

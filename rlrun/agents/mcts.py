@@ -78,7 +78,7 @@ class TreeSearch(Planner):
         copies.hold(action[:, None])
 
         steps = [len(copies.actions_of(row)) for row in range(len(ends))]
-        earned, weight, observation = copies.earned, copies.weight, copies.observation
+        earned, weight, observation = copies.earned, copies.weight, rules.model.observation
         memory, distribution = copies.memory.copy(), copies.decision().distribution
         going_on = copies.playing.nonzero()[0].tolist()
         states = dict(zip(going_on, rules.model.states(going_on), strict=True))

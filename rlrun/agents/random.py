@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlrun.core.records import ActionSpec, Array, Decision, Observation
-from rlrun.core.sampling import draw_actions, even_probabilities
+from rlrun.core.sampling import even_probabilities, noise_from, sample_actions
 
 
 class RandomAgent:
@@ -29,7 +29,9 @@ def _draw(
         drawn, distributions = zip(*(_draw(half, part, rngs) for half, part in pairs), strict=True)
         return np.concatenate(drawn, -1, dtype=np.float32), np.concatenate(distributions, -1)
     if actions.continuous:
-        action = np.array([rng.uniform(-1, 1, action_mask.shape[1:]) for rng in rngs], np.float32)
+        action = (2 * noise_from(rngs, np.random.Generator.random, *action_mask.shape[1:]) - 1).astype(
+            np.float32
+        )
         return action, np.concatenate([np.zeros(action_mask.shape), np.full(action_mask.shape, 3**-0.5)], -1)
     distribution = even_probabilities(actions, action_mask)
-    return draw_actions(actions, distribution, rngs), distribution
+    return sample_actions(actions, distribution, rngs), distribution

@@ -4,6 +4,6 @@ import torch
 from torch import Tensor
 
 
-def clipped_surrogate_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """−mean min(r A, clamp(r, 1 − ε, 1 + ε) A) over [R] (Schulman et al., 2017, equation 7)."""
-    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """[R] min(r A, clamp(r, 1 − ε, 1 + ε) A), which PPO maximises (Schulman et al., 2017, equation 7)."""
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from rlrun.core.records import Array, EnvSpec, EpisodeStart, Observation
+from rlrun.core.records import Array, EnvSpec, EpisodeStart, Observation, Step
 
 GameState = Any  # only the model that gave it out can read it
 
@@ -21,20 +21,19 @@ class Position:
     observation: Observation  # [1, 1, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ImaginedStep:
-    """A copy that did not move keeps its observation, and has no reward and no flag."""
-
-    observation: Observation  # [C, 1, ...]
-    reward: Array  # [C], unclipped
-    terminated: Array  # [C] bool: nothing more is to be earned, in the game or in this life
-    truncated: Array  # [C] bool
-
-
-class Model(Protocol):
-    """Up to `width` copies of a game, stepped apart from the live one."""
+class Steppable(Protocol):
+    """What an agent can play in: envs, or a model's copies."""
 
     spec: EnvSpec
+    observation: Observation  # it is replaced, and never changed in place
+
+    def step(self, action: Array, moving: Array | None = None) -> Step:
+        """Take [B, N, ...] actions in each env that is in an episode, or in those of them in [B] `moving`."""
+
+
+class Model(Steppable, Protocol):
+    """Up to `width` copies of a game, stepped apart from the live one."""
+
     width: int
     foresight: bool  # copies share the live game's random numbers
     chance: bool  # a move can have several outcomes
@@ -42,11 +41,8 @@ class Model(Protocol):
     def state_at(self, position: Position) -> GameState:
         """The root to plan from."""
 
-    def copy(self, states: Sequence[GameState], seeds: Sequence[int]) -> Observation:
+    def copy(self, states: Sequence[GameState], seeds: Sequence[int]) -> None:
         """Replace the copies with C new ones. Each draws any chances from its seed."""
-
-    def step(self, action: Array, moving: Array) -> ImaginedStep:
-        """`action` is [C, 1, ...], and `moving` [C] bool. A copy that has ended must not move."""
 
     def states(self, rows: Sequence[int]) -> list[GameState]:
         """Of copies that have not ended."""

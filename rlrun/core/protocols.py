@@ -5,20 +5,19 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from rlrun.core.planning import Position
+from rlrun.core.planning import Position, Steppable
 from rlrun.core.records import (
     Array,
     Decision,
-    EnvSpec,
     EpisodeStart,
     LazyMetrics,
     Metrics,
     Observation,
-    Rollout,
     State,
-    Step,
 )
 from rlrun.core.ring_buffers import RingBuffer
+from rlrun.core.rollout import Rollout
+from rlrun.core.seeding import EpisodeSeeds
 from rlrun.core.transitions import Transitions
 
 
@@ -37,17 +36,14 @@ class KeepsRings(Protocol):
     rings: dict[str, RingBuffer]
 
 
-class EnvBatch(Protocol):
-    """B envs that move together, and start an episode only when told to."""
+class EnvBatch(Steppable, Protocol):
+    """B envs that move together."""
 
-    spec: EnvSpec
     num_envs: int
-    observation: Observation  # replaced by `start` and `step`, never changed in place
+    # With them, an env whose episode ends starts its next one in the same step. Otherwise it waits.
+    seeds: EpisodeSeeds | None
 
     def start(self, starts: Mapping[int, EpisodeStart]) -> None: ...
-
-    def step(self, action: Array) -> Step:
-        """Move each env that is in an episode. `action` is [B, N, ...]."""
 
 
 class PlayedEnvs(EnvBatch, Protocol):
@@ -96,7 +92,7 @@ class Wrapper(Stateful, Protocol):
     gamma: float  # the bonus's own discount
 
     def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
-        """The bonus [R] of a new rollout's transitions, from before they were learned, and figures to log."""
+        """The bonus [R] of a new rollout's transitions, from before they were learned, and metrics to log."""
 
     def score(self, transitions: Transitions) -> Array:
         """The bonus [R] that any transitions would get now. It changes nothing."""

@@ -1,8 +1,8 @@
 """What envs, agents and runners hand to one another.
 
 Axes: T time, B envs, N agents (a single agent is a team of one), A an action's options and continuous
-dimensions, H value heads, M memory cells, E episode ends. Images are [height, width, channels], in grey
-levels from 0 to 255; all else that is observed is a flat float32 vector.
+dimensions, H value heads, M memory cells. Images are [height, width, channels], in grey levels from 0 to
+255; all else that is observed is a flat float32 vector. `rollout.py` has what a runner learns from.
 """
 
 from __future__ import annotations
@@ -13,10 +13,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, SupportsFloat
+from typing import Any, Generic, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from rlrun.core.traits import Reading, Traits
 
@@ -26,9 +27,11 @@ Info = dict[str, float | None]
 Metrics = dict[str, float]
 LazyMetrics = Mapping[str, SupportsFloat]  # metrics that may still be tensors on the device
 State = dict[str, Any]  # nested dicts and lists of numbers, strings, arrays and tensors
+X = TypeVar("X", default=Array)  # the type of a record's arrays
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"  # the parts of a goal env's observation
 SCRIPTED = "script/action"  # the part in which a scripted agent's action travels
+POSITION = "position"  # the privileged part that says where the agent is
 
 
 @dataclass(frozen=True)
@@ -113,17 +116,10 @@ class ActionSpec:
         edges = itertools.accumulate(self.choices or [len(self.names)], initial=0)
         return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
-    def columns(self, action: Array) -> Array:
-        """Actions as [R, ...] rows: the G places of the chosen options, then the continuous values."""
-        if self.continuous and not self.mixed:
-            return action.reshape(-1, len(self.names))
-        starts = [group.start for group in self.groups] + [0] * self.num_continuous
-        return action.reshape(-1, len(starts)) + np.array(starts, self.dtype)
-
     def chosen_options(self, action: Array) -> Array:
         """[R, G] places among the A. G is 0 where all is continuous."""
-        columns = self.columns(action)
-        return columns[:, : columns.shape[1] - self.num_continuous].astype(np.int64)
+        starts = np.array([group.start for group in self.groups if self.num_options], np.int64)
+        return action.reshape(-1, *self.shape or (1,))[:, : len(starts)].astype(np.int64) + starts
 
     def clipped(self, action: Array) -> Array:
         """With its continuous values as the env gets them."""
@@ -138,7 +134,9 @@ class ActionSpec:
         features = np.zeros((len(chosen), len(self.names)), np.float32)
         np.put_along_axis(features, chosen, 1, axis=1)
         if self.continuous:
-            features[:, self.num_options :] = self.columns(self.clipped(action))[:, len(self.choices) :]
+            features[:, self.num_options :] = self.clipped(action).reshape(-1, *self.shape)[
+                :, len(self.choices) :
+            ]
         return features
 
 
@@ -161,7 +159,8 @@ class EnvSpec:
     actions: ActionSpec
     team: tuple[str, ...] = ()  # the agents' names, if the env is a parallel PettingZoo env
     team_reward: bool = False  # each agent learns from the mean of all rewards
-    hidden_size: int = 0  # K, of `Observation.hidden`
+    # The env's methods that give numbers for training alone, each with how many it gives.
+    privileged: dict[str, int] = field(default_factory=dict)
     position: PositionSpec | None = None
     has_goals: bool = False  # it can reward a step anew for another goal
     has_noop: bool = False
@@ -207,19 +206,31 @@ class EnvSpec:
 
 
 @dataclass(slots=True)
-class Observation:
-    arrays: Arrays  # each [B, N, ...]
-    action_mask: Array  # [B, N, A] bool, true for a legal option, and for a dimension that the agent has
-    present: Array | None = None  # [B, N] bool: who is to act. None if agents never come or go.
-    hidden: Array | None = None  # [B, N, K] from 0 to 1: what the env tells a critic, and no policy
+class Observation(Generic[X]):
+    arrays: dict[str, X]  # each [B, N, ...]
+    action_mask: X  # [B, N, A] bool, true for a legal option, and for a dimension that the agent has
+    present: X  # [B, N] bool: who is in an episode
+    # Each [B, N, K] float64: what the env tells training and no policy, such as the position or the health.
+    privileged: dict[str, X] = field(default_factory=dict)
 
-    def select(self, rows: Any) -> Observation:
+    def map(self, function: Callable[[X], Any]) -> Observation[Any]:
         return Observation(
-            {key: array[rows] for key, array in self.arrays.items()},
-            self.action_mask[rows],
-            None if self.present is None else self.present[rows],
-            None if self.hidden is None else self.hidden[rows],
+            {key: function(array) for key, array in self.arrays.items()},
+            function(self.action_mask),
+            function(self.present),
+            {key: function(array) for key, array in self.privileged.items()},
         )
+
+    def select(self: Observation[Any], rows: Any) -> Observation[Any]:
+        return self.map(lambda array: array[rows])
+
+    def put(self: Observation[Any], rows: Any, other: Observation[Any]) -> None:
+        """Write `other` into those rows."""
+        self.action_mask[rows], self.present[rows] = other.action_mask, other.present
+        for key, array in self.arrays.items():
+            array[rows] = other.arrays[key]
+        for key, array in self.privileged.items():
+            array[rows] = other.privileged[key]
 
 
 def observation_digest(observation: Observation, index: int) -> str:
@@ -250,18 +261,33 @@ class Episode:
     agent_returns: dict[str, float] = field(default_factory=dict)  # of those in a team that took part
 
 
-@dataclass(slots=True)
-class Step:
-    """The outcome of one joint step. Envs that ended keep their last observation until restarted."""
+class EndFlags(Generic[X]):
+    """Gymnasium's flags, from the two masks that say how a transition ends."""
 
+    __slots__ = ()
+    terminal: X
+    last: X
+
+    @property
+    def terminated(self: Any) -> X:
+        return self.terminal & self.last
+
+    @property
+    def truncated(self: Any) -> X:
+        return ~self.terminal & self.last
+
+
+@dataclass(slots=True)
+class Step(EndFlags[Array]):
+    """The outcome of one joint step. An env that did not move has no reward, and no episode of it ends."""
+
+    next_observation: Observation  # where it led, before any reset
     reward: Array  # [B, N] float64, unclipped
     env_bonus: Array  # [B, N] float32, from a wrapper that sits on the env; otherwise 0
-    terminated: Array  # [B, N] bool
-    truncated: Array  # [B, N] bool
-    life_lost: Array  # [B, N] bool: an end for learning only; the game goes on
-    ended: list[int]  # envs that need a new episode
-    episodes: list[Episode]  # those of them that were played to their end
-    position: Array | None = None  # [B, 3], as `PositionSpec` has it
+    terminal: Array  # [B, N] bool: no reward follows, as the agent's episode terminated or it lost a life
+    last: Array  # [B, N] bool: the agent's episode is over, or it is in none
+    ended: list[int]  # the envs whose episode is over for all agents
+    episodes: list[Episode]  # of those envs, unless a fault cut them short
 
 
 @dataclass(slots=True)
@@ -270,55 +296,3 @@ class Decision:
     distribution: Array  # [B, N, A or 2 A]
     value: Array  # [B, N, H]; head 0 is the task's
     memory: Array  # [B, N, M], for the next step
-
-
-@dataclass(slots=True)
-class Endings:
-    """Where episodes ended in a rollout, with what the reset overwrote."""
-
-    time: Array  # [E]
-    env: Array  # [E]
-    observation: Observation  # [E, N, ...]
-    memory: Array  # [E, N, M]
-
-
-@dataclass(slots=True)
-class Rollout:
-    """T steps in each of B envs. After an ending, the next observation opens a new episode."""
-
-    observation: Observation  # [T + 1, B, N, ...]
-    action: Array  # [T, B, N, ...]
-    distribution: Array  # [T, B, N, A or 2 A] float32, of the agent that acted
-    value: Array  # [T, B, N, H] float32
-    reward: Array  # [T, B, N] float32, the task's, clipped or shared if the env asks for that
-    env_bonus: Array  # [T, B, N] float32: what a bonus had to work out in the order of play
-    terminated: Array  # [T, B, N] bool
-    truncated: Array  # [T, B, N] bool
-    life_lost: Array  # [T, B, N] bool
-    memory: Array  # [T + 1, B, N, M], going into each step
-    endings: Endings
-    episodes: list[tuple[int, Episode]] = field(default_factory=list)  # with the t of their last step
-    lag: int = 0  # updates that the learner has made since the weights that played it
-    position: Array | None = None  # [T, B, 3]: where each step led
-
-    @property
-    def acted(self) -> Array | None:
-        """[T, B, N] bool, or None if every agent acted at every step. The others' entries mean nothing."""
-        present = self.observation.present
-        return None if present is None or present[:-1].all() else present[:-1]
-
-    @property
-    def is_empty(self) -> bool:
-        """A vectorised env may spend a whole short rollout on its resets."""
-        return (acted := self.acted) is not None and not acted.any()
-
-    def of_transitions(self, array: Array) -> Array:
-        """From [T, B, N, ...] to [R, ...]: the entries of the agents that acted."""
-        acted = self.acted
-        return array.reshape(-1, *array.shape[3:]) if acted is None else array[acted]
-
-    def next_observation(self, key: str, channels: slice = slice(None)) -> Array:
-        """[T, B, N, ...]: where each transition led, within its own episode."""
-        following = self.observation.arrays[key][1:, ..., channels].copy()
-        following[self.endings.time, self.endings.env] = self.endings.observation.arrays[key][..., channels]
-        return following

@@ -1,74 +1,60 @@
-"""From a network's scores to a distribution, and from that to actions."""
+"""The one sampler: from distributions, as `ActionSpec` lays them out, to actions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from rlrun.core.records import ActionSpec, Array
 
+Draw = Callable[[Generator, Any], Array]  # a generator's method, which takes a shape
 
-def tempered_distribution(actions: ActionSpec, scores: Array, action_mask: Array, temp: float) -> Array:
-    """`scores` are logits, which the temperature divides, or means and log stds, which it scales."""
-    if actions.mixed:
-        (choices, continuous), edge = actions.halves, actions.num_options
-        first = tempered_distribution(choices, scores[..., :edge], action_mask[..., :edge], temp)
-        second = tempered_distribution(continuous, scores[..., edge:], action_mask[..., edge:], temp)
-        return np.concatenate([first, second], -1)
-    if actions.continuous:
-        mean, log_std = np.split(scores.astype(np.float64), 2, -1)
-        return np.concatenate([mean, temp * np.exp(log_std)], -1)
-    if not actions.choices:
-        return tempered_probabilities(scores, action_mask, temp)
-    parts = [
-        tempered_probabilities(scores[..., group], action_mask[..., group], temp) for group in actions.groups
-    ]
-    return np.concatenate(parts, -1)
+
+class DrawnAhead(list[Generator]):
+    """A generator for each env, whose noise for a whole rollout is drawn at once."""
+
+    def __init__(self, rngs: Sequence[Generator], steps: int) -> None:
+        super().__init__(rngs)
+        self._steps = steps
+        self._blocks: dict[tuple[Draw, tuple[int, ...]], Iterator[Array]] = {}
+
+    def take(self, draw: Draw, shape: tuple[int, ...]) -> Array:
+        if (noise := next(self._blocks.get((draw, shape), iter(())), None)) is None:
+            block = np.stack([draw(rng, (self._steps, *shape)) for rng in self], 1)
+            self._blocks[draw, shape], noise = iter(block[1:]), block[0]
+        return noise
+
+
+def noise_from(rngs: Sequence[Generator], draw: Draw, *shape: int) -> Array:
+    """[B, *shape]. Row b comes from `rngs[b]` alone, so no env's play depends on the others."""
+    if isinstance(rngs, DrawnAhead):
+        return rngs.take(draw, shape)
+    return np.array([draw(rng, shape) for rng in rngs])
+
+
+def sample_actions(actions: ActionSpec, distribution: Array, rngs: Sequence[Generator]) -> Array:
+    """From a [B, N, ·] distribution to [B, N, ...] actions."""
+    agents, parts = distribution.shape[1], []
+    if actions.num_options:
+        uniform = noise_from(rngs, Generator.random, len(actions.groups), agents, 1)
+        for choice, group in enumerate(actions.groups):
+            cumulative = distribution[..., group].cumsum(-1)
+            # Scaling by the total keeps rounding from ever reaching an option of probability 0.
+            parts.append((cumulative > uniform[:, choice] * cumulative[..., -1:]).argmax(-1, keepdims=True))
+    if count := actions.num_continuous:
+        mean, std = distribution[..., -2 * count : -count], distribution[..., -count:]
+        parts.append(mean + std * noise_from(rngs, Generator.standard_normal, agents, count))
+    return np.concatenate(parts, -1, dtype=actions.dtype) if actions.shape else parts[0][..., 0]
+
+
+def even_probabilities(actions: ActionSpec, action_mask: Array) -> Array:
+    """[..., options]: each choice's legal options are equally likely."""
+    parts = [action_mask[..., group] for group in actions.groups]
+    return np.concatenate([legal / legal.sum(-1, keepdims=True) for legal in parts], -1)
 
 
 def squashed_approximately(distribution: Array) -> Array:
     """The means and stds of a Gaussian near the tanh of this one, for videos and for planners' candidates."""
     mean, std = np.split(distribution, 2, -1)
     return np.concatenate([np.tanh(mean), (np.tanh(mean + std) - np.tanh(mean - std)) / 2], -1)
-
-
-def even_probabilities(actions: ActionSpec, action_mask: Array) -> Array:
-    parts = [
-        action_mask[..., group] / action_mask[..., group].sum(-1, keepdims=True) for group in actions.groups
-    ]
-    return np.concatenate(parts, -1)
-
-
-def draw_actions(actions: ActionSpec, distribution: Array, rngs: Sequence[np.random.Generator]) -> Array:
-    """[B, N, ...]. Row b draws from `rngs[b]` alone."""
-    if actions.mixed:
-        pairs = zip(actions.halves, np.split(distribution, [actions.num_options], -1), strict=True)
-        return np.concatenate([draw_actions(half, part, rngs) for half, part in pairs], -1, dtype=np.float32)
-    if actions.continuous:
-        mean, std = np.split(distribution, 2, -1)
-        noise = np.array([rng.standard_normal(mean.shape[1:]) for rng in rngs])
-        return (mean + std * noise).astype(np.float32)
-    if not actions.choices:
-        return sample_actions(distribution, rngs)
-    return np.stack([sample_actions(distribution[..., group], rngs) for group in actions.groups], -1)
-
-
-def tempered_probabilities(logits: Array, action_mask: Array, temp: float) -> Array:
-    """softmax(logits / temp) over the legal actions of [..., A]. At temperature 0, the first argmax."""
-    logits = np.where(action_mask, logits.astype(np.float64), -np.inf)
-    if temp == 0:
-        return (np.arange(logits.shape[-1]) == logits.argmax(-1)[..., None]).astype(np.float64)
-    logits -= logits.max(-1, keepdims=True)
-    if temp != 1:
-        with np.errstate(over="ignore"):
-            logits /= temp
-    weights = np.exp(logits)
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def sample_actions(probabilities: Array, rngs: Sequence[np.random.Generator]) -> Array:
-    """[B, N] draws from [B, N, A]. Row b takes N numbers from `rngs[b]`, whatever the other rows are."""
-    num_envs, num_agents, _ = probabilities.shape
-    uniform = np.array([rng.random() for rng in rngs for _ in range(num_agents)])
-    cumulative = probabilities.cumsum(-1)
-    # Scaling by the total keeps rounding from ever reaching an action of probability 0.
-    return (cumulative > uniform.reshape(num_envs, num_agents, 1) * cumulative[..., -1:]).argmax(-1)

@@ -1,8 +1,11 @@
 """Named random streams. Nothing in rlrun draws from a global generator."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
+
+from rlrun.core.records import EnvSpec, EpisodeStart
 
 
 def derive_seed(seed: int, *names: str | int) -> int:
@@ -13,3 +16,22 @@ def derive_seed(seed: int, *names: str | int) -> int:
 
 def derive_rng(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.default_rng(derive_seed(seed, *names))
+
+
+class EpisodeSeeds:
+    """The seeds of training episodes. Each follows from its env's index and its own number."""
+
+    def __init__(self, seed: int, spec: EnvSpec, started: list[int]) -> None:
+        self._seed, self._spec = seed, spec
+        self.started = started  # how many episodes each env has begun
+        self.upcoming = [self._upcoming(index) for index in range(len(started))]
+
+    def take(self, indices: Iterable[int]) -> dict[int, EpisodeStart]:
+        starts = {index: EpisodeStart(self.upcoming[index]) for index in indices}
+        for index in starts:
+            self.started[index] += 1
+            self.upcoming[index] = self._upcoming(index)
+        return starts
+
+    def _upcoming(self, index: int) -> int:
+        return self._spec.allowed_seed(derive_seed(self._seed, "training", index, self.started[index]))

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rlrun.core.records import Array, Rollout
+from rlrun.core.records import Array, Observation
+from rlrun.core.rollout import Rollout
 
 # From a key, and how many of its last channels are wanted (0 for all), to [R, ...].
 Reader = Callable[[str, int], Array]
@@ -20,7 +22,7 @@ class Transitions:
     env_bonus: Array  # [R]
     read_before: Reader
     read_after: Reader
-    acted: Array | None = None  # as in the rollout that they are from
+    valid: Array  # [T, B, N] bool: where they stand in their rollout
 
     def before(self, key: str, last_channels: int = 0) -> Array:
         """[R, ...]: one part of the observation in which each transition was made."""
@@ -30,24 +32,20 @@ class Transitions:
         """[R, ...]: one part of the observation that each transition led to, within its own episode."""
         return self.read_after(key, last_channels)
 
-
-def transitions_of(rollout: Rollout) -> Transitions:
-    """All that were made, in the order T, B, N."""
-    rows = rollout.of_transitions
-    return Transitions(
-        rows(rollout.action),
-        rows(rollout.reward),
-        rows(rollout.env_bonus),
-        lambda key, channels: rows(rollout.observation.arrays[key][:-1, ..., -channels:]),
-        lambda key, channels: rows(rollout.next_observation(key, slice(-channels, None))),
-        rollout.acted,
-    )
+    def by_step(self, values: Array) -> Array:
+        """From a value for each of them to [T, B, N], with 0 where the rollout has no transition."""
+        spread = np.zeros(self.valid.shape, values.dtype)
+        spread[self.valid] = values
+        return spread
 
 
-def by_step(values: Array, acted: Array | None, lanes: tuple[int, ...]) -> Array:
-    """From [R] values of a rollout's transitions to [T, B, N], with 0 for the absent. `lanes` is (B, N)."""
-    if acted is None:
-        return values.reshape(-1, *lanes)
-    spread = np.zeros(acted.shape, values.dtype)
-    spread[acted] = values
-    return spread
+def transitions_of(rollout: Rollout[Any]) -> Transitions:
+    """The valid ones, in the order T, B, N."""
+    played = rollout if isinstance(rollout.valid, np.ndarray) else rollout.numpy()
+    valid = played.valid
+
+    def reader(observation: Observation) -> Reader:
+        return lambda key, channels: observation.arrays[key][..., -channels:][valid]
+
+    readers = reader(played.observation), reader(played.next_observation)
+    return Transitions(played.action[valid], played.reward[valid], played.env_bonus[valid], *readers, valid)

@@ -13,7 +13,7 @@ from rlrun.core.protocols import PlayedEnvs
 from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch, default_workers
 from rlrun.envs.config import EnvConfig
-from rlrun.evaluation.playing import Player, lanes_of, play_episodes
+from rlrun.evaluation.playing import EpisodePlayer, padded_batch_size, play_episodes
 from rlrun.system.torch_setup import same_torch_threads
 
 _POLL_SECONDS = 0.1
@@ -57,7 +57,7 @@ class Games:
     """Each batch takes the next share of episodes whenever it is free, so the first game is done first."""
 
     def __init__(
-        self, config: Config, games: Sequence[Game], player_of: Callable[[Game, PlayedEnvs], Player]
+        self, config: Config, games: Sequence[Game], player_of: Callable[[Game, PlayedEnvs], EpisodePlayer]
     ) -> None:
         self._config, self._player_of = config, player_of
         self._played: dict[Game, dict[int, Episode]] = {game: {} for game in games}
@@ -114,7 +114,9 @@ class Games:
                     if undrawn := config.env.without_frames(config.score.metric):
                         size, workers = min(_UNDRAWN_ENVS, len(numbers)), int(config.workers != 0)
                         own = stack.enter_context(_batch(config, undrawn, size, workers, shares_cores=True))
-                    player = Player(own, RandomAgent(own.spec.actions), config.eval.seed, game.max_noops)
+                    player = EpisodePlayer(
+                        own, RandomAgent(own.spec.actions), config.eval.seed, game.max_noops
+                    )
                 else:
                     player = self._player_of(game, envs)
                 play_episodes(player, numbers, self._played[game], report)
@@ -122,6 +124,6 @@ class Games:
     def _shares(self, game: Game, batches: Sequence[PlayedEnvs]) -> list[tuple[Game, list[int]]]:
         """Episodes that share a forward pass stay together, and so do those that depend on one another."""
         numbers, spec = list(range(self._config.eval.episodes)), batches[0].spec
-        lanes, is_whole = lanes_of(spec), game.is_baseline or spec.traits.remembers
-        edge = len(numbers) if is_whole else -(-len(numbers) // (lanes * len(batches))) * lanes
+        batch_size, is_whole = padded_batch_size(spec), game.is_baseline or spec.traits.remembers
+        edge = len(numbers) if is_whole else -(-len(numbers) // (batch_size * len(batches))) * batch_size
         return [(game, numbers[start : start + edge]) for start in range(0, len(numbers), edge)]

@@ -24,7 +24,7 @@ from rlrun.core.protocols import PlayedEnvs, Progress
 from rlrun.core.records import Array, Episode
 from rlrun.evaluation.games import Game, Games
 from rlrun.evaluation.planning import PlanningPlayer, foresight_note, player_for
-from rlrun.evaluation.playing import Player
+from rlrun.evaluation.playing import EpisodePlayer
 from rlrun.stats.aggregates import by_seed
 from rlrun.stats.intervals import (
     UNLIMITED,
@@ -73,9 +73,9 @@ def evaluate(
 
     if policy and policy.encoder.own:
         policy.eval()  # a user's encoder would do so at its first call, which two threads may make at once
-    players: list[Player] = []
+    players: list[EpisodePlayer] = []
 
-    def player_of(game: Game, envs: PlayedEnvs) -> Player:
+    def player_of(game: Game, envs: PlayedEnvs) -> EpisodePlayer:
         agent = config.agent.build(spec, policy, game.temp or 0.0)
         players.append(player := player_for(config, envs, agent, model, game.max_noops))
         return player
@@ -148,7 +148,7 @@ def _play(
     config: Config,
     batches: Sequence[PlayedEnvs],
     order: list[Game],
-    player_of: Callable[[Game, PlayedEnvs], Player],
+    player_of: Callable[[Game, PlayedEnvs], EpisodePlayer],
     progress: Progress,
     announce: bool,
 ) -> dict[Game, list[Episode]]:
@@ -179,7 +179,7 @@ def _against_random(goal: str, gaps: Array, bounds: list[float] | None) -> list[
     return [] if is_clear else [NOT_CLEARLY_BETTER]
 
 
-def _planning_speed(players: Iterable[Player]) -> dict[str, float] | None:
+def _planning_speed(players: Iterable[EpisodePlayer]) -> dict[str, float] | None:
     if not (planners := [player for player in players if isinstance(player, PlanningPlayer)]):
         return None
     seconds, decisions = sum(each.seconds for each in planners), sum(each.decisions for each in planners)

@@ -1,7 +1,5 @@
 """The second video of a planner: the real game, broken off now and then for what it imagined."""
 
-import numpy as np
-
 from rlrun.agents.imagination import are_legal
 from rlrun.core.planning import Model, Plan
 from rlrun.core.records import Array
@@ -33,14 +31,14 @@ class ImaginedVideo:
         model, spec, line = self._model, self._model.spec, plan.lines[option]
         name = action_name(spec.actions, plan.options[option])
         banner = Banner(f"imagined: {name}, value {plan.values[option]:.2f}, {verdict}", imagined=True)
-        observation = model.copy([plan.root], [line.seed])
+        model.copy([plan.root], [line.seed])
         for action in line.actions[:, None, None]:
             # Without foresight, a tree's line is drawn anew and may go another way.
-            if not are_legal(spec.actions, action, observation.action_mask)[0]:
+            if not are_legal(spec.actions, action, model.observation.action_mask)[0]:
                 return
-            step = model.step(action, np.ones(1, bool))
-            observation, tally = step.observation, tally.after(float(step.reward[0]))
-            picture = model.picture() if spec.can_render else seen_frames(spec, observation)[-1]
+            step = model.step(action)
+            tally = tally.after(step.reward.item())
+            picture = model.picture() if spec.can_render else seen_frames(spec, model.observation)[-1]
             self.sink.write(self._overlay.draw(picture, tally, banner=banner))
-            if step.terminated[0] or step.truncated[0]:
+            if step.terminal.item() or step.last.item():
                 return

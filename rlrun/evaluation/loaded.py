@@ -82,12 +82,12 @@ class LoadedAgent:
             legal[:] = self._actions.read_mask(action_mask)
         if not self._actions.leaves_a_move(legal[0, 0]):
             raise ValueError("The action mask allows no action.")
-        return Observation(arrays, legal)
+        return Observation(arrays, legal, np.ones((1, 1), bool))
 
     def _move(self, observation: Observation, temp: float | None) -> Array:
         """[N, ...]"""
         decision = self._decide(observation, temp, self._rng)
-        self._memory = decision.memory
+        self._memory = decision.memory * observation.present[..., None]  # whoever joins starts from zeros
         return decision.action[0]
 
     def _probabilities(self, observation: Observation, temp: float | None) -> Array:

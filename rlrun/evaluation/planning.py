@@ -11,9 +11,9 @@ from rlrun.agents.config import PlanningConfig, PolicyAgentConfig
 from rlrun.config.schema import Config
 from rlrun.core.planning import Model
 from rlrun.core.protocols import Agent, PlayedEnvs
-from rlrun.core.records import Decision, Step
+from rlrun.core.records import Array, Decision, Step
 from rlrun.envs.batch.copies import simulator_model
-from rlrun.evaluation.playing import Player
+from rlrun.evaluation.playing import EpisodePlayer
 
 if TYPE_CHECKING:
     from rlrun.agents.policy import PolicyAgent
@@ -47,7 +47,7 @@ def model_for(
         yield model
 
 
-class PlanningPlayer(Player):
+class PlanningPlayer(EpisodePlayer):
     """Plays in a batch of one env: the cores go to the copies."""
 
     def __init__(
@@ -66,25 +66,26 @@ class PlanningPlayer(Player):
 
     def start(self, numbers: dict[int, int]) -> None:
         super().start(numbers)
-        self.planner = self._config.build_planner(self._model, self._agent, self._rngs[0])
+        self.planner = self._config.build_planner(self._model, self.agent, self.rngs[0])
         self._steps_before = self.steps
 
     def status(self) -> str:
         return f"step {self.steps - self._steps_before:,}, {self.decisions / self.seconds:,.1f} decisions/s"
 
-    def decide(self) -> Decision:
+    def _decide(self) -> Decision:
         """Once the episode is over, there is nothing to plan, and the base agent answers."""
-        if (position := self._envs.position(0)) is None:
-            return super().decide()
+        if (position := self.envs.position(0)) is None:
+            return super()._decide()
         with self._timed():
             decision = self.planner.decide(position)
         self.decisions += self.planner.steps_held == 1
         return decision
 
-    def step(self, decision: Decision) -> Step:
+    def step(self, action: Array | None = None, moving: Array | None = None) -> Step:
         self.steps += 1
+        self.decision()  # it is timed by itself
         with self._timed():
-            return super().step(decision)
+            return super().step(action, moving)
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
@@ -95,11 +96,11 @@ class PlanningPlayer(Player):
 
 def player_for(
     config: Config, envs: PlayedEnvs, agent: Agent, model: Model | None, max_noops: int | None
-) -> Player:
+) -> EpisodePlayer:
     if model is None:
         if isinstance(config.agent, PolicyAgentConfig):
             cast("PolicyAgent", agent).epsilon = config.eval.epsilon
-        return Player(envs, agent, config.eval.seed, max_noops)
+        return EpisodePlayer(envs, agent, config.eval.seed, max_noops)
     assert isinstance(config.agent, PlanningConfig)
     return PlanningPlayer(envs, agent, config.eval.seed, max_noops, config.agent, model)
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rlrun.agents.player import Player
 from rlrun.core.errors import EnvError
 from rlrun.core.protocols import Agent, PlayedEnvs
-from rlrun.core.records import Decision, EnvSpec, Episode, EpisodeStart, Step
+from rlrun.core.records import Array, Decision, EnvSpec, Episode, EpisodeStart, Step
 from rlrun.core.seeding import derive_rng, derive_seed
 
 _MAX_LOST_EPISODES = 5
 
 
-def lanes_of(spec: EnvSpec) -> int:
+def padded_batch_size(spec: EnvSpec) -> int:
     """A network's rounding depends on the batch's shape and may depend on the row. So the agent always sees
     this many rows, with episode k in row k mod that, however many envs are playing.
     """
@@ -26,77 +27,73 @@ def episode_seed(spec: EnvSpec, seed: int, number: int) -> int:
     return derive_seed(seed, "evaluation", number)
 
 
-class Player:
+class EpisodePlayer(Player[PlayedEnvs]):
     def __init__(self, envs: PlayedEnvs, agent: Agent, seed: int, max_noops: int | None) -> None:
+        self._padding_rng = derive_rng(seed, "padding")
+        self._rngs = [self._padding_rng] * envs.num_envs
+        super().__init__(envs, agent, self._rngs)
         self.numbers: dict[int, int] = {}  # the episode that each busy env is playing
-        self._envs, self.num_envs, self._lanes = envs, envs.num_envs, lanes_of(envs.spec)
-        self._agent = agent
-        self._seed = seed
-        self._max_noops = max_noops
-        self._memory = np.zeros((envs.num_envs, envs.spec.num_agents, agent.memory_size), np.float32)
-        self._rngs: dict[int, np.random.Generator] = {}
-        self._spare_rng = derive_rng(seed, "padding")
+        self._seed, self._max_noops = seed, max_noops
         self._lost_episodes = 0
 
     def start(self, numbers: dict[int, int]) -> None:
         starts = {}
         for index, number in numbers.items():
-            starts[index] = EpisodeStart(episode_seed(self._envs.spec, self._seed, number), self._max_noops)
+            starts[index] = EpisodeStart(episode_seed(self.envs.spec, self._seed, number), self._max_noops)
             self._rngs[index] = derive_rng(self._seed, "evaluation actions", number)
-            self._memory[index] = 0
         self.numbers |= numbers
-        self._envs.start(starts)
+        self.envs.start(starts)
+        self.forget(list(numbers))
 
     def status(self) -> str:
         """For the progress display."""
         return ""
 
-    def decide(self) -> Decision:
-        """A decision with a row for every env. Those of idle envs are zeros."""
+    def _decide(self) -> Decision:
+        """It has a row for every env. Those of idle envs are zeros."""
+        size = padded_batch_size(self.envs.spec)
         batches: dict[int, dict[int, int]] = {}
         for index, number in self.numbers.items():
-            batches.setdefault(number // self._lanes, {})[number % self._lanes] = index
+            batches.setdefault(number // size, {})[number % size] = index
         whole = None
-        for envs_by_lane in batches.values():
-            lanes, indices = list(envs_by_lane), list(envs_by_lane.values())
-            rows = [envs_by_lane.get(lane, indices[0]) for lane in range(self._lanes)]
+        for env_by_row in batches.values():
+            rows, indices = list(env_by_row), list(env_by_row.values())
+            padded = [env_by_row.get(row, indices[0]) for row in range(size)]
             rngs = [
-                self._rngs[rows[lane]] if lane in envs_by_lane else self._spare_rng
-                for lane in range(self._lanes)
+                self._rngs[padded[row]] if row in env_by_row else self._padding_rng for row in range(size)
             ]
-            part = self._agent.act(self._envs.observation.select(rows), self._memory[rows], rngs)
+            part = self.agent.act(self.envs.observation.select(padded), self.memory[padded], rngs)
             arrays = part.action, part.distribution, part.value, part.memory
-            whole = whole or [np.zeros((self._envs.num_envs, *each.shape[1:]), each.dtype) for each in arrays]
+            whole = whole or [np.zeros((self.envs.num_envs, *each.shape[1:]), each.dtype) for each in arrays]
             for target, array in zip(whole, arrays, strict=True):
-                target[indices] = array[lanes]
+                target[indices] = array[rows]
         assert whole is not None
         return Decision(*whole)
 
-    def step(self, decision: Decision) -> Step:
+    def step(self, action: Array | None = None, moving: Array | None = None) -> Step:
         """An episode that a fault lost is in `ended` but not in `episodes`. It starts again at once."""
-        self._memory = decision.memory
-        step = self._envs.step(decision.action)
+        step = super().step(action, moving)
         if lost := set(step.ended) - {episode.env_index for episode in step.episodes}:
             self._lost_episodes += 1
             if self._lost_episodes > _MAX_LOST_EPISODES:
                 raise EnvError(
-                    f"The env {self._envs.label} keeps failing, and its episodes cannot be replayed."
+                    f"The env {self.envs.label} keeps failing, and its episodes cannot be replayed."
                 )
             self.start({index: self.numbers[index] for index in lost})
         return step
 
 
 def play_episodes(
-    player: Player, numbers: Sequence[int], finished: dict[int, Episode], report: Callable[[str], None]
+    player: EpisodePlayer, numbers: Sequence[int], finished: dict[int, Episode], report: Callable[[str], None]
 ) -> None:
     """Put exactly the numbered episodes into `finished`. `report` hears a status after each step."""
     waiting = iter(numbers)
     while True:
-        idle = [index for index in range(player.num_envs) if index not in player.numbers]
+        idle = [index for index in range(player.envs.num_envs) if index not in player.numbers]
         if starts := dict(zip(idle, waiting, strict=False)):
             player.start(starts)
         if not player.numbers:
             return
-        for episode in player.step(player.decide()).episodes:
+        for episode in player.step().episodes:
             finished[player.numbers.pop(episode.env_index)] = episode
         report(player.status())

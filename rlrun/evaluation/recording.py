@@ -15,7 +15,7 @@ from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.evaluation.imagined_video import ImaginedVideo
 from rlrun.evaluation.planning import PlanningPlayer, player_for
-from rlrun.evaluation.playing import Player
+from rlrun.evaluation.playing import EpisodePlayer
 from rlrun.evaluation.watched_bonus import WatchedBonus
 from rlrun.video.encoder import FrameSink
 from rlrun.video.overlay import Overlay, Tally, Thoughts, seen_frames
@@ -109,7 +109,7 @@ def record(
 
 def _write_video(
     envs: PlayedEnvs,
-    player: Player,
+    player: EpisodePlayer,
     details: bool,
     bonus: WatchedBonus | None,
     sink: FrameSink,
@@ -121,11 +121,10 @@ def _write_video(
     overlay = Overlay(spec.actions)
     tally, episode = Tally(), None
     while True:
-        decision = player.decide()
+        decision = player.decision()
         planner = player.planner if isinstance(player, PlanningPlayer) else None
         plan = planner.plan if planner and not episode else None
-        present = envs.observation.present
-        agent = 0 if present is None else int(present[0].argmax())  # of a team, the first that is there
+        agent = int(envs.observation.present[0].argmax())  # of a team, the first that is there
         seen = seen_frames(spec, envs.observation, agent)
         picture = envs.render(0) if spec.can_render else seen[-1]
         thoughts = None
@@ -146,9 +145,9 @@ def _write_video(
             imagined.add(picture, tally, plan if planner and planner.steps_held == 1 else None)
         if episode:
             return episode
-        before, step = envs.observation, player.step(decision)
+        before, step = envs.observation, player.step()
         if bonus:
-            bonus.add(agent, before, decision.action, step, envs.observation)
+            bonus.add(agent, before, decision.action, step)
         episode = next(iter(step.episodes), None)
         if step.ended and not episode:  # a fault lost it, and it has begun again
             tally = Tally()

@@ -14,11 +14,13 @@ class WatchedBonus:
         self._bonuses: list[float] = []
         self._agent: int | None = None
 
-    def add(self, agent: int, before: Observation, action: Array, step: Step, after: Observation) -> None:
+    def add(self, agent: int, before: Observation, action: Array, step: Step) -> None:
         if agent != self._agent:
             self._agent, self._episode = agent, OneEpisode(self._wrapper, _own(before, agent))
         reward, env_bonus = step.reward[0, agent], step.env_bonus[0, agent]
-        transition = self._episode.transition(action[0, agent], reward, _own(after, agent), env_bonus)
+        transition = self._episode.transition(
+            action[0, agent], reward, _own(step.next_observation, agent), env_bonus
+        )
         self._bonuses.append(self._episode.score(transition))
 
     def restart(self) -> None:

@@ -14,7 +14,6 @@ from rlrun.envs.spaces.masks import MASK
 from rlrun.envs.spaces.nested import key_of, leaves
 from rlrun.envs.spaces.observations import ObservationCodec, Recipe
 from rlrun.envs.teams.observations import AGENT_ID
-from rlrun.networks.actor import Actor
 from rlrun.networks.distributions import distribution_of
 from rlrun.networks.policy import Policy
 
@@ -28,7 +27,9 @@ class GreedyPolicy(nn.Module):
         self, policy: Policy, codec: ObservationCodec, action_space: spaces.Space[Any], masked: bool
     ) -> None:
         super().__init__()
-        self.actor, self._spec, self._masked = Actor(policy), policy.spec, masked
+        self.policy, self._spec, self._masked = policy, policy.spec, masked
+        with torch.no_grad():
+            self._score_head, _ = policy.acting_heads()
         self._recipes = {key: recipe for key, (_, recipe) in codec.recipes().items()}
         self._actions, self._leaves = (
             action_codec(action_space, policy.spec.reading.revision).parts(),
@@ -68,13 +69,14 @@ class GreedyPolicy(nn.Module):
                 parts.append(torch.zeros(rows, *part.shape))
             else:
                 parts.append(_read(given[key], self._recipes[key]))
-        scores, _, memory = self.actor(parts, given.get(MEMORY) if self.actor.policy.memory_size else None)
+        features, _, memory = self.policy.features(
+            parts, given.get(MEMORY) if self.policy.memory_size else None
+        )
         mask = torch.ones(rows, len(actions.names), dtype=torch.bool)
         if self._masked:
             mask = torch.cat([given[MASK].bool(), mask[:, actions.num_options :]], 1)
-        zero = np.zeros(actions.shape, actions.dtype)
-        action = distribution_of(actions, scores, mask).mode() - torch.from_numpy(actions.columns(zero))
-        if self.actor.policy.SQUASHED:
+        action = distribution_of(actions, self._score_head(features), mask).mode()
+        if self.policy.SQUASHED:
             action = action.tanh()
         outputs = [
             _for_env(action[:, place], self._leaves[path], *codec.offset_and_factor())

@@ -136,7 +136,7 @@ def _as_onnx(module: GreedyPolicy, statistics: Statistics) -> bytes:
             )
     except RuntimeError as error:
         rules = "Your encoder must not branch on a tensor's values, and must count its rows with x.size(0), "
-        rules = f"{rules}not len(x). " if module.actor.policy.encoder.own else ""
+        rules = f"{rules}not len(x). " if module.policy.encoder.own else ""
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise RlrunError(f"torch cannot export this network. {rules}{cause}") from error
     assert program is not None
@@ -153,7 +153,7 @@ def _disagreements(
 ) -> int:
     """Memory is carried from step to step. The actions are then asked for in one batch."""
     actions, feeds = action_codec(action_space), list[Arrays]()
-    given: dict[str, Any] = {AGENT: 0, MEMORY: np.zeros(module.actor.policy.memory_size)}
+    given: dict[str, Any] = {AGENT: 0, MEMORY: np.zeros(module.policy.memory_size)}
     for moment in moments:
         mask = np.ones(len(actions.spec.names)) if moment.mask is None else actions.read_mask(moment.mask)
         given[MASK] = mask[: actions.spec.num_options]

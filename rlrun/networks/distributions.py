@@ -1,4 +1,4 @@
-"""Distributions over R rows of actions. An action is a row as `ActionSpec.columns` gives it."""
+"""Distributions over R rows of actions. A row holds an action's G choices, then its continuous values."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,7 +9,9 @@ from torch import Tensor
 from rlrun.core.records import ActionSpec
 
 # Finite, so that an illegal action's 0 × log 0 is 0 and not NaN.
-ILLEGAL_LOGIT = -1e9
+ILLEGAL_LOGIT = -1e30
+# Within these, dividing by a temperature neither gives NaN nor brings an illegal action back.
+_COLDEST, _HOTTEST = 1e-30, 1e20
 _LOG_SQRT_TAU = math.log(math.tau) / 2
 
 
@@ -17,7 +19,8 @@ class Distribution(ABC):
     """An action's parts are independent. What the mask rules out has no weight and gets no gradient."""
 
     @abstractmethod
-    def sample(self, generator: torch.Generator) -> Tensor: ...
+    def tempered(self, temp: float) -> Tensor:
+        """As `ActionSpec` lays a distribution out, for the sampler. At 0 all its weight is on the mode."""
 
     @abstractmethod
     def log_prob(self, action: Tensor) -> Tensor:
@@ -32,26 +35,35 @@ class Distribution(ABC):
 
 
 class Categorical(Distribution):
-    """G choices, whose options stand side by side in [R, A] logits. `groups` says where."""
+    """One choice among [R, A] options."""
 
-    def __init__(self, logits: Tensor, action_mask: Tensor, groups: list[slice]) -> None:
-        self._groups = groups
+    def __init__(self, logits: Tensor, action_mask: Tensor) -> None:
         self._logits = torch.where(action_mask, logits, ILLEGAL_LOGIT)
-        self.log_probs = log_softmax_by_choice(self._logits, groups)
+        self._log_probs: Tensor | None = None
 
-    def sample(self, generator: torch.Generator) -> Tensor:
-        noise = torch.empty_like(self._logits).exponential_(generator=generator)
-        return argmax_by_choice(self._logits - noise.log(), self._groups)  # the Gumbel-max trick
+    @property
+    def log_probs(self) -> Tensor:
+        """[R, A]"""
+        if self._log_probs is None:
+            self._log_probs = self._logits.log_softmax(1)
+        return self._log_probs
+
+    def tempered(self, temp: float) -> Tensor:
+        logits = self._logits
+        if not temp:
+            return torch.zeros_like(logits).scatter_(1, self.mode(), 1)
+        if temp != 1:
+            logits = (logits - logits.amax(1, keepdim=True)) / min(max(temp, _COLDEST), _HOTTEST)
+        return logits.softmax(1)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        by_choice = self.log_probs.gather(1, action)
-        return by_choice.sum(1) if len(self._groups) > 1 else by_choice.squeeze(1)
+        return self.log_probs.gather(1, action.long()).squeeze(1)
 
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum(1)
 
     def mode(self) -> Tensor:
-        return argmax_by_choice(self._logits, self._groups)
+        return self._logits.argmax(1, keepdim=True)
 
 
 class Gaussian(Distribution):
@@ -60,9 +72,8 @@ class Gaussian(Distribution):
     def __init__(self, mean: Tensor, log_std: Tensor, action_mask: Tensor) -> None:
         self.mean, self.log_std, self._mask = mean, log_std, action_mask
 
-    def sample(self, generator: torch.Generator) -> Tensor:
-        """Gradients flow through it."""
-        return self.mean + self.log_std.exp() * torch.empty_like(self.mean).normal_(generator=generator)
+    def tempered(self, temp: float) -> Tensor:
+        return torch.cat([self.mean, temp * self.log_std.exp()], 1)
 
     def log_prob(self, action: Tensor) -> Tensor:
         standardized = (action - self.mean) / self.log_std.exp()
@@ -75,53 +86,47 @@ class Gaussian(Distribution):
         return self.mean
 
 
-class Mixed(Distribution):
-    """G choices, then continuous dimensions."""
+class Joint(Distribution):
+    """Several choices at once, or choices and then continuous dimensions."""
 
-    def __init__(self, discrete: Distribution, continuous: Distribution, num_choices: int) -> None:
-        self._discrete, self._continuous, self._edge = discrete, continuous, num_choices
+    def __init__(self, parts: list[Distribution]) -> None:
+        self._parts = parts
 
-    def sample(self, generator: torch.Generator) -> Tensor:
-        return torch.cat([self._discrete.sample(generator).float(), self._continuous.sample(generator)], 1)
+    def tempered(self, temp: float) -> Tensor:
+        return torch.cat([part.tempered(temp) for part in self._parts], 1)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        choices, values = action[:, : self._edge].long(), action[:, self._edge :]
-        return self._discrete.log_prob(choices) + self._continuous.log_prob(values)
+        own = action.tensor_split(list(range(1, len(self._parts))), 1)  # the last part takes what is left
+        return torch.stack([part.log_prob(each) for part, each in zip(self._parts, own, strict=True)]).sum(0)
 
     def entropy(self) -> Tensor:
-        return self._discrete.entropy() + self._continuous.entropy()
+        return torch.stack([part.entropy() for part in self._parts]).sum(0)
 
     def mode(self) -> Tensor:
-        return torch.cat([self._discrete.mode().float(), self._continuous.mode()], 1)
+        modes = [part.mode() for part in self._parts]
+        return torch.cat([each.to(modes[-1].dtype) for each in modes], 1)
 
 
 def distribution_of(actions: ActionSpec, scores: Tensor, action_mask: Tensor) -> Distribution:
     """`scores` are the options' logits, then the continuous dimensions' means, then their log stds."""
-    if not actions.continuous:
-        return Categorical(scores, action_mask, actions.groups)
-    edge = actions.num_options
-    mean, log_std = scores[:, edge:].split(actions.num_continuous, 1)
-    gaussian = Gaussian(mean, log_std, action_mask[:, edge:])
-    if not actions.mixed:
-        return gaussian
-    discrete = Categorical(scores[:, :edge], action_mask[:, :edge], actions.groups)
-    return Mixed(discrete, gaussian, len(actions.choices))
-
-
-def recorded_distribution(actions: ActionSpec, recorded: Tensor, action_mask: Tensor) -> Distribution:
-    """From rows of `Rollout.distribution`, which has probabilities and stds in place of their logs."""
-    scores, means = recorded.log(), slice(actions.num_options, len(actions.names))
-    scores[:, means] = recorded[:, means]
-    return distribution_of(actions, scores, action_mask)
+    if not actions.shape:
+        return Categorical(scores, action_mask)
+    parts: list[Distribution] = []
+    if edge := actions.num_options:
+        parts += [Categorical(scores[:, group], action_mask[:, group]) for group in actions.groups]
+    if actions.continuous:
+        mean, log_std = scores[:, edge:].split(actions.num_continuous, 1)
+        parts.append(Gaussian(mean, log_std, action_mask[:, edge:]))
+    return Joint(parts) if len(parts) > 1 else parts[0]
 
 
 def log_softmax_by_choice(logits: Tensor, groups: list[slice]) -> Tensor:
     """[R, A] log-probabilities, each among the options of its own choice."""
-    if len(groups) == 1:
-        return logits.log_softmax(1)
     return torch.cat([logits[:, group].log_softmax(1) for group in groups], 1)
 
 
-def argmax_by_choice(scores: Tensor, groups: list[slice]) -> Tensor:
-    """[R, G] places among the A."""
-    return torch.stack([scores[:, group].argmax(1) + group.start for group in groups], 1)
+def recorded_distribution(actions: ActionSpec, recorded: Tensor, action_mask: Tensor) -> Distribution:
+    """From rows of `Rollout.distribution`, which has probabilities and stds in place of their logs."""
+    scores, means = recorded.clamp(min=1e-37).log(), slice(actions.num_options, len(actions.names))
+    scores[:, means] = recorded[:, means]
+    return distribution_of(actions, scores, action_mask)

@@ -1,8 +1,7 @@
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.core.records import Array
+from rlrun.core.masked import largest_size, masked_moments
 from rlrun.networks.layers import Affine, zeroed
 from rlrun.networks.normalizers import RunningMoments
 
@@ -25,8 +24,8 @@ class ValueHead(nn.Module):
         """Of each constant that is a value: 1, or the largest reward where all so far are small."""
         return self._largest_reward if 0 < self._largest_reward < self._SMALL_REWARD else 1.0
 
-    def follow_rewards(self, rewards: Array) -> None:
-        if (largest := float(np.abs(rewards).max(initial=0))) > self._largest_reward:
+    def follow_rewards(self, rewards: Tensor) -> None:
+        if (largest := largest_size(rewards)) > self._largest_reward:
             self._largest_reward = largest
             self.moments.variance.copy_(self.moments.variance.where(self.moments.count > 0, self.unit**2))
 
@@ -51,12 +50,13 @@ class ValueHead(nn.Module):
         return (values - self.moments.mean) / self.std()
 
     @torch.no_grad()
-    def rescale(self, returns: Tensor, predicted: Tensor, share: float = 1.0) -> None:
+    def rescale(self, returns: Tensor, predicted: Tensor, valid: Tensor, share: float = 1.0) -> None:
         """Follow the scale of [R, H] returns. Predictions stay, but for a `share` of their mean error.
 
         Gradient steps are sized to the returns' spread, and would crawl to a mean that is far beyond it.
         """
         before = self.on_reward_scale()
-        self.moments.update(returns)
+        self.moments.update(returns, valid)
         self.linear.weight.copy_(before.weight / self.std()[:, None])
-        self.linear.bias.copy_(self.to_unit_scale(before.bias + share * (returns - predicted).mean(0)))
+        error = masked_moments(returns - predicted, valid).mean
+        self.linear.bias.copy_(self.to_unit_scale(before.bias + share * error))

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from rlrun.core.masked import masked_moments
 from rlrun.core.records import ArraySpec
 
 VECTOR_CLIP = 10.0
@@ -29,13 +30,12 @@ class RunningMoments(nn.Module):
         self.register_buffer("variance", torch.ones(shape))
 
     @torch.no_grad()
-    def update(self, samples: Tensor, horizon: float = math.inf) -> None:
-        """`samples` is [R, *shape]. With a `horizon`, about that many of the latest samples count."""
-        samples = samples.float()
-        mean = samples.mean(0)
-        variance = (samples - mean).square_().mean(0)
-        self.count += len(samples)
-        share = (len(samples) / self.count).clamp_(min=max(1 / self._window, min(len(samples) / horizon, 1)))
+    def update(self, samples: Tensor, valid: Tensor | None = None, horizon: float = math.inf) -> None:
+        """`samples` is [*rows, *shape], and `valid` [*rows]. About the latest `horizon` samples count."""
+        valid = samples.new_ones(len(samples), dtype=torch.bool) if valid is None else valid
+        count, mean, variance = masked_moments(samples.float(), valid)
+        self.count += count
+        share = (count / self.count.float().clamp_(1, horizon)).clamp_(1 / self._window, 1) * (count > 0)
         shift = mean - self.mean
         self.mean += share * shift
         self.variance.mul_(1 - share).add_(share * variance + share * (1 - share) * shift.square())
@@ -50,46 +50,45 @@ class Normalizer(nn.Module):
     std over its pixels: in a shifted image, nothing else shows where a maze's walls are.
     """
 
+    # They follow from the moments, and are kept because acting reads them at every step.
+    centre: Tensor  # what becomes 0
+    scale: Tensor
+    offset: Tensor  # −centre × scale
+
     def __init__(self, spec: ArraySpec, min_std: float = 0.0, background: float = 0.0) -> None:
         super().__init__()
         self._is_image, self._min_std, self._background = spec.is_image, min_std, background
         self.moments = RunningMoments(spec.shape)
+        self._follow_the_moments()
+        self.register_load_state_dict_post_hook(Normalizer._follow_the_moments)
 
-    def update(self, rows: Tensor) -> None:
+    def update(self, rows: Tensor, valid: Tensor | None = None) -> None:
         stride = max(len(rows) // _IMAGES_PER_UPDATE, 1) if self._is_image else 1
         # Rows go env by env, so a stride that shares a factor with their number would skip some envs.
         while math.gcd(stride, len(rows)) > 1:
             stride += 1
-        if not self._is_image:  # such a value counts as a usual one here, and is later clipped
-            usual = rows.where(is_usual := rows.abs() < _OUT_OF_RANGE, 0).sum(0) / is_usual.sum(0).clamp_(
-                min=1
-            )
-            rows = rows.where(is_usual, usual)
-        self.moments.update(rows[::stride])
+        if not self._is_image:  # a value that is out of range counts as a usual one, and is later clipped
+            is_usual = rows.abs() < _OUT_OF_RANGE
+            rows = rows.where(is_usual, rows.where(is_usual, 0).sum(0) / is_usual.sum(0).clamp_(min=1))
+        self.moments.update(rows[::stride], None if valid is None else valid[::stride])
+        self._follow_the_moments()
 
     def forward(self, rows: Tensor) -> Tensor:
         """[R, ...] to the same in float32."""
-        rows = rows.to(torch.float32, copy=True)
         if self._is_image:  # in one pass, because a batch of images outgrows the cache
-            scale, offset = self.of_images()
-            return torch.addcmul(offset, rows, scale, out=rows)
-        return rows.sub_(self.moments.mean).mul_(self.scale()).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
+            rows = rows.to(torch.float32, copy=True)
+            return torch.addcmul(self.offset, rows, self.scale, out=rows)
+        return (rows - self.centre).mul_(self.scale).clamp_(-VECTOR_CLIP, VECTOR_CLIP)
 
-    def of_images(self) -> tuple[Tensor, Tensor]:
-        """The number that an image is multiplied by, and the image that is then added."""
-        scale = self.scale()
-        return scale, -scale * self.centre()
-
-    def centre(self) -> Tensor:
-        """What becomes 0."""
-        mean = self.moments.mean
-        if not (self._is_image and self._background):
-            return mean
-        contrast = mean - mean.mean()
-        std = contrast.square().mean().clamp_(min=_MIN_IMAGE_STD**2).sqrt_()
-        return mean - contrast * (self._background / (std * self.scale()))
-
-    def scale(self) -> Tensor:
-        if self._is_image:
-            return self.moments.variance.mean().clamp_(min=_MIN_IMAGE_STD**2).rsqrt_()
-        return (self.moments.variance + 1e-8).clamp_(min=self._min_std**2).rsqrt_()
+    def _follow_the_moments(self, *_: object) -> None:
+        centre, variance = self.moments.mean.clone(), self.moments.variance
+        if not self._is_image:
+            scale = (variance + 1e-8).clamp_(min=self._min_std**2).rsqrt_()
+        else:
+            scale = variance.mean().clamp_(min=_MIN_IMAGE_STD**2).rsqrt_()
+            if self._background:
+                contrast = centre - centre.mean()
+                std = contrast.square().mean().clamp_(min=_MIN_IMAGE_STD**2).sqrt_()
+                centre -= contrast * (self._background / (std * scale))
+        for name, value in {"centre": centre, "scale": scale, "offset": -scale * centre}.items():
+            self.register_buffer(name, value, persistent=False)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from rlrun.core.records import State
+from rlrun.core.reducer import REDUCER
 from rlrun.networks.muon import muon_step
 
 _ADAM: State = {
@@ -115,6 +116,7 @@ def gradient_step(
         weight.grad = None
     loss.backward(inputs=[weight for weight in weights if weight.requires_grad] if alone else None)
     grads = [grad for weight in weights if (grad := weight.grad) is not None]
+    REDUCER.average(grads)
     # As `clip_grad_norm_`, which on a small network takes as long as the backward pass.
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))
     if max_grad_norm:
@@ -127,6 +129,6 @@ def gradient_step(
 
 @torch.no_grad()
 def mean_metrics(prefix: str, steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Each figure's mean over the gradient steps. It stays on the device."""
+    """Each metric's mean over the gradient steps. It stays on the device."""
     names = steps[0] if steps else ()
     return {prefix + name: torch.stack([step[name] for step in steps]).mean() for name in names}

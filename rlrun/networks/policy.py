@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import Array, Arrays, EnvSpec, State
+from rlrun.core.records import Array, EnvSpec, State
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import Encoder
 from rlrun.networks.memory import LSTM
 from rlrun.networks.normalizers import Normalizer
+from rlrun.networks.transfer import to_device
 
 Head = Callable[[Tensor], Tensor]
 
@@ -83,23 +84,22 @@ class Policy(nn.Module, ABC):
         self.device = device
         return self.to(device)
 
-    def rows(self, arrays: Arrays, leading_axes: int) -> list[Tensor]:
-        """An observation's parts as [R, ...] tensors on the device. Images travel as uint8."""
-        return [
-            torch.from_numpy(arrays[key].reshape(-1, *arrays[key].shape[leading_axes:])).to(self.device)
-            for key in self.spec.observation
-        ]
+    def rows(self, arrays: dict[str, Tensor], valid: Tensor) -> tuple[list[Tensor], Tensor]:
+        """A rollout's observations and its mask, as [R, ...] tensors on the device."""
+        tensors = *(arrays[key] for key in self.spec.observation), valid
+        *parts, valid = to_device([each.flatten(0, 2) for each in tensors], self.device)
+        return parts, valid
 
-    def update_normalizers(self, parts: list[Tensor]) -> None:
+    def update_normalizers(self, parts: list[Tensor], valid: Tensor | None = None) -> None:
         for normalizer, part in zip(self.normalizers, parts, strict=True):
             assert isinstance(normalizer, Normalizer)
-            normalizer.update(part)
+            normalizer.update(part, valid)
         self.normalizers_fitted = True
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights that Muon trains."""
-        bodies = filter(None, (self.encoder, self.critic_encoder, self.lstm, self.critic_lstm))
-        return [each for body in bodies for each in body.parameters() if each.ndim > 1]
+        modules = filter(None, (self.encoder, self.critic_encoder, self.lstm, self.critic_lstm))
+        return [each for module in modules for each in module.parameters() if each.ndim > 1]
 
     def load_weights(self, weights: State) -> None:
         """From a checkpoint."""
@@ -110,7 +110,7 @@ class Policy(nn.Module, ABC):
         self.normalizers_fitted = bool(weights["normalizers.0.moments.count"])
 
     def take_over(self, weights: State, same_actions: bool) -> list[str]:
-        """Load the weights of another policy with the same body. Returns the heads that had to start anew."""
+        """Load the weights of a policy with the same encoder. Returns the heads that had to start anew."""
         own = self.state_dict()
         ours, theirs = _head_shapes(own), _head_shapes(weights)
         anew = []
@@ -128,8 +128,8 @@ class Policy(nn.Module, ABC):
 
 
 def _head_shapes(weights: State) -> dict[str, torch.Size]:
-    bodies = "normalizers.", "encoder.", "critic_encoder.", "lstm.", "critic_lstm."
-    return {key: each.shape for key, each in weights.items() if not key.startswith(bodies)}
+    before_the_heads = "normalizers.", "encoder.", "critic_encoder.", "lstm.", "critic_lstm."
+    return {key: each.shape for key, each in weights.items() if not key.startswith(before_the_heads)}
 
 
 def _head_of(key: str) -> str:

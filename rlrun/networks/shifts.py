@@ -38,7 +38,7 @@ def _all_at_once(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tens
 
 def _by_group(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tensor:
     """Each group is normalised as it is moved, while it is in the cache."""
-    (scale, offset), (_, height, width, _) = normalizer.of_images(), images.shape
+    scale, offset, (_, height, width, _) = normalizer.scale, normalizer.offset, images.shape
     moved = torch.empty_like(images, dtype=torch.float32)
     groups = zip(images.split(_GROUP), moved.split(_GROUP), shifts.tolist(), strict=True)
     for source, destination, (down, right) in groups:

@@ -12,8 +12,10 @@ from rlrun.core.records import Array
 _ALIGNMENT = 16  # bytes
 
 
-def to_device(arrays: Sequence[Array], device: torch.device) -> list[Tensor]:
-    tensors = [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
+def to_device(arrays: Sequence[Array | Tensor], device: torch.device) -> list[Tensor]:
+    tensors = [
+        each if isinstance(each, Tensor) else torch.from_numpy(np.ascontiguousarray(each)) for each in arrays
+    ]
     if device.type == "cpu":
         return tensors
     *starts, size = itertools.accumulate(

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from rlrun.core.records import ACHIEVED, DESIRED, Array
-from rlrun.replay.n_step import NStepBatch, n_step_batch, within_episode
+from rlrun.core.rollout import Rollout
 from rlrun.replay.storage import Storage
 
 HORIZON = 128  # steps; goals are drawn from no further ahead
@@ -20,25 +20,22 @@ class Goals(Protocol):
     def terminated(self, achieved: Array, desired: Array) -> Array: ...
 
 
-def hindsight_batch(
-    storage: Storage, first: Array, lane: Array, n: int, share: float, goals: Goals, rng: np.random.Generator
-) -> NStepBatch:
-    """As `n_step_batch`. A row with a new goal is one step long: the later actions were meant for another."""
-    relabelled = rng.random(len(first)) < share
-    batch = n_step_batch(storage, first, lane, n, lengths=np.where(relabelled, 1, n))
-    if not relabelled.any():
-        return batch
-    first, lane = first[relabelled], lane[relabelled]
-    future = first + rng.integers(within_episode(storage, first, lane, HORIZON).sum(1))
-    goal, achieved = storage.reader("after", future, lane)(ACHIEVED, 0), batch.after[ACHIEVED][relabelled]
+def relabel(sequences: Rollout[Array], rows: Array, goal: Array, goals: Goals) -> None:
+    """Give those rows of [n, R, 1] sequences the reward and the ending that another goal would have had.
 
-    own_goal = batch.after[DESIRED][relabelled]
-    batch.before[DESIRED][relabelled] = batch.after[DESIRED][relabelled] = goal
-    reward, terminal = batch.transitions.reward, batch.terminal
-    rows = relabelled[batch.taken.nonzero()[0]]
-    reward[rows] = goals.reward(achieved, goal, own_goal, reward[rows])
+    They become one step long, because their later actions were meant for the real goal.
+    """
+    first = 0, rows, 0
+    achieved, own_goal = (sequences.next_observation.arrays[key][first] for key in (ACHIEVED, DESIRED))
+    sequences.valid[1:, rows] = sequences.reward[1:, rows] = False
+    sequences.reward[first] = goals.reward(achieved, goal, own_goal, sequences.reward[first])
     # An ending that the real goal does not explain, such as a fall, holds for any goal.
-    if (ended := terminal[relabelled]).any():
+    if (ended := sequences.terminal[first]).any():
         ended[ended] = ~goals.terminated(achieved[ended], own_goal[ended])
-    terminal[relabelled] = goals.terminated(achieved, goal) | ended
-    return batch
+    sequences.terminal[first] = goals.terminated(achieved, goal) | ended
+
+
+def future_goals(storage: Storage, steps: Array, agents: Array, rng: np.random.Generator) -> Array:
+    """[R, D]: for each of [R] transitions, what its episode achieved at that step or a later one."""
+    future = steps + rng.integers(storage.within_episode(steps, agents, HORIZON).sum(0))
+    return storage.sequences(future, agents, 1).next_observation.arrays[ACHIEVED][0, :, 0]

@@ -15,45 +15,45 @@ class Priorities:
 
     def __init__(self, storage: Storage, exponent: float) -> None:
         self._storage, self._exponent = storage, exponent
-        blocks = -(-storage.capacity * storage.lanes // _BLOCK)
+        blocks = -(-storage.capacity * storage.agents // _BLOCK)
         self._values, self._sums = np.zeros((blocks, _BLOCK), np.float32), np.zeros(blocks)
         self._largest = 1.0
 
     def take_in(self, count: int) -> None:
         """The storage's newest `count` steps get the largest priority so far, so that each is soon seen."""
-        storage, lanes = self._storage, np.arange(self._storage.lanes)
+        storage, agents = self._storage, np.arange(self._storage.agents)
         if storage.steps == count:  # a resume may have lost the replay
             self._values[:], self._sums[:] = 0, 0
         steps, acted = np.arange(storage.steps - count, storage.steps)[:, None], storage.rings.get("acted")
-        self._set(steps, lanes, self._largest * (acted.at(steps, lanes) if acted else np.ones(())))
+        self._set(steps, agents, self._largest * (acted.at(steps, agents) if acted else np.ones(())))
         without_frames = np.arange(storage.rings["action"].first, storage.oldest_whole_step())
-        self._set(without_frames[:, None], lanes, np.zeros(()))
+        self._set(without_frames[:, None], agents, np.zeros(()))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """[R] steps and lanes."""
+        """[R] steps and agents."""
         storage, (outer, inner) = self._storage, rng.random((2, count))
         totals = self._sums.cumsum()
         blocks = totals.searchsorted(outer * totals[-1], "right")
         within = self._values[blocks].cumsum(1, dtype=float)  # [R, _BLOCK]
         places = blocks * _BLOCK + (within <= inner[:, None] * within[:, -1:]).sum(1)
-        rows, lanes = np.divmod(places, storage.lanes)
-        return storage.steps - 1 - (storage.steps - 1 - rows) % storage.capacity, lanes
+        rows, agents = np.divmod(places, storage.agents)
+        return storage.steps - 1 - (storage.steps - 1 - rows) % storage.capacity, agents
 
-    def importance(self, steps: Array, lanes: Array) -> Array:
+    def importance(self, steps: Array, agents: Array) -> Array:
         """[R] weights that undo part of the bias. The batch's largest is 1."""
-        values = self._values.ravel()[self._places(steps, lanes)]
+        values = self._values.ravel()[self._places(steps, agents)]
         return (values.min() / values) ** _IMPORTANCE_EXPONENT
 
-    def update(self, steps: Array, lanes: Array, errors: Array) -> None:
+    def update(self, steps: Array, agents: Array, errors: Array) -> None:
         values = np.fmax(errors, _SMALLEST_ERROR) ** self._exponent
         self._largest = max(self._largest, float(values.max()))
-        self._set(steps, lanes, values)
+        self._set(steps, agents, values)
 
-    def _places(self, steps: Array, lanes: Array) -> Array:
-        return steps % self._storage.capacity * self._storage.lanes + lanes
+    def _places(self, steps: Array, agents: Array) -> Array:
+        return steps % self._storage.capacity * self._storage.agents + agents
 
-    def _set(self, steps: Array, lanes: Array, values: Array) -> None:
-        places = self._places(steps, lanes)
+    def _set(self, steps: Array, agents: Array, values: Array) -> None:
+        places = self._places(steps, agents)
         self._values.ravel()[places] = values
         blocks = np.unique(places // _BLOCK)
         self._sums[blocks] = self._values[blocks].sum(1, dtype=float)

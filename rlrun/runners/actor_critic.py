@@ -1,21 +1,25 @@
 """The update that PPO and A2C share: a policy gradient with a learned baseline. R counts a batch's rows."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from torch import Tensor
+from torch.nn import functional
 
 from rlrun.agents.policy import PolicyAgent
+from rlrun.core.masked import Moments, largest_size, masked_moments
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Array, LazyMetrics, Rollout, State
+from rlrun.core.records import LazyMetrics, State
+from rlrun.core.rollout import Rollout
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.optimizer import Loss, gradient_step, mean_metrics
-from rlrun.runners.advantages import critic_loss, estimate_advantages
+from rlrun.networks.transfer import to_device
+from rlrun.runners.advantages import BONUS, estimate_advantages
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.hidden_critic import HiddenCritic
-from rlrun.runners.samples import Batch, training_samples
+from rlrun.runners.lag import without_lag
+from rlrun.runners.samples import Batch, whole_rollout
 
 Config = TypeVar("Config", bound=ActorCriticConfig)
 
@@ -28,7 +32,7 @@ class PolicyOutputs(NamedTuple):
     value: Tensor  # [R, H], on the value head's unit scale
 
 
-class ActorCritic(ABC, Generic[Config]):
+class ActorCritic(Generic[Config]):
     MEAN_ERROR_SHARE: ClassVar[float] = 1.0  # of the critic's, taken off its bias at each update
     _hidden_critic: HiddenCritic | None = None
 
@@ -41,46 +45,59 @@ class ActorCritic(ABC, Generic[Config]):
     def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         scheduled = self._unscheduled.scheduled(progress)
         self.config = config = replace(self._unscheduled, **scheduled)  # type: ignore[arg-type]
-        estimate = estimate_advantages(
-            rollout, self.policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic
-        )
+        policy = self.policy
 
-        steps = []
-        with training_samples(estimate, self.policy, self.scaled, self.MEAN_ERROR_SHARE) as samples:
-            for batch in self.batches(samples, estimate.rollout):
-                if batch.acted is not None and not batch.acted.any():
-                    continue
-                loss, metrics = self.loss(batch.without_the_absent(), self._outputs(batch))
-                norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)
-                steps.append(metrics | {"grad_norm": norm})
-        return {**estimate.metrics, **mean_metrics("loss/", steps), **scheduled}
+        # Advantages and value targets, under the present weights.
+        rollout, importance = without_lag(rollout, policy) if rollout.lag else (rollout, 1.0)
+        advantage, returns, metrics = estimate_advantages(
+            rollout, policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic
+        )
+        _, mean, variance = self.advantage_moments(advantage, rollout.valid)
+        epsilon = 1e-8 * min(largest_size(advantage) or 1, 1)  # it shrinks with tiny rewards
+        advantage = importance * (advantage - mean) / (variance.sqrt() + epsilon)
+
+        # The value head takes on the scale of its targets.
+        policy.value_head.follow_rewards(rollout.reward)
+        target, predicted, valid = to_device([returns, rollout.value, rollout.valid], policy.device)
+        policy.value_head.rescale(target, predicted, valid, self.MEAN_ERROR_SHARE)
+
+        # The normalisers move after the gradient steps, so that those start from the policy that acted.
+        # Only the first rollout fits them beforehand.
+        whole, steps = whole_rollout(rollout, advantage, returns, policy), []
+        if is_first := not policy.normalizers_fitted:
+            policy.update_normalizers(whole.parts, whole.valid)
+        for batch in self.batches(whole, rollout):
+            distribution, value, _ = policy(batch.parts, batch.action_mask, batch.memory, batch.first)
+            outputs = PolicyOutputs(distribution.log_prob(batch.action), distribution.entropy(), value)
+            loss, losses = self.loss(batch, outputs)
+            steps.append(
+                losses | {"grad_norm": gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)}
+            )
+        if not is_first:
+            policy.update_normalizers(whole.parts, whole.valid)
+        return {**metrics, **mean_metrics("loss/", steps), **scheduled}
 
     def loss(self, batch: Batch, outputs: PolicyOutputs) -> Loss:
         """The policy's loss + `value_coef` × the critic's − `entropy_coef` × the entropy."""
-        config, entropy = self.config, outputs.entropy.mean()
+        config, entropy = self.config, batch.mean(outputs.entropy)
         policy_loss = self.policy_loss(outputs.log_probability, batch)
-        value_loss = critic_loss(outputs.value, batch.target, self._wrapper)
+        errors = functional.mse_loss(outputs.value, batch.target, reduction="none")  # [R, H]
+        # With the bonus alone, the task must not reach the encoder through its value either.
+        ignores_the_task = self._wrapper and not self._wrapper.task_weight
+        value_loss = batch.mean(errors[:, BONUS] if ignores_the_task else errors.mean(1))
         loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(entropy, alpha=config.entropy_coef)
         return loss, {"policy": policy_loss, "value": value_loss, "entropy": entropy}
 
     def policy_loss(self, log_probability: Tensor, batch: Batch) -> Tensor:
-        return -(log_probability * batch.advantage).mean()
+        return -batch.mean(log_probability * batch.advantage)
 
-    @abstractmethod
-    def scaled(self, advantage: Array) -> Array:
-        """[R] advantages, free of the rewards' units."""
+    def advantage_moments(self, advantage: Tensor, valid: Tensor) -> Moments:
+        """They standardise the [T, B, N] advantages, which frees those of the rewards' units."""
+        return masked_moments(advantage, valid)
 
     def batches(self, whole: Batch, rollout: Rollout) -> Iterable[Batch]:
         """One for each gradient step."""
         return [whole]
-
-    def _outputs(self, batch: Batch) -> PolicyOutputs:
-        """Memory needs every row of a sequence, so absent agents are dropped only afterwards."""
-        distribution, value, _ = self.policy(
-            batch.parts, batch.action_mask, batch.memory, batch.episode_starts
-        )
-        outputs = distribution.log_prob(batch.columns), distribution.entropy(), value
-        return PolicyOutputs(*(outputs if batch.acted is None else (each[batch.acted] for each in outputs)))
 
     def state_dict(self) -> State:
         return {"optimizer": self._optimizer.state_dict()}

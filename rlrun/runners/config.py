@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from rlrun.networks.policy import Policy
 
 ADAM_EPS = 1e-5
-_BYTES_PER_STEP = 1000  # of Python objects, while a rollout is being collected
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,9 @@ class Workload:
 
     @property
     def rollout_bytes(self) -> int:
-        """A rollout exists twice while it is stacked."""
+        """Each step has its observation, and the one that it led to."""
         per_agent = 2 * sum(part.nbytes for part in self.spec.observation.values()) + 100
-        return self.rollout_steps * (self.num_envs * self.spec.num_agents * per_agent + _BYTES_PER_STEP)
+        return self.rollout_steps * self.num_envs * self.spec.num_agents * per_agent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,9 +150,9 @@ class RunnerConfig(AnyRunnerConfig):
                 "trains on single transitions. Use runner=ppo or runner=a2c."
             )
 
-    def rows_per_batch(self, lanes: int) -> int:
+    def rows_per_batch(self, agents: int) -> int:
         """How many samples go through the network at once, with so many agents in all envs."""
-        return lanes * self.rollout_steps
+        return agents * self.rollout_steps
 
     def memory_needs(self, work: Workload) -> dict[str, int]:
         rows = self.rows_per_batch(work.num_envs * work.spec.num_agents)

@@ -5,12 +5,17 @@ health_gathering medkits pile up as the player weakens, so medkits look like dea
 them looks like a gain. The policy never reads the hidden state. F is the number of basis functions.
 """
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from rlrun.core.records import Array, Rollout, State
+from rlrun.core.masked import masked_moments
+from rlrun.core.records import State
+from rlrun.core.reducer import REDUCER
 from rlrun.core.returns import generalized_advantages
+from rlrun.core.rollout import Rollout
 
-_KNOTS = np.linspace(0, 1, 6)
+HIDDEN_STATE = "hidden_state"  # a privileged part of the observation
+_KNOTS = torch.linspace(0, 1, 6, dtype=torch.float64)
 _RIDGE = 0.01
 _SWEEPS = 3
 
@@ -22,35 +27,34 @@ class HiddenCritic:
     """
 
     def __init__(self, size: int) -> None:
-        self._weights = np.zeros(size * len(_KNOTS))  # [F]
+        self._weights = _KNOTS.new_zeros(size * len(_KNOTS))  # [F]
 
-    def corrected(self, advantage: Array, rollout: Rollout, discount: Array, trace: Array) -> Array:
+    def corrected(self, advantage: Tensor, rollout: Rollout, discount: Tensor, trace: Tensor) -> Tensor:
         """From the network's [T, B, N] advantages to those of the whole critic, once it has learned."""
-        hidden, endings = rollout.observation.hidden, rollout.endings
-        if hidden is None:  # a world model does not imagine it
+        if HIDDEN_STATE not in rollout.observation.privileged:  # a world model does not imagine it
             return advantage
-        following = hidden[1:].copy()
-        following[endings.time, endings.env] = endings.observation.hidden
-        before, after = _basis(hidden[:-1]), _basis(following)  # [T, B, N, F]
-        mean = before.mean((0, 1, 2))
+        sides = rollout.observation, rollout.next_observation
+        before, after = (_basis(each.privileged[HIDDEN_STATE]) for each in sides)  # [T, B, N, F]
+        count, mean, _ = masked_moments(before, rollout.valid)
         # Advantages are linear in the values, so each basis function has its own.
         of_basis = generalized_advantages(
-            np.zeros(()), before - mean, after - mean, discount[..., None], trace[..., None]
+            mean.new_zeros(()), before - mean, after - mean, discount[..., None], trace[..., None]
         )
-        rows = (before - mean).reshape(-1, len(mean))
-        regression = np.linalg.solve(rows.T @ rows + _RIDGE * len(rows) * np.eye(len(mean)), rows.T)
+        rows = ((before - mean) * rollout.valid[..., None]).flatten(0, 2)
+        gram = REDUCER.sum(rows.T @ rows) + _RIDGE * count.clamp(min=1) * torch.eye(len(mean))
         for _ in range(_SWEEPS):
-            self._weights += regression @ (advantage + of_basis @ self._weights).ravel()
-        return advantage + of_basis @ self._weights
+            errors = (advantage + of_basis @ self._weights).flatten()
+            self._weights += torch.linalg.solve(gram, REDUCER.sum(errors @ rows))
+        return (advantage + of_basis @ self._weights).float()
 
     def state_dict(self) -> State:
-        return {"weights": self._weights.copy()}
+        return {"weights": self._weights.clone()}
 
     def load_state_dict(self, state: State) -> None:
-        self._weights = np.asarray(state["weights"]).copy()
+        self._weights.copy_(torch.as_tensor(state["weights"]))
 
 
-def _basis(hidden: Array) -> Array:
+def _basis(hidden: Tensor) -> Tensor:
     """[..., K] numbers from 0 to 1, as [..., F] shares of their two nearest knots."""
-    shares = 1 - np.abs(hidden[..., None].clip(0, 1) - _KNOTS) / _KNOTS[1]
-    return shares.clip(0).reshape(*hidden.shape[:-1], -1)
+    shares = 1 - (hidden[..., None].clamp(0, 1) - _KNOTS).abs() / _KNOTS[1]
+    return shares.clamp_(min=0).flatten(-2)

@@ -1,6 +1,7 @@
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import Metrics, Rollout, State
-from rlrun.core.transitions import transitions_of
+from rlrun.core.records import Metrics, State
+from rlrun.core.rollout import Rollout
+from rlrun.runners.advantages import bonus_of
 
 
 class IdleRunner:
@@ -14,7 +15,7 @@ class IdleRunner:
         self._wrapper = wrapper
 
     def update(self, rollout: Rollout, progress: float) -> Metrics:
-        return self._wrapper.score_then_learn(transitions_of(rollout))[1] if self._wrapper else {}
+        return bonus_of(rollout, self._wrapper)[1] if self._wrapper else {}
 
     def state_dict(self) -> State:
         return {}

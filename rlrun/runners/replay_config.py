@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from rlrun.config.parsing.options import Count, CountOrZero, Fraction, NonNegative, Positive
@@ -33,14 +32,15 @@ class ReplayConfig(OptimizingConfig):
     def build(
         self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int, env: EnvConfig | None = None
     ) -> Runner:
+        from rlrun.runners.replay_feed import ReplayFeed
+
         goals = None
         if self.hindsight and env:
             with Surroundings():
                 goals = GoalRewards(env.label, env.make())
                 if env.spec.traits.copies != "any":  # it would be in the way of those that play
                     goals.close()
-        feed = resolve_name("rlrun.runners.replay_feed:ReplayFeed")(self, policy.spec, num_envs, seed, goals)
-        return self.learner_class()(self, policy, wrapper, feed)
+        return self.learner_class()(self, policy, ReplayFeed(self, policy, wrapper, num_envs, seed, goals))
 
     def build_runner(self, parts: RunnerParts) -> Runner:
         if not self.hindsight:
@@ -60,7 +60,7 @@ class ReplayConfig(OptimizingConfig):
             return []
         return [f"This run ends before runner.learning_starts={self.learning_starts}, and learns nothing."]
 
-    def rows_per_batch(self, lanes: int) -> int:
+    def rows_per_batch(self, agents: int) -> int:
         return self.batch_size
 
     def memory_needs(self, work: Workload) -> dict[str, int]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rlrun.core.ring_buffers import RingBuffer
+
 
 def migrate(content: dict[str, Any]) -> None:
     state = content.get("state", {})
@@ -28,10 +30,23 @@ def _to_format_4(state: dict[str, Any]) -> None:
             part["choice_of"] = (first[:, None] == first.unique()).float()
         if (mean := part.get("value_head.moments.mean")) is not None:
             part["value_head._extra_state"] = mean.new_ones(())
+        if "rng" in part:  # a replay's, among others
+            part |= {"goals": None, "resets": part.get("resets", 0)}
         if {"history", "digests"} <= part.keys():
             part["history"]["pasts"], part["attributes"] = [], [None] * len(part["digests"])
     if "collector" in state:
-        state["outliers"] = {"largest": 0.0, "has_had_one": [False] * len(state["collector"]["rngs"])}
+        collector = state["collector"]
+        played = collector["envs"].get("history", {}).get("actions", [()] * len(collector["rngs"]))
+        collector["first"] = [[not len(actions)] for actions in played]
+        state["outliers"] = {"largest": 0.0, "has_had_one": [False] * len(played)}
+
+
+def add_missing_rings(rings: dict[str, RingBuffer]) -> None:
+    """Before format 4, most replays kept only the next observation's action mask, and never read this one."""
+    for name, ring in rings.items():
+        if name.endswith("/legal_before") and not ring.count:
+            for start, masks in rings[name.replace("before", "after")].pieces_from(0):
+                ring.put_back(start, masks)
 
 
 def _dicts_in(value: Any) -> Iterator[dict[str, Any]]:

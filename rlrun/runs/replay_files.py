@@ -11,6 +11,7 @@ import numpy as np
 
 from rlrun.core.ring_buffers import RingBuffer
 from rlrun.runs.files import partial_beside, put_in_place, remove
+from rlrun.runs.migrations import add_missing_rings
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class ReplayFiles:
                     start, _, name = key.partition(":")
                     if name in rings:
                         rings[name].put_back(int(start), pieces[key])
+        add_missing_rings(rings)
         self._index = index
 
     def prune(self, keep: int) -> None:
@@ -93,5 +95,5 @@ def _needed(index: Index) -> Index:
         entry
         for entry in index
         if entry is index[-1]
-        or any(entry["count"][name] > first for name, first in index[-1]["first"].items())
+        or any(entry["count"].get(name, 0) > first for name, first in index[-1]["first"].items())
     ]

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.policy import PolicyAgent
-from rlrun.core.collector import Collector
 from rlrun.core.protocols import Runner
-from rlrun.core.records import LazyMetrics, Rollout, State
+from rlrun.core.records import LazyMetrics, State
+from rlrun.core.rollout import Rollout
 from rlrun.system.torch_setup import same_torch_threads
 from rlrun.training.core_split import CoreSplit
 

@@ -6,7 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from rlrun.core.records import Array, Metrics, PositionSpec, Rollout, State
+from rlrun.core.records import POSITION, Array, Metrics, PositionSpec, State
+from rlrun.core.rollout import Rollout
 from rlrun.runs.visit_map import Period
 
 Cell = tuple[int, int]
@@ -28,13 +29,14 @@ class Exploration:
         self._episode_sizes: list[int] = []  # since the last log row
 
     def add(self, rollout: Rollout) -> None:
-        if self.first_reward_step is None and len(times := (rollout.reward > 0).nonzero()[0]):
+        if self.first_reward_step is None and len(times := (rollout.reward.numpy() > 0).nonzero()[0]):
             self.first_reward_step = self._steps + (int(times[0]) + 1) * self._num_envs
         steps = len(rollout.reward) * self._num_envs
-        if self._position and rollout.position is not None:
+        if self._position and POSITION in rollout.next_observation.privileged:
+            position = rollout.next_observation.privileged[POSITION].numpy()[:, :, 0]  # [T, B, 3]
             self._make_room(steps)
-            self._count(np.floor(rollout.position[..., :2] / self._position.cell_size), rollout)
-            self._rooms.update(map(int, rollout.position[..., 2].ravel().tolist()))
+            self._count(np.floor(position[..., :2] / self._position.cell_size), rollout)
+            self._rooms.update(map(int, position[..., 2].ravel().tolist()))
         self._steps += steps
 
     def _make_room(self, rollout_steps: int) -> None:
@@ -59,7 +61,7 @@ class Exploration:
         self._periods[-1].update(visited)
         self._cells.update(visited)
         starts = [0] * self._num_envs
-        for time, env in zip(rollout.endings.time.tolist(), rollout.endings.env.tolist(), strict=True):
+        for time, env in rollout.last[..., 0].nonzero().tolist():
             self._episode_sizes.append(len(self._of_episodes[env].union(path(env, starts[env], time + 1))))
             self._of_episodes[env], starts[env] = set(), time + 1
         for env, start in enumerate(starts):
@@ -67,13 +69,13 @@ class Exploration:
 
     def log_row(self) -> Metrics:
         sizes, self._episode_sizes = self._episode_sizes, []
-        figures = {
+        metrics = {
             "first_reward_step": self.first_reward_step,
             "cells": len(self._cells),
             "cells_per_episode": sizes and fmean(sizes),
             "rooms": self._position and self._position.has_rooms and len(self._rooms),
         }
-        return {f"exploration/{name}": value for name, value in figures.items() if value}
+        return {f"exploration/{name}": value for name, value in metrics.items() if value}
 
     def thirds(self) -> list[Period]:
         """Of the run so far, as nearly as the periods allow."""

@@ -7,6 +7,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from rlrun.agents.player import Player
 from rlrun.agents.random import RandomAgent
 from rlrun.config.building import build_policy
 from rlrun.config.checks import check_memory, completed, warn_about_training
@@ -29,8 +30,9 @@ from rlrun.config.stored import (
 from rlrun.config.structuring import Changes, read_config, to_tree, with_changes
 from rlrun.config.trust import Trust, remember
 from rlrun.context import Context
-from rlrun.core.collector import Collector
 from rlrun.core.errors import UsageError
+from rlrun.core.records import EpisodeStart
+from rlrun.core.seeding import derive_rng
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.state.trial import find_traits
@@ -111,7 +113,8 @@ def _delete_run(path: Path, config: Config) -> None:
         raise UsageError(f"--overwrite would delete init_from={init_from}. Give another run_dir.")
     # Some faults of an env show only once it is played, and must not cost the old run.
     with SimulatorBatch(config.played_env, 1, workers=config.workers, timeout=config.env_timeout) as envs:
-        Collector(envs, RandomAgent(envs.spec.actions), config.seed).collect(2)
+        envs.start({0: EpisodeStart(config.seed)})
+        Player(envs, RandomAgent(envs.spec.actions), [derive_rng(config.seed)]).step()
     RunFolder(path).delete()
     logger.info(f"Replacing the run in {RunFolder(path)}.")
 

@@ -3,12 +3,13 @@
 import logging
 from typing import Any
 
+from rlrun.agents.collector import Collector
 from rlrun.config.building import build_models, build_policy, build_wrapper
 from rlrun.config.schema import Config
-from rlrun.core.collector import Collector
 from rlrun.core.metrics import mean_of_each
 from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
-from rlrun.core.records import Episode, LazyMetrics, Metrics, Rollout, State
+from rlrun.core.records import Episode, LazyMetrics, Metrics, State
+from rlrun.core.rollout import Rollout
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
 from rlrun.training.acting import InTurns, Overlapped
@@ -119,10 +120,6 @@ class Learning:
 
     def _learn(self, rollout: Rollout, progress: float) -> LazyMetrics:
         metrics: Metrics = {}
-        if rollout.is_empty and not isinstance(
-            self._runner, KeepsRings
-        ):  # a replay must keep its steps in line
-            return metrics
         rollout = self._outliers.capped(rollout)
         if episodic := episodic_part(self.wrapper):
             rollout, metrics = episodic.marked(rollout)

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlrun.core.records import Rollout, State
+from rlrun.core.records import State
+from rlrun.core.reducer import REDUCER
+from rlrun.core.rollout import Rollout
 
 logger = logging.getLogger(__name__)
 
@@ -21,14 +23,14 @@ class RewardOutliers:
         self._has_had_one = np.zeros(num_envs, bool)
 
     def capped(self, rollout: Rollout) -> Rollout:
-        sizes = np.abs(rollout.reward).astype(np.float64)
-        if sizes.max() <= self._largest:
+        sizes = np.abs(rollout.reward.numpy()).astype(np.float64)
+        if REDUCER.max(sizes.max()) <= self._largest:
             return rollout
-        ladder = np.unique(np.append(sizes[sizes > self._largest], self._largest))
+        ladder = np.unique(np.append(REDUCER.concatenate(sizes[sizes > self._largest]), self._largest))
         gaps = np.flatnonzero((ladder[1:] > _GAP * ladder[:-1]) & (ladder[:-1] > 0))
         ordinary = float(ladder[gaps[-1] if len(gaps) else -1])
         counts = (sizes > ordinary).any(2).sum(0)  # [B]
-        if not counts.any() or (counts + self._has_had_one).max() > 1:
+        if not len(gaps) or REDUCER.max((counts + self._has_had_one).max()) > 1:
             self._largest = float(ladder[-1])
             return rollout
         self._largest, self._has_had_one = ordinary, self._has_had_one | (counts > 0)

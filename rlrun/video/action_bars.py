@@ -25,7 +25,7 @@ def action_name(actions: ActionSpec, action: Array) -> str:
     if actions.continuous:
         values = [f"{value:.2f}" for value in action[:_MAX_VALUES_NAMED]]
         return " ".join(values) + " ..." * (len(action) > _MAX_VALUES_NAMED)
-    names = [actions.names[column] for column in actions.columns(action)[0]]
+    names = [actions.names[option] for option in actions.chosen_options(action)[0]]
     return " ".join(name.rpartition(" ")[2] for name in names) if actions.choices else names[0]
 
 
@@ -60,7 +60,7 @@ def bars_of_distribution(
         )
         return "probabilities, then values from -1 to 1", [bar for _, bars in halves for bar in bars]
     if not actions.continuous:
-        chosen = [] if action is None else actions.columns(action)[0].tolist()
+        chosen = [] if action is None else actions.chosen_options(action)[0].tolist()
         return "action probabilities", [
             Bar(name, 0, probability, f"{probability:.2f}", place in chosen)
             for place, (name, probability) in enumerate(zip(actions.names, distribution, strict=True))

@@ -9,7 +9,7 @@ import torch
 from rlrun.core.errors import NumericError
 from rlrun.core.records import Array, EnvSpec, Metrics, State
 from rlrun.core.returns import discounted_history
-from rlrun.core.transitions import Transitions, by_step
+from rlrun.core.transitions import Transitions
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import BonusConfig
 from rlrun.wrappers.episodic import EpisodicNovelty
@@ -42,7 +42,7 @@ class Bonus(ABC):
         """[R]. It must change nothing: a replay asks about the same transition many times."""
 
     def raw_bonus_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
-        """It sees each new transition once. A bonus that learns does so here, and returns figures to log."""
+        """It sees each new transition once. A bonus that learns does so here, and returns metrics to log."""
         return self.raw_bonus(transitions), {}
 
     def score(self, transitions: Transitions) -> Array:
@@ -54,11 +54,12 @@ class Bonus(ABC):
     def score_then_learn(self, transitions: Transitions) -> tuple[Array, Metrics]:
         self.was_asked = True
         raw, metrics = self.raw_bonus_then_learn(transitions)
-        steps = by_step(self._checked(raw), transitions.acted, self._running_return.shape)
+        steps = transitions.by_step(self._checked(raw))
         returns = discounted_history(steps, self.gamma, self._running_return)
         self._running_return = returns[-1].copy()
-        of_transitions = returns.ravel() if transitions.acted is None else returns[transitions.acted]
-        self._return_moments.update(torch.from_numpy(of_transitions), self._scale_window)
+        self._return_moments.update(
+            torch.from_numpy(returns), torch.from_numpy(transitions.valid), self._scale_window
+        )
         bonus = self._scaled(raw)
         means = {"task_reward": transitions.reward.mean(), "bonus": bonus.mean(), "raw_bonus": raw.mean()}
         return bonus, {f"wrapper/{name}": float(mean) for name, mean in means.items()} | metrics

@@ -1,7 +1,7 @@
 """Novelty within an episode. R counts transitions, and L the observations of one episode among them.
 
 It depends on the order of play, so it is worked out once, before the runner sees a rollout, and travels with
-each transition as its `env_bonus`. A lane is one agent in one env.
+each transition as its `env_bonus`. Agents are numbered across all envs.
 """
 
 from abc import ABC, abstractmethod
@@ -9,10 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
-from rlrun.core.records import Array, Metrics, Rollout, State
+from rlrun.core.records import Array, Metrics, State
 from rlrun.core.ring_buffers import RingBuffer
-from rlrun.core.transitions import Transitions, by_step, transitions_of
+from rlrun.core.rollout import Rollout
+from rlrun.core.transitions import Transitions, transitions_of
 from rlrun.wrappers.view import View
 
 
@@ -23,7 +25,7 @@ class EpisodicNovelty(ABC):
 
     def __init__(self) -> None:
         self.rings: dict[str, RingBuffer] = {}
-        self._memories: dict[int, Array] = {}  # by lane, of the episodes in play
+        self._memories: dict[int, Array] = {}  # by agent, of the episodes in play
 
     @abstractmethod
     def codes(self, rows: Array) -> Array:
@@ -46,33 +48,34 @@ class EpisodicNovelty(ABC):
 
     def marked(self, rollout: Rollout) -> tuple[Rollout, Metrics]:
         """The rollout with its novelties. It must follow on from the last one."""
-        shape, transitions = rollout.reward.shape, transitions_of(rollout)
-        ends = rollout.terminated | rollout.truncated
-        ends[rollout.endings.time, rollout.endings.env] = True
-        lanes = np.broadcast_to(np.arange(ends[0].size).reshape(shape[1:]), shape)
+        if not rollout.valid.any():
+            return rollout, {}
+        transitions = transitions_of(rollout)
+        _, envs, members = (valid := transitions.valid).nonzero()
         self.prepare(transitions)
-        novelty = self.follow(self._memories, transitions, *map(rollout.of_transitions, (lanes, ends)))
+        agents = envs * valid.shape[2] + members
+        novelty = self.follow(self._memories, transitions, agents, rollout.last.numpy()[valid])
         metrics = {"wrapper/episodic_novelty": float(novelty.mean())} | self.learn(transitions)
-        return replace(rollout, env_bonus=by_step(novelty, rollout.acted, shape[1:])), metrics
+        return replace(rollout, env_bonus=torch.from_numpy(transitions.by_step(novelty))), metrics
 
     def follow(
-        self, memories: dict[int, Array], transitions: Transitions, lanes: Array, ends: Array
+        self, memories: dict[int, Array], transitions: Transitions, agents: Array, ends: Array
     ) -> Array:
         """[R] novelties of transitions in the order of play. Nothing changes but `memories`."""
-        codes, novelty = self.codes(self.view.of(transitions.after)), np.zeros(len(lanes), np.float32)
+        codes, novelty = self.codes(self.view.of(transitions.after)), np.zeros(len(agents), np.float32)
         segments, opening = [], []
-        for lane in np.unique(lanes).tolist():
-            (rows,) = (lanes == lane).nonzero()
+        for agent in np.unique(agents).tolist():
+            (rows,) = (agents == agent).nonzero()
             for place, segment in enumerate(np.split(rows, ends[rows[:-1]].nonzero()[0] + 1)):
-                segments.append((lane, segment))
-                if place or lane not in memories:
+                segments.append((agent, segment))
+                if place or agent not in memories:
                     opening.append(segment[0])
         firsts = iter(self.codes(self.view.of(transitions.before)[opening]) if opening else ())
-        for lane, segment in segments:
-            memory = memories.pop(lane) if lane in memories else self.remembering(next(firsts))
+        for agent, segment in segments:
+            memory = memories.pop(agent) if agent in memories else self.remembering(next(firsts))
             novelty[segment], memory = self.visit(memory, codes[segment])
             if not ends[segment[-1]]:
-                memories[lane] = memory
+                memories[agent] = memory
         return novelty
 
     def state_dict(self) -> State:

@@ -22,7 +22,8 @@ class OneEpisode:
     ) -> Transitions:
         before, self._seen = self._seen, reached
         rewards, bonuses = np.array([[reward], [env_bonus]], np.float32)
-        return Transitions(np.asarray(action)[None], rewards, bonuses, _reader(before), _reader(reached))
+        readers = _reader(before), _reader(reached)
+        return Transitions(np.asarray(action)[None], rewards, bonuses, *readers, np.ones((1, 1, 1), bool))
 
     def score(self, transition: Transitions) -> float:
         return float(self._wrapper.score(self._marked(transition))[0])

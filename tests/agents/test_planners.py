@@ -11,7 +11,7 @@ import pytest
 from rlrun.agents.config import RolloutPlannerConfig, TreeSearchConfig
 from rlrun.agents.random import RandomAgent
 from rlrun.core.records import EpisodeStart
-from rlrun.core.sampling import draw_actions
+from rlrun.core.sampling import sample_actions
 from rlrun.envs.batch.copies import simulator_model
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.gym.config import GymConfig
@@ -36,7 +36,7 @@ class Opinionated(RandomAgent):
         if self.prior:
             weights = observation.action_mask * self.prior
             decision.distribution = weights / weights.sum(-1, keepdims=True)
-            decision.action = draw_actions(self._actions, decision.distribution, rngs)
+            decision.action = sample_actions(self._actions, decision.distribution, rngs)
         decision.value += self.value
         return decision
 

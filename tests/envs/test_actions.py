@@ -4,7 +4,7 @@ import torch
 from gymnasium import spaces
 from torch.distributions import Categorical, Independent, Normal
 
-from rlrun.core.sampling import draw_actions, tempered_distribution
+from rlrun.core.sampling import sample_actions
 from rlrun.envs.spaces.actions import action_codec
 from rlrun.envs.spaces.masks import observed_mask
 from rlrun.networks.distributions import distribution_of, recorded_distribution
@@ -85,23 +85,19 @@ def test_other_action_spaces_are_refused(cli):
 def test_a_mixed_actions_density_and_entropy_match_torchs():
     spec = action_codec(spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.Discrete(3), spaces.Discrete(2)])).spec
     rng = np.random.default_rng(0)
-    scores, legal = rng.normal(size=(50, 1, 9)).astype(np.float32), np.ones((50, 1, 7), bool)
-    distribution = tempered_distribution(spec, scores, legal, 1.0)
-    action = draw_actions(spec, distribution, [rng] * 50)
-    scores, legal, distribution, taken = (
-        torch.tensor(each[:, 0]) for each in (scores, legal, distribution, action)
-    )
-    columns = torch.tensor(spec.columns(action))
+    scores, legal = torch.tensor(rng.normal(size=(50, 9))).float(), torch.ones(50, 7).bool()
+    distribution = distribution_of(spec, scores, legal).tempered(1)
+    taken = torch.tensor(sample_actions(spec, distribution.numpy()[None], [rng])[0])
     choices = [Categorical(logits=scores[:, :3]), Categorical(logits=scores[:, 3:5])]
     amounts = Independent(Normal(scores[:, 5:7], scores[:, 7:].exp()), 1)
     expected = (
         choices[0].log_prob(taken[:, 0]) + choices[1].log_prob(taken[:, 1]) + amounts.log_prob(taken[:, 2:])
     )
     learned = distribution_of(spec, scores, legal)
-    log_probability, entropy = learned.log_prob(columns), learned.entropy().mean()
+    log_probability, entropy = learned.log_prob(taken), learned.entropy().mean()
     assert torch.allclose(log_probability, expected, atol=1e-5)
     assert torch.allclose(
-        recorded_distribution(spec, distribution.float(), legal).log_prob(columns), expected, atol=1e-4
+        recorded_distribution(spec, distribution.float(), legal).log_prob(taken), expected, atol=1e-4
     )
     assert entropy == pytest.approx(sum(each.entropy().mean() for each in (*choices, amounts)).item())
 

@@ -2,8 +2,8 @@ import gymnasium
 import numpy as np
 import pytest
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.random import RandomAgent
-from rlrun.core.collector import Collector
 from rlrun.envs.atari.config import GAMES, AtariConfig
 from rlrun.envs.batch.simulators import SimulatorBatch
 
@@ -70,7 +70,8 @@ def test_clipping_and_lives_touch_learning_but_not_the_score(for_learning):
     game = slice(end + 1)
     assert episode.total_return >= 5 * episode.clipped_return > 0
     assert rollout.reward[game].sum() == (episode.clipped_return if for_learning else episode.total_return)
-    assert rollout.life_lost[:end].sum() >= 2 if for_learning else not rollout.life_lost.any()
+    lives_lost = rollout.terminal & ~rollout.last
+    assert lives_lost[:end].sum() >= 2 if for_learning else not lives_lost.any()
     assert rollout.terminated[game].sum() == 1
 
 

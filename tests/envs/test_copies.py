@@ -41,17 +41,17 @@ def test_copies_foresee_every_observation_reward_and_ending(name):
                 root = model.state_at(live.position(0))
                 # Take the copy elsewhere first, so that there is something to undo.
                 for _ in range(3):
-                    wandering = model.copy([root], [0])
-                    model.step(agent.act(wandering, np.zeros((1, 1, 0)), rngs).action, np.ones(1, bool))
+                    model.copy([root], [0])
+                    model.step(
+                        agent.act(model.observation, np.zeros((1, 1, 0)), rngs).action, np.ones(1, bool)
+                    )
                 model.copy([root], [0])
                 if time % 2:  # also a copy of a copy
                     model.copy(model.states([0]), [0])
             action = agent.act(live.observation, np.zeros((1, 1, 0)), rngs).action
             foreseen, real = model.step(action, np.ones(1, bool)), live.step(action)
-            assert observation_digest(foreseen.observation, 0) == observation_digest(live.observation, 0), (
-                time
-            )
-            assert (foreseen.reward[0], foreseen.truncated[0]) == (real.reward[0, 0], real.truncated[0, 0])
-            assert foreseen.terminated[0] == (real.terminated | real.life_lost)[0, 0]
+            assert observation_digest(model.observation, 0) == observation_digest(live.observation, 0), time
+            for outcome in ("reward", "terminal", "last"):
+                assert getattr(foreseen, outcome) == getattr(real, outcome)
         assert name != "take_cover" or real.episodes[0].info["deaths"]
         assert name == "stacked" or real.episodes

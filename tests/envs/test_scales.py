@@ -84,7 +84,7 @@ def test_rewards_of_any_size_are_learned_from(cli, runner, rewards):
 
 def test_a_large_reward_that_comes_again_is_believed():
     (rollout,) = random_rollouts(tiny_config("Walk"), 2, 4)
-    outliers, reward = RewardOutliers(2), np.ones_like(rollout.reward)
+    outliers, reward = RewardOutliers(2), rollout.reward.new_ones(rollout.reward.shape)
     reward[0, 0] = 1e7
     assert [outliers.capped(replace(rollout, reward=reward)).reward.max() for _ in range(2)] == [10, 1e7]
 

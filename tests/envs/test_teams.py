@@ -9,7 +9,7 @@ from mpe2 import simple_spread_v4
 
 import rlrun
 from rlrun.envs.teams.config import PettingZooConfig
-from tests.helpers import NO_EXTRAS, differences, random_rollouts, rows, team
+from tests.helpers import NO_EXTRAS, differences, random_arrays, rows, team
 from tests.team_envs import Pilots
 
 SMALL = "num_envs=3", "runner.rollout_steps=10", "threads=1"
@@ -17,7 +17,7 @@ STRICT = PettingZooConfig(id="tests.team_envs", kwargs={"game": "Strict"})
 
 
 def test_a_rollout_says_who_was_there_and_pads_the_rest():
-    (rollout,) = random_rollouts(STRICT.with_global_state(), 1, 9)
+    (rollout,) = random_arrays(STRICT.with_global_state(), 1, 10)
     present = ["".join(map(str, each.astype(int))) for each in rollout.observation.present[:, 0]]
     assert present == ["1100", "1100", "1110", "1010", "1010", "1010", "1000", "1000", "1100", "1100"]
     assert np.argwhere(rollout.terminated[:, 0]).tolist() == [[2, 1], [5, 2], [7, 0]]

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.random import RandomAgent
-from rlrun.core.collector import Collector
 from rlrun.envs.batch.vector import VectorBatch
 from rlrun.envs.gym.config import GymConfig
-from tests.helpers import FEW_STEPS, NO_EXTRAS, rows, tiny
+from tests.helpers import FEW_STEPS, NO_EXTRAS, last_state, rows, tiny
 from tests.tiny_envs import Walk
 
 
@@ -26,8 +26,14 @@ class Fenced(Walk):
         return *super().step(action)[:4], {"action_mask": np.array([True, True, False])}
 
 
+class Mortal(Walk):
+    def step(self, action):
+        observation, *outcome, _ = super().step(action)
+        return observation, *outcome, {"life_lost": True} if observation[1] == 2 else {}
+
+
 for mode in AutoresetMode:
-    for kind in (Walk, Fenced):
+    for kind in (Walk, Fenced, Mortal):
         gymnasium.register(
             f"{kind.__name__}{mode.value}-v0",
             lambda kind=kind: kind(),
@@ -40,17 +46,15 @@ for mode in AutoresetMode:
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_no_transition_spans_two_episodes(mode):
     with VectorBatch(GymConfig(id=f"Walk{mode.value}-v0", vectorized=True), 3) as envs:
-        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(120)
-    before, after = map(
-        rollout.of_transitions, (rollout.observation.arrays["obs"][:-1], rollout.next_observation("obs"))
-    )
+        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(120).numpy()
+    valid, reached = rollout.valid, rollout.next_observation.arrays["obs"]
+    before, after = rollout.observation.arrays["obs"][valid], reached[valid]
+    assert np.array_equal(rollout.first[valid], before[:, 1] == 0)
     assert (after[:, 1] == before[:, 1] + 1).all()  # the walk's clock
-    np.testing.assert_allclose(rollout.of_transitions(rollout.reward), -np.abs(after[:, 0]), rtol=1e-5)
+    np.testing.assert_allclose(rollout.reward[valid], -np.abs(after[:, 0]), rtol=1e-5)
 
     assert len(rollout.episodes) > 10
-    for (time, episode), (place, clock) in zip(
-        rollout.episodes, rollout.endings.observation.arrays["obs"][:, 0], strict=True
-    ):
+    for (time, episode), (place, clock) in zip(rollout.episodes, reached[rollout.last & valid], strict=True):
         assert (episode.length, episode.info) == (clock, {"place": pytest.approx(place, rel=1e-5)})
         own = rollout.reward[time + 1 - episode.length : time + 1, episode.env_index]
         assert episode.total_return == pytest.approx(own.sum(), rel=1e-4)
@@ -59,9 +63,27 @@ def test_no_transition_spans_two_episodes(mode):
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_masks_are_obeyed(mode):
     with VectorBatch(GymConfig(id=f"Fenced{mode.value}-v0", vectorized=True), 2) as envs:
-        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(40)
+        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(40).numpy()
     assert rollout.episodes and set(rollout.action.flat) == {0, 1}
     assert not rollout.observation.action_mask[..., 2].any()
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_lost_life_is_terminal(mode):
+    with VectorBatch(GymConfig(id=f"Mortal{mode.value}-v0", vectorized=True), 2) as envs:
+        rollout = Collector(envs, RandomAgent(envs.spec.actions), 0).collect(40)
+    lost = (rollout.next_observation.arrays["obs"][..., 1] == 2) & ~rollout.last
+    assert lost.any() and lost.equal(rollout.terminal & ~rollout.last)
+
+
+@pytest.mark.parametrize(
+    "words", [("runner=a2c", "wrapper=noveld"), ("runner=dqn", "runner.learning_starts=0")]
+)
+def test_a_rollout_that_is_spent_on_a_reset_costs_no_nan(cli, words):
+    words = *words, "num_envs=1", "runner.rollout_steps=1", "steps=100", *NO_EXTRAS
+    cli("train", "env=cartpole", "env.vectorized=true", *words, "run_dir=run")
+    assert len(rows(Path("run/episodes.jsonl"))) > 1
+    assert all(each.isfinite().all() for each in last_state("run")["policy"].values())
 
 
 @pytest.mark.parametrize("runner", ["ppo", "dqn"])

@@ -54,9 +54,9 @@ def test_a_planner_needs_no_run_and_plays_one_cell(cli, agent):
 def test_the_chosen_actions_give_the_same_game_without_a_planner(cli, monkeypatch, words, env):
     seen, step = [], PlanningPlayer.step
 
-    def spy(player, decision):
-        outcome = step(player, decision)
-        seen.append((decision.action, player._envs.observation.arrays["obs"]))
+    def spy(player):
+        decision, outcome = player.decision(), step(player)
+        seen.append((decision.action, player.envs.observation.arrays["obs"]))
         return outcome
 
     monkeypatch.setattr(PlanningPlayer, "step", spy)

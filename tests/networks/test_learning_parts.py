@@ -5,7 +5,6 @@ import torch
 from torch import nn
 
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
-from rlrun.networks.actor import Actor
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.heads import ValueHead
@@ -15,6 +14,7 @@ from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import MuonAdam, gradient_step
 from rlrun.runners.dqn.config import DQNConfig
 from rlrun.runners.dqn.network import QNetwork
+from tests.helpers import acting_outputs
 
 
 @pytest.fixture(autouse=True)
@@ -111,13 +111,13 @@ def test_running_moments_equal_those_of_all_samples():
 
 
 def test_rescaling_the_value_head_only_takes_off_its_mean_error():
-    head = ValueHead(4, 2)
-    head.rescale(torch.randn(50, 2), torch.zeros(50, 2))
+    head, valid = ValueHead(4, 2), torch.ones(50).bool()
+    head.rescale(torch.randn(50, 2), torch.zeros(50, 2), valid)
     nn.init.normal_(head.linear.weight)
     features = torch.randn(9, 4)
     before = head.on_reward_scale()(features)
     returns = 300 + 40 * torch.randn(50, 2)
-    head.rescale(returns, predicted=returns - 7)
+    head.rescale(returns, returns - 7, valid)
     torch.testing.assert_close(head.on_reward_scale()(features), before + 7, atol=1e-4, rtol=1e-4)
     assert head.moments.mean.min() > 100
 
@@ -184,15 +184,15 @@ def test_q_values_are_dueling_and_survive_a_change_of_scale():
     policy, inputs = QNetwork(DQNConfig(), NetworkConfig(hidden=[8]), spec, seed=0), [torch.randn(4, 3)]
     for parameter in policy.parameters():
         nn.init.normal_(parameter)
-    scores, value, _ = Actor(policy)(inputs, None)
-    q = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.zeros(4)).q
+    scores, value = acting_outputs(policy, inputs)
+    q = policy.fit(policy(inputs), torch.tensor([[2, 0]] * 4), torch.zeros(4)).q
     torch.testing.assert_close(q, value[:, 0] + scores[:, 2] + scores[:, 3])
     for choice in scores.split([3, 2], 1):
         torch.testing.assert_close(choice.mean(1), torch.zeros(4))
     targets = 50 + 20 * torch.randn(30)
     policy.rescale(targets, predicted=targets)
     assert policy.value_head.std() > 10
-    torch.testing.assert_close(Actor(policy)(inputs, None)[:2], (scores, value), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(acting_outputs(policy, inputs), [scores, value], atol=1e-4, rtol=1e-4)
 
 
 def test_a_component_that_moves_less_than_min_std_is_not_scaled_up():

@@ -1,9 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
+import torch
 
-from rlrun.runners.advantages import bonus_advantages, following_values, task_advantages
+from rlrun.networks.actor_critic import ActorCriticPolicy
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.advantages import estimate_advantages
 from rlrun.runners.samples import cut_into_sequences
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
@@ -15,20 +18,18 @@ LSTM = "network.memory=lstm"
     [("truncated", False, [22, 21, 22]), ("terminated", False, [2, 1, 2]), ("truncated", True, [1, 21, 1])],
 )
 def test_endings_in_mid_rollout(ending, life_lost, expected):
-    (rollout,) = random_rollouts(tiny_config("Scripted", rewards=[1, 1], ending=ending), 1, 4)
-
-    def value_of(observation, memory):
-        """Both heads say 10 × the time."""
-        return 10 * observation.arrays["obs"].repeat(2, -1)
-
-    rollout.value = value_of(rollout.observation, None)[:-1]
-    rollout.life_lost[::2] = life_lost
-    next_value = following_values(rollout, value_of)
-    returns = task_advantages(rollout, next_value, gamma=1, gae_lambda=1) + rollout.value[..., 0]
-    assert returns.ravel()[:3].tolist() == expected
-    # The bonus runs on through every ending.
-    bonus = bonus_advantages(rollout, np.ones((4, 1, 1)), next_value, gamma=1, gae_lambda=1)
-    assert (bonus + rollout.value[..., 1]).ravel().tolist() == [4, 3, 2, 1]
+    env = tiny_config("Scripted", rewards=[1, 1], ending=ending)
+    (rollout,) = random_rollouts(env, 1, 5)
+    policy = ActorCriticPolicy(NetworkConfig(hidden=[]), env.spec, value_heads=2, seed=0)
+    torch.nn.init.constant_(policy.value_head.linear.weight, 10)  # both heads say 10 × the time
+    rollout.value = 10 * rollout.observation.arrays["obs"].expand(-1, -1, -1, 2)
+    rollout.terminal[::2] = life_lost
+    bonus = SimpleNamespace(
+        task_weight=1, bonus_weight=1, gamma=1, score_then_learn=lambda each: (each.reward, {})
+    )
+    returns = estimate_advantages(rollout, policy, bonus, gamma=1, gae_lambda=1).returns[:, 0, 0]
+    assert returns[:3, 0].tolist() == expected
+    assert returns[:, 1].tolist() == [15, 14, 13, 12, 11]  # the bonus runs on through every ending
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_the_ratio_is_1_before_an_updates_first_step(cli, env):
 
 
 @pytest.mark.parametrize(("steps", "longest"), [(128, 32), (5, 32), (37, 8), (7, 1)])
-def test_sequences_cover_every_step_of_one_lane_each(steps, longest):
+def test_sequences_cover_every_step_of_one_agent_each(steps, longest):
     sequences = cut_into_sequences(steps, 3, longest)
     assert set(sequences.flatten().tolist()) == set(range(3 * steps))
     assert (sequences.diff(dim=0) == 3).all()

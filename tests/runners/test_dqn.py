@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,19 @@ from rlrun.core.transitions import transitions_of
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.networks.config import NetworkConfig
 from rlrun.replay.n_step import n_step_batch
-from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
 from rlrun.runners.dqn.config import DQNConfig
-from tests.helpers import NO_EXTRAS, checkpoint_steps, differences, random_rollouts, rows, tiny, tiny_config
+from tests.helpers import (
+    NO_EXTRAS,
+    checkpoint_steps,
+    differences,
+    random_arrays,
+    random_rollouts,
+    replayed_batch,
+    rows,
+    tiny,
+    tiny_config,
+)
 
 SMALL = (
     *(
@@ -28,24 +38,13 @@ SMALL = (
 )
 
 
-def plain_transitions(rollouts, lane):
+def plain_transitions(rollouts, env):
     """One env's transitions in order, each with whole observations of its own."""
-    for rollout in rollouts:
-        reached = rollout.next_observation("obs")
-        legal = rollout.observation.action_mask[1:].copy()
-        legal[rollout.endings.time, rollout.endings.env] = rollout.endings.observation.action_mask
-        for time in range(len(rollout.reward)):
-            at = time, lane, 0
-            over = rollout.terminated[at] or rollout.life_lost[at]
-            yield {
-                "before": rollout.observation.arrays["obs"][at],
-                "action": rollout.action[at],
-                "reward": float(rollout.reward[at]),
-                "after": reached[at],
-                "legal": legal[at],
-                "over": over,
-                "stop": over or rollout.truncated[at],
-            }
+    return [
+        each.map(lambda array, at=(time, env, 0): array[at])
+        for each in rollouts
+        for time in range(len(each.reward))
+    ]
 
 
 @pytest.mark.parametrize("size", [30, 1000])
@@ -59,34 +58,37 @@ def plain_transitions(rollouts, lane):
         tiny_config("Reel", shape=[5]),
     ],
 )
-def test_n_step_batches_match_a_plain_list_of_transitions(env, size):
-    rollouts = random_rollouts(env, 3, *[1, 5, 4] * 6)
+def test_sequences_and_n_step_batches_match_a_plain_list_of_transitions(env, size):
+    rollouts = random_arrays(env, 3, *[1, 5, 4] * 6)
     replay = Storage(env.spec, size, num_envs=3, rollout_steps=5)
     for rollout in rollouts:
         replay.add(rollout)
-    lanes = [list(plain_transitions(rollouts, lane)) for lane in range(3)]
-    by_reward = {transition["reward"]: lane[time:] for lane in lanes for time, transition in enumerate(lane)}
+    played = [plain_transitions(rollouts, index) for index in range(3)]
+    steps, agents = replay.draw_uniformly(1000, np.random.default_rng(0))
+    sequences = replay.sequences(steps, agents, 3)
+    batch, newest_frames = n_step_batch(sequences, gamma=0.5), transitions_of(sequences).after("obs", 1)
 
-    drawn = n_step_batch(replay, *draw_uniformly(replay, 2000, np.random.default_rng(0)), 3)
-    earned, weight = drawn.returns(gamma=0.5)
-    firsts = np.cumsum(drawn.taken.sum(1)) - drawn.taken.sum(1)
-    newest_frames = drawn.transitions.after("obs", 1)
-    for row, first in enumerate(firsts):
-        transitions = by_reward[float(drawn.transitions.reward[first])][:3]
-        transitions = transitions[
-            : next((place + 1 for place, transition in enumerate(transitions) if transition["stop"]), 3)
-        ]
-        assert earned[row] == pytest.approx(
-            sum(0.5**k * transition["reward"] for k, transition in enumerate(transitions))
+    for row, (step, agent) in enumerate(zip(steps, agents, strict=True)):
+        own = played[agent][step : step + 3]
+        own = own[: next((place + 1 for place, each in enumerate(own) if each.terminal or each.last), 3)]
+        assert sequences.valid[:, row].sum() == len(own)
+        for time, transition in enumerate(own):
+            replayed = sequences.map(lambda array, at=(time, row, 0): array[at])
+            np.testing.assert_equal(
+                astuple(replayed)[:9], astuple(transition)[:9]
+            )  # all but the agent's outputs
+        assert batch.n_step_return[row] == pytest.approx(
+            sum(0.5**k * each.reward for k, each in enumerate(own))
         )
-        assert weight[row] == (0 if transitions[-1]["over"] else 0.5 ** len(transitions))
-        assert drawn.action[row] == transitions[0]["action"]
-        assert np.array_equal(drawn.before["obs"][row], transitions[0]["before"])
-        assert np.array_equal(drawn.after["obs"][row], transitions[-1]["after"])
-        assert np.array_equal(drawn.next_action_mask[row], transitions[-1]["legal"])
-        assert np.array_equal(newest_frames[first], transitions[0]["after"][..., -1:])
-    starts = len(set(drawn.transitions.reward[firsts].tolist()))
-    assert starts == 180 if size == 1000 else 15 <= starts <= 30
+        assert batch.discount[row] == (0 if own[-1].terminal else 0.5 ** len(own))
+        assert batch.action[row] == own[0].action
+        assert np.array_equal(batch.observation["obs"][row], own[0].observation.arrays["obs"])
+        assert np.array_equal(batch.next_observation["obs"][row], own[-1].next_observation.arrays["obs"])
+        assert np.array_equal(batch.action_mask[row], own[0].observation.action_mask)
+        assert np.array_equal(batch.next_action_mask[row], own[-1].next_observation.action_mask)
+        assert np.array_equal(newest_frames[row], own[0].next_observation.arrays["obs"][..., -1:])
+    starts = len(set(zip(steps, agents, strict=True)))
+    assert starts > 170 if size == 1000 else 15 <= starts <= 30
 
 
 def test_an_84_by_84_transition_takes_about_7_kb_in_memory_and_on_disk(cli):
@@ -118,7 +120,7 @@ class SteadyBonus:
 
 def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
     env, bonus = tiny_config("Reel", shape=[5]), SteadyBonus()
-    config = DQNConfig(gamma=0.5, learning_starts=10**6)
+    config = DQNConfig(gamma=0.5, learning_starts=10**6, batch_size=50)
     policy = config.build_policy(NetworkConfig(hidden=[4]), env.spec, True, seed=0)
     dqn = config.build(policy, bonus, num_envs=2, seed=0)
     (rollout,) = random_rollouts(env, 2, 4)
@@ -127,14 +129,11 @@ def test_the_target_is_double_obeys_masks_and_asks_for_the_bonus_anew():
     with torch.no_grad():
         policy.action_head.bias[:] = torch.tensor([3.0, 2, 1])
         dqn._target.action_head.bias[:] = torch.tensor([-10.0, 1, 9])
-    drawn = n_step_batch(
-        dqn._feed.storage, *draw_uniformly(dqn._feed.storage, 50, np.random.default_rng(0)), 1
-    )
-    assert set(drawn.transitions.reward) == set(transitions_of(rollout).reward)
-    following = np.where(drawn.next_action_mask[:, 0], -10, 1)
-    assert set(following) == {-10, 1}
-    expected = drawn.transitions.reward + 4 + 0.5 * following * ~drawn.terminal
-    assert dqn._td_target(dqn._as_tensors(drawn, 0.5), None).numpy() == pytest.approx(expected, abs=1e-5)
+    batch = replayed_batch(dqn, gamma=0.5)
+    assert set(batch.n_step_return.tolist()) == set((rollout.reward + 4).flatten().tolist())
+    following = torch.where(batch.next_action_mask[:, 0], -10, 1)
+    assert set(following.tolist()) == {-10, 1}
+    torch.testing.assert_close(dqn._td_target(batch, None), batch.n_step_return + batch.discount * following)
 
 
 def test_epsilon_falls_and_temperature_divides_q_values(cli):

@@ -8,16 +8,23 @@ import torch
 
 import rlrun
 from rlrun.core.records import ActionSpec, ArraySpec, EnvSpec
-from rlrun.networks.actor import Actor
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.shifts import _all_at_once, draw_shifts, shifted
-from rlrun.replay.n_step import n_step_batch
 from rlrun.replay.priorities import Priorities
-from rlrun.replay.sampling import draw_uniformly
 from rlrun.replay.storage import Storage
 from rlrun.runners.dqn.config import DQNConfig
-from tests.helpers import DQN_PARTS, NO_EXTRAS, differences, random_rollouts, rows, tiny, tiny_config
+from tests.helpers import (
+    DQN_PARTS,
+    NO_EXTRAS,
+    acting_outputs,
+    differences,
+    random_rollouts,
+    replayed_batch,
+    rows,
+    tiny,
+    tiny_config,
+)
 
 SMALL = "runner=dqn", "num_envs=4", "runner.rollout_steps=4", "runner.updates_per_log=4", *NO_EXTRAS
 SMALL += "runner.batch_size=32", "runner.replay_ratio=4", "runner.learning_starts=32"
@@ -28,19 +35,19 @@ def filled(size, *lengths):
     storage = Storage(env.spec, size, num_envs=3, rollout_steps=5)
     priorities = Priorities(storage, exponent=0.5)
     for rollout in random_rollouts(env, 3, *lengths):
-        storage.add(rollout)
+        storage.add(rollout.numpy())
         priorities.take_in(len(rollout.reward))
     return storage, priorities
 
 
 def test_transitions_are_drawn_in_proportion_to_a_power_of_their_errors():
     _, priorities = filled(3000, *[5] * 20)  # 300 transitions, in two blocks
-    steps, lanes = np.array([2, 99, 50]), np.array([1, 2, 0])
-    priorities.update(steps, lanes, np.array([100**2, 200**2, 0]))
+    steps, agents = np.array([2, 99, 50]), np.array([1, 2, 0])
+    priorities.update(steps, agents, np.array([100**2, 200**2, 0]))
     drawn = np.stack(priorities.draw(20_000, np.random.default_rng(0)), 1)
-    shares = [(drawn == place).all(1).mean() for place in zip(steps, lanes, strict=True)]
+    shares = [(drawn == place).all(1).mean() for place in zip(steps, agents, strict=True)]
     assert shares == pytest.approx([100 / 597, 200 / 597, 0], abs=0.01)
-    assert priorities.importance(np.array([2, 99, 3]), lanes) == pytest.approx([0.1, 200**-0.5, 1])
+    assert priorities.importance(np.array([2, 99, 3]), agents) == pytest.approx([0.1, 200**-0.5, 1])
 
 
 def test_a_full_replay_gives_just_the_transitions_whose_frames_it_has():
@@ -55,8 +62,7 @@ def test_a_full_replay_gives_just_the_transitions_whose_frames_it_has():
 def test_a_shift_moves_whole_normalised_images_and_fills_in_zeros(most, shift):
     rng, seen, normalizer = np.random.default_rng(0), set(), Normalizer(ArraySpec((5, 7, 2)))
     background = torch.from_numpy(rng.integers(0, 100, (5, 7, 2), np.uint8))
-    normalizer.moments.mean.copy_(background)
-    normalizer.moments.variance.fill_(4)
+    normalizer.update(torch.stack([background - 2.0, background + 2.0]))
     images = background.repeat(20, 1, 1, 1)
     images[:, 2, 3] += torch.arange(2, 42, 2, dtype=torch.uint8)[:, None]
     for _ in range(30):
@@ -95,8 +101,8 @@ def test_with_atoms_and_two_choices_the_scores_add_up_to_the_mean_of_the_choices
     for parameter in policy.parameters():
         torch.nn.init.normal_(parameter, generator=generator)
     inputs = [torch.randn(4, 3, generator=generator)]
-    scores, value, _ = Actor(policy)(inputs, None)
-    fit = policy.fit(policy(inputs), torch.tensor([[2, 3]] * 4), torch.full((4, 1, 7), 1 / 7))
+    scores, value = acting_outputs(policy, inputs)
+    fit = policy.fit(policy(inputs), torch.tensor([[2, 0]] * 4), torch.full((4, 1, 7), 1 / 7))
     torch.testing.assert_close(fit.q, value[:, 0] + scores[:, 2] + scores[:, 3], atol=1e-4, rtol=1e-4)
 
 
@@ -152,13 +158,10 @@ def test_with_atoms_a_choice_learns_its_own_munchausen_term_alone(atoms):
             network.value_head.linear.bias[atoms // 2] = 50  # no return is then clipped
     dqn = config.build(network, None, num_envs=2, seed=0)
     dqn.update(*random_rollouts(env, 2, 4), 0)
-    batch = n_step_batch(
-        dqn._feed.storage, *draw_uniformly(dqn._feed.storage, 8, np.random.default_rng(0)), 1
-    )
-    tensors = dqn._as_tensors(batch, 0.5)
-    target = dqn._td_target(tensors, network(network.normalized(tensors.before)))
+    batch = replayed_batch(dqn, gamma=0.5)
+    target = dqn._td_target(batch, network(network.normalized([*batch.observation.values()])))
 
-    (earned, discount), entropies = batch.returns(0.5, None), np.log([3, 2])
+    earned, discount, entropies = batch.n_step_return.numpy(), batch.discount.numpy(), np.log([3, 2])
     assert discount.any()
     if atoms:
         expected = (earned + discount * entropies.mean())[:, None] - 0.9 * entropies
@@ -168,27 +171,20 @@ def test_with_atoms_a_choice_learns_its_own_munchausen_term_alone(atoms):
     assert target.numpy() == pytest.approx(expected, abs=1e-4)
 
 
-def test_each_transition_can_keep_its_own_mask():
-    env = tiny_config("Masked")
-    (rollout,) = random_rollouts(env, 1, 25)
-    storage = Storage(env.spec, 25, num_envs=1, rollout_steps=25)
-    storage.keep_masks()
-    storage.add(rollout)
-    assert (storage.rings["legal_before"].at(np.arange(25)) == rollout.observation.action_mask[:-1, 0]).all()
-
-
 @pytest.mark.parametrize("atoms", [None, 7])
 def test_each_choices_softmax_has_the_gaps_of_its_own_returns(atoms):
     spec = EnvSpec(observation={"obs": ArraySpec((3,))}, actions=ActionSpec(tuple("abcd"), (2, 2)))
     network = DQNConfig(atoms=atoms).build_policy(NetworkConfig(hidden=[8]), spec, False, 0)
     torch.nn.init.normal_(network.action_head.bias, generator=torch.Generator().manual_seed(0))
-    outputs, actions = network([torch.zeros(2, 3)]), torch.tensor([[0, 2], [1, 3]])
+    outputs, actions = network([torch.zeros(2, 3)]), torch.tensor([[0, 0], [1, 1]])
     q = network.fit(outputs, actions, torch.zeros((2, 1, atoms) if atoms else 2)).q
-    log_chance = network.policy(outputs, torch.ones(2, 4, dtype=bool), 0.5).log_prob(actions)
+    log_policy = network.log_policy(outputs, torch.ones(2, 4, dtype=bool), 0.5)
+    log_probability = log_policy.gather(1, network.options_of(actions)).sum(1)
     # With atoms, `q` is the mean over the two choices.
-    torch.testing.assert_close(0.5 * log_chance.diff(), q.diff() * (2 if atoms else 1))
+    torch.testing.assert_close(0.5 * log_probability.diff(), q.diff() * (2 if atoms else 1))
     legal = torch.tensor([[True, False, True, False], [False, True, False, True]])
-    assert network.policy(outputs, legal, 1e-12).mode().equal(actions)
+    assert network.log_policy(outputs, legal, 1e-12).exp().equal(legal.float())
+    assert network.greedy(outputs, legal).equal(legal.float())
 
 
 def test_an_evaluation_can_be_epsilon_greedy(cli):

@@ -7,47 +7,47 @@ from rlrun.core.errors import UsageError
 from rlrun.core.transitions import transitions_of
 from rlrun.envs.gym.config import GymConfig
 from rlrun.envs.gym.goals import GoalRewards
+from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
-from rlrun.replay.hindsight import hindsight_batch
 from rlrun.replay.n_step import n_step_batch
-from rlrun.replay.sampling import draw_uniformly
-from rlrun.replay.storage import Storage
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
 from tests.everyday_envs import Shrunk, Target
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
 
 
+def feed_of(env, share):
+    config = SACConfig(hindsight=share, rollout_steps=25, replay_size=120)
+    policy = ActorCriticPolicy(NetworkConfig(), env.spec, 1, 0)
+    return policy, ReplayFeed(config, policy, None, 2, 0, GoalRewards(env.label, env.make()))
+
+
 def drawn(env, share):
-    storage, rng = Storage(env.spec, 120, 2, 25), np.random.default_rng(0)
+    _, feed = feed_of(env, share)
     for rollout in random_rollouts(env, 2, 25, 25, 25, 22):  # the ring wraps, and an episode is in play
-        storage.add(rollout)
-    first, lane = draw_uniformly(storage, 3000, rng)
-    return (
-        storage,
-        first,
-        lane,
-        hindsight_batch(storage, first, lane, 3, share, GoalRewards(env.label, env.make()), rng),
-    )
+        feed.storage.add(rollout.numpy())
+    first, agent = feed.storage.draw_uniformly(3000, feed.rng)
+    return feed.storage, first, agent, feed._batch(first, agent, 3, gamma=0.5)
 
 
 def test_new_goals_are_drawn_evenly_from_the_rest_of_the_same_episode():
-    storage, first, lane, batch = drawn(tiny_config("Reach"), 0.8)
+    storage, first, agent, batch = drawn(tiny_config("Reach"), 0.8)
     steps = np.arange(storage.oldest_whole_step(), storage.steps)
-    achieved = [storage.observations("after", steps, 0 * steps + each)["achieved_goal"] for each in (0, 1)]
-    own = storage.observations("before", first, lane)["desired_goal"]
-    goal, shares = batch.before["desired_goal"], []
+    by_agent = (n_step_batch(storage.sequences(steps, 0 * steps + each, 1), 1) for each in (0, 1))
+    achieved = [each.next_observation["achieved_goal"] for each in by_agent]
+    own = n_step_batch(storage.sequences(first, agent, 1), 1).observation["desired_goal"]
+    goal, shares = batch.observation["desired_goal"], []
     relabelled = (goal != own).any(1)
     for row in relabelled.nonzero()[0]:
-        (source,) = steps[(achieved[lane[row]] == goal[row]).all(1)]
+        (source,) = steps[(achieved[agent[row]] == goal[row]).all(1)]
         end = min(first[row] // 10 * 10 + 10, storage.steps)
         assert first[row] <= source < end
         shares.append((source - first[row] + 0.5) / (end - first[row]))
     assert (relabelled.mean(), np.mean(shares)) == pytest.approx((0.8, 0.5), abs=0.02)
-    assert np.array_equal(batch.after["desired_goal"], goal)
+    assert np.array_equal(batch.next_observation["desired_goal"], goal)
 
-    earned, discount = batch.returns(0.5)
-    missed = np.linalg.norm(batch.after["achieved_goal"] - goal, axis=1) > 0.2
+    earned, discount = batch.n_step_return, batch.discount
+    missed = np.linalg.norm(batch.next_observation["achieved_goal"] - goal, axis=1) > 0.2
     assert np.array_equal(earned[relabelled], -1.0 * missed[relabelled])
     assert set(discount[relabelled]) == {0.5}
     assert set(discount[~relabelled]) == {0.5, 0.25, 0.125}
@@ -55,8 +55,8 @@ def test_new_goals_are_drawn_evenly_from_the_rest_of_the_same_episode():
 
 def test_reaching_a_new_goal_ends_the_episode_where_the_env_says_so():
     *_, batch = drawn(tiny_config("Bits", count=4), 1.0)
-    reached = (batch.after["achieved_goal"] == batch.after["desired_goal"]).all(1)
-    assert np.array_equal(batch.terminal, reached)
+    reached = (batch.next_observation["achieved_goal"] == batch.next_observation["desired_goal"]).all(1)
+    assert np.array_equal(batch.discount == 0, reached)
     assert 0.2 < reached.mean() < 0.8
 
 
@@ -112,7 +112,7 @@ def watched(env):
     (rollout,) = random_rollouts(env.wrapped(), 4, 200)
     played = transitions_of(rollout)
     steps = played.after("achieved_goal"), played.before("desired_goal"), played.reward
-    goals.watch(*steps, rollout.terminated.ravel())
+    goals.watch(*steps, rollout.terminated.numpy().ravel())
     assert played.reward.any()
     return goals
 
@@ -136,20 +136,18 @@ def test_without_compute_terminated_real_steps_show_whether_a_goal_ends_the_epis
 
 def test_an_ending_that_no_goal_explains_stays(monkeypatch):
     monkeypatch.setattr(GoalRewards, "terminated", lambda _, achieved, desired: np.zeros(len(achieved), bool))
-    storage, first, lane, batch = drawn(tiny_config("Bits", count=2), 1.0)
-    assert np.array_equal(batch.terminal, n_step_batch(storage, first, lane, 1).terminal)
-    assert batch.terminal.any()
+    storage, first, agent, batch = drawn(tiny_config("Bits", count=2), 1.0)
+    assert np.array_equal(batch.discount == 0, storage.sequences(first, agent, 1).terminal.ravel())
+    assert not batch.discount.all()
 
 
 def test_goals_are_normalised_with_the_achieved_ones_counted_in():
     env = tiny_config("Reach")
-    config = SACConfig(hindsight=0.8, rollout_steps=5, replay_size=100)
-    policy = config.build_policy(NetworkConfig(), env.spec, False, 0)
-    (rollout,) = random_rollouts(env, 1, 5)  # within one episode, so the goal is fixed
-    ReplayFeed(config, env.spec, 1, 0, GoalRewards(env.label, env.make())).add(rollout, policy, None)
-    achieved = rollout.observation.arrays["achieved_goal"][:-1, 0, 0]
-    seen = dict.fromkeys(env.spec.observation, achieved)
-    goal = policy.normalized(policy.rows(seen, leading_axes=1))[list(seen).index("desired_goal")]
+    policy, feed = feed_of(env, 0.8)
+    (rollout,) = random_rollouts(env, 2, 5)  # within one episode, so the goals are fixed
+    feed.add(rollout)
+    seen = dict.fromkeys(env.spec.observation, rollout.observation.arrays["achieved_goal"])
+    goal = policy.normalized(policy.rows(seen, rollout.valid)[0])[list(seen).index("desired_goal")]
     assert goal.abs().max() < 3
 
 

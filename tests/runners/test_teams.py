@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import rlrun
-from rlrun.core.collector import Collector
+from rlrun.agents.collector import Collector
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.teams.config import PettingZooConfig
 from rlrun.networks.config import NetworkConfig

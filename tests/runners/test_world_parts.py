@@ -65,7 +65,7 @@ def test_windows_lie_within_one_episode_and_every_third_episode_is_held_out():
                 for transition in transitions[: max(len(transitions) - length + 1, 0)]
             )
             assert experience.windows(length, held_out).tolist() == expected
-    seen = np.concatenate([each.observation.arrays["obs"][:-1] for each in rollouts])
+    seen = np.concatenate([each.observation.arrays["obs"] for each in rollouts])
     stored = experience.states(np.arange(ended.size), 2)
     assert (stored.arrays["obs"] == seen.reshape(ended.size, *seen.shape[3:])).all()
     assert not stored.past[[transitions[0] for transitions in episodes]].any()
@@ -147,7 +147,9 @@ def test_a_rollout_is_truncated_at_its_length_unless_the_model_ends_it(end_logit
     envs.start({index: EpisodeStart(index) for index in range(400)})
     steps = [envs.step(np.zeros((400, 1), np.int64)) for _ in range(3)]
     assert sum(step.terminated.mean() for step in steps) == pytest.approx(share, abs=0.04)
-    assert [step.truncated.mean() for step in steps] == pytest.approx([0, 0, 1 - share], abs=0.04)
+    assert [step.truncated[step.ended].sum() / 400 for step in steps] == pytest.approx(
+        [0, 0, 1 - share], abs=0.04
+    )
     assert sorted(index for step in steps for index in step.ended) == list(range(400))
 
 

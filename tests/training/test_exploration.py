@@ -31,7 +31,9 @@ def test_visits_are_counted_by_third_and_by_episode_across_a_resume():
         state, exploration = exploration.state_dict(), Exploration(env.spec.position, 2)
         exploration.load_state_dict(state)
 
-    cells = np.concatenate([each.next_observation("obs") for each in rollouts])[:, :, 0].argmax(-1)  # [T, B]
+    cells = np.concatenate([each.next_observation.arrays["obs"] for each in rollouts])[:, :, 0].argmax(
+        -1
+    )  # [T, B]
     for third, own in zip(exploration.thirds(), np.split(cells, 3), strict=True):
         assert third.last_step - third.first_step == own.size
         assert {x: count for x, _, count in third.visits.tolist()} == Counter(own.ravel().tolist())
@@ -57,7 +59,9 @@ def test_visits_are_counted_by_third_and_by_episode_across_a_resume():
     ],
 )
 def test_known_simulators_give_their_position(env, start):
-    position = random_rollouts(env.wrapped(), 1, 100)[0].position[:, 0]
+    position = (
+        random_rollouts(env.wrapped(), 1, 100)[0].next_observation.privileged["position"][:, 0, 0].numpy()
+    )
     cells = np.abs(position[0] - start) / (*env.spec.position.cell_size, 1)
     assert (cells <= (2, 1, 0)).all()
     assert len(np.unique(position, axis=0)) > 1
@@ -66,7 +70,7 @@ def test_known_simulators_give_their_position(env, start):
 def test_a_step_without_a_position_is_in_no_cell():
     env = GymConfig(id="MountainCar-v0")
     (rollout,), exploration = random_rollouts(env, 1, 2), Exploration(env.spec.position, 1)
-    rollout.position[0, 0, 0] = np.nan
+    rollout.next_observation.privileged["position"][0, 0, 0, 0] = np.nan
     exploration.add(rollout)
     assert exploration.thirds()[0].visits[:, 2].tolist() == [1]
 

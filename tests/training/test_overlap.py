@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.policy import PolicyAgent
-from rlrun.core.collector import Collector
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
@@ -68,7 +68,7 @@ def test_the_next_rollout_is_played_during_the_update_by_the_weights_before_it(c
     def update(self, rollout, progress):
         odds.append(rollout.distribution[..., 0].mean() / rollout.distribution[..., 1].mean())
         lags.append(rollout.lag)
-        self._policy.action_head.bias.data[0] = np.log(len(odds) + 1)
+        self.policy.action_head.bias.data[0] = np.log(len(odds) + 1)
         wait_until(lambda: progress == 1 or len(played) > len(odds), timeout=20)
         return {}
 
@@ -88,7 +88,7 @@ def test_a_lagging_rollout_gets_the_newest_outputs_and_importance_weights():
         policy.action_head.bias[:] = torch.from_numpy(now).log()
         policy.value_head.linear.bias[:] = 7
 
-    fresh, importance = without_lag(rollout, PolicyAgent(policy))
+    fresh, importance = without_lag(rollout, policy)
     np.testing.assert_allclose(importance, 3 * now[rollout.action], rtol=1e-5)
     np.testing.assert_allclose(fresh.distribution, np.broadcast_to(now, (40, 2, 1, 3)), rtol=1e-5)
     assert (fresh.value == 7).all()

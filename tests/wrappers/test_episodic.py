@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ import torch
 
 from rlrun.core.records import ArraySpec
 from rlrun.core.transitions import transitions_of
-from rlrun.runners.advantages import bonus_advantages_by_episode, following_values
+from rlrun.networks.actor_critic import ActorCriticPolicy
+from rlrun.networks.config import NetworkConfig
+from rlrun.runners.advantages import estimate_advantages
 from rlrun.wrappers.config import E3BConfig, FirstVisitConfig, ICMConfig, NovelDConfig, RNDConfig
 from rlrun.wrappers.simhash import SimHash, Summary, block_means, histograms
 from tests.helpers import NO_EXTRAS, random_rollouts, rows, tiny, tiny_config
@@ -23,12 +26,13 @@ def novelties_and_histories(wrapper, env, lengths):
     """For each transition: its novelty, the episode's observations before it, and the one it reached."""
     histories = [[] for _ in range(3)]
     for rollout in random_rollouts(env, 3, *lengths):
-        novelty, reached = wrapper.episodic.marked(rollout)[0].env_bonus, rollout.next_observation("obs")
-        for time, lane in np.ndindex(novelty.shape[:2]):
-            histories[lane].append(rollout.observation.arrays["obs"][time, lane, 0])
-            yield novelty[time, lane, 0], np.array(histories[lane]), reached[time, lane, 0]
-            if (rollout.terminated | rollout.truncated)[time, lane, 0]:
-                histories[lane] = []
+        rollout = wrapper.episodic.marked(rollout)[0].numpy()
+        novelty, reached = rollout.env_bonus, rollout.next_observation.arrays["obs"]
+        for time, agent in np.ndindex(novelty.shape[:2]):
+            histories[agent].append(rollout.observation.arrays["obs"][time, agent, 0])
+            yield novelty[time, agent, 0], np.array(histories[agent]), reached[time, agent, 0]
+            if (rollout.terminated | rollout.truncated)[time, agent, 0]:
+                histories[agent] = []
 
 
 def test_a_first_visit_pays_once_in_each_episode_wherever_rollouts_are_cut():
@@ -97,7 +101,7 @@ def test_the_two_kinds_multiply(lifelong, name, episodic):
     for rollout in random_rollouts(CHAIN, 3, 16, 16):
         expected = (
             for_run.score_then_learn(transitions_of(rollout))[0]
-            * for_episode.marked(rollout)[0].env_bonus.ravel()
+            * for_episode.marked(rollout)[0].env_bonus.numpy().ravel()
         )
         product, _ = both.score_then_learn(transitions_of(both.episodic.marked(rollout)[0]))
         assert product == pytest.approx(expected, rel=1e-4)
@@ -129,11 +133,13 @@ def test_a_histogram_tells_places_apart_and_not_where_things_are_on_the_screen()
 
 @pytest.mark.parametrize(("ending", "last"), [("terminated", 1.0), ("truncated", 1 + 0.5 * 30)])
 def test_a_bonus_that_ends_with_the_episode_bootstraps_only_at_a_time_out(ending, last):
-    (rollout,) = random_rollouts(tiny_config("Scripted", rewards=(0, 0, 0), ending=ending), 1, 4)
-    rollout = replace(rollout, value=np.zeros((4, 1, 1, 2), np.float32))
-    # The bonus's head values a state at ten times its time.
-    values = following_values(rollout, lambda seen, _: seen.arrays["obs"] * [0, 10], ending_heads=2)
-    advantage = bonus_advantages_by_episode(rollout, np.ones((4, 1, 1)), values, gamma=0.5, gae_lambda=1)
+    env = tiny_config("Scripted", rewards=(0, 0, 0), ending=ending)
+    rollout = replace(*random_rollouts(env, 1, 4), value=torch.zeros(4, 1, 1, 2))
+    policy = ActorCriticPolicy(NetworkConfig(hidden=[]), env.spec, value_heads=2, seed=0)
+    policy.value_head.linear.weight.data[1] = 10  # the bonus's head values a state at ten times its time
+    bonus = SimpleNamespace(task_weight=0, bonus_weight=1, gamma=0.5, across_episodes=False)
+    bonus.score_then_learn = lambda _: (np.ones(4), {})
+    advantage = estimate_advantages(rollout, policy, bonus, gamma=1, gae_lambda=1).advantage
     assert advantage.ravel().tolist() == [1 + 0.5 * (1 + 0.5 * last), 1 + 0.5 * last, last, 1 + 0.5 * 10]
 
 

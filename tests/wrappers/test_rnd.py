@@ -56,7 +56,7 @@ def test_whitening_makes_the_bonus_blind_to_units():
     rnd, transitions = rnd_and_transitions("Walk")
     other, _ = rnd_and_transitions("Walk")
     (rescaled,) = random_rollouts(tiny_config("Walk"), 4, 32)
-    for observation in (rescaled.observation, rescaled.endings.observation):
+    for observation in (rescaled.observation, rescaled.next_observation):
         observation.arrays["obs"] = 1000 * observation.arrays["obs"] + 50
     assert other.score_then_learn(transitions_of(rescaled))[0] == pytest.approx(
         rnd.score_then_learn(transitions)[0], rel=1e-3

@@ -47,7 +47,7 @@ def test_an_image_is_modelled_by_its_newest_frame_at_10_by_13():
 def test_the_bonus_reaches_the_rollout_from_a_worker_and_is_no_counter():
     config = SMiRLConfig().wrap_env(tiny_config("Scripted", rewards=[1, 1, 1]))
     (rollout,) = random_rollouts(config, 1, 6, workers=1)
-    assert rollout.env_bonus.ravel() == pytest.approx(2 * play(config.make(), [0, 0, 0])[1])
+    assert rollout.env_bonus.numpy().ravel() == pytest.approx(2 * play(config.make(), [0, 0, 0])[1])
     assert (rollout.reward == 1).all()
     assert rollout.episodes[0][1].info == {"time": 3}
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec
+from rlrun.core.records import POSITION, Array, EnvSpec, Observation
 
 _CACHE_LINE = 64
+_Place = tuple[tuple[int, ...], Any, int]  # an array's shape, type and offset
 
 
 class Buffers:
@@ -20,40 +21,41 @@ class Buffers:
     """
 
     def __init__(self, spec: EnvSpec, num_envs: int, descriptor: int | None = None) -> None:
-        agents = (num_envs, spec.num_agents)
-        layout: dict[str, tuple[tuple[int, ...], Any]] = {
-            **{f"obs/{key}": ((*agents, *part.shape), part.dtype) for key, part in spec.observation.items()},
-            "action_mask": ((*agents, spec.num_actions), bool),
-            "hidden": ((*agents, spec.hidden_size), np.float32),
-            "position": ((num_envs, 3), np.float64),
-            "action": ((*agents, *spec.actions.shape), spec.actions.dtype),
-            "reward": (agents, np.float64),
-            "env_bonus": (agents, np.float32),
-            "flags": ((3, *agents), bool),
-            "present": (agents, bool),
-            "joined": (agents, bool),
-            "heartbeats": ((num_envs,), np.int64),
-        }
-        offsets, size = {}, 0
-        for name, (shape, dtype) in layout.items():
-            offsets[name] = size
-            size += math.ceil(math.prod(shape) * np.dtype(dtype).itemsize / _CACHE_LINE) * _CACHE_LINE
-        self.descriptor = _nameless_file(size) if descriptor is None else descriptor
-        memory = mmap.mmap(self.descriptor, size)
-        arrays: dict[str, Array] = {
-            name: np.ndarray(shape, dtype, memory, offsets[name]) for name, (shape, dtype) in layout.items()
-        }
-        self.observation = {key: arrays[f"obs/{key}"] for key in spec.observation}  # each [B, N, ...]
-        self.action_mask = arrays["action_mask"]  # [B, N, A]
-        self.hidden = arrays["hidden"]  # [B, N, K]
-        self.position = arrays["position"]  # [B, 3]
-        self.action = arrays["action"]  # [B, N, ...]
-        self.reward = arrays["reward"]  # [B, N]
-        self.env_bonus = arrays["env_bonus"]  # [B, N]
-        self.flags = arrays["flags"]  # [3, B, N]: terminated, truncated, life lost
-        self.present = arrays["present"]  # [B, N], in a team: who is to act
-        self.joined = arrays["joined"]  # [B, N], in a team: who has been present in this episode
-        self.heartbeats = arrays["heartbeats"]  # [B]: they rise while a long request is making progress
+        agents = num_envs, spec.num_agents
+        privileged = spec.privileged | ({POSITION: 3} if spec.position else {})
+        offsets = [0]
+
+        def reserve(shape: tuple[int, ...], dtype: Any) -> _Place:
+            lines = math.ceil(math.prod(shape) * np.dtype(dtype).itemsize / _CACHE_LINE)
+            offsets.append(offsets[-1] + lines * _CACHE_LINE)
+            return shape, dtype, offsets[-2]
+
+        observations = [
+            Observation(
+                {key: reserve((*agents, *part.shape), part.dtype) for key, part in spec.observation.items()},
+                reserve((*agents, spec.num_actions), bool),
+                reserve(agents, bool),
+                {key: reserve((*agents, size), np.float64) for key, size in privileged.items()},
+            )
+            for _ in range(2)
+        ]
+        action = reserve((*agents, *spec.actions.shape), spec.actions.dtype)
+        reward, env_bonus = reserve(agents, np.float64), reserve(agents, np.float32)
+        flags, joined = reserve((2, *agents), bool), reserve(agents, bool)
+        next_seed, heartbeats = reserve((num_envs,), np.int64), reserve((num_envs,), np.int64)
+        self.descriptor = _nameless_file(offsets[-1]) if descriptor is None else descriptor
+        memory = mmap.mmap(self.descriptor, offsets[-1])
+
+        def view(place: _Place) -> Array:
+            return np.ndarray(*place[:2], memory, place[2])
+
+        self.observation: Observation = observations[0].map(view)  # to act on
+        self.final: Observation = observations[1].map(view)  # the last of an episode that has just ended
+        self.action, self.reward, self.env_bonus = view(action), view(reward), view(env_bonus)
+        self.flags = view(flags)  # terminal, and last
+        self.joined = view(joined)  # who has been present in this episode
+        self.next_seed = view(next_seed)  # −1 where an env waits to be started
+        self.heartbeats = view(heartbeats)  # they rise while a long request is making progress
 
     def close(self) -> None:
         os.close(self.descriptor)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlrun.agents.random import RandomAgent
 from rlrun.core.errors import EnvError, UsageError
-from rlrun.core.planning import ImaginedStep, Position
+from rlrun.core.planning import Position
 from rlrun.core.records import Array, EpisodeStart, Observation, Step, observation_digest
 from rlrun.core.seeding import derive_rng
 from rlrun.envs.batch.simulators import SimulatorBatch
@@ -73,7 +73,7 @@ class SimulatorModel:
         self._root = envs.snapshots([follower])[follower]
         return self._root
 
-    def copy(self, states: Sequence[bytes], seeds: Sequence[int]) -> Observation:
+    def copy(self, states: Sequence[bytes], seeds: Sequence[int]) -> None:
         self._rows = self._slots[: len(states)]
         self._envs.start(
             {
@@ -82,18 +82,18 @@ class SimulatorModel:
             }
         )
         self._at_root = [row for row, state in enumerate(states) if state is self._root and self.foresight]
-        return self._envs.observation.select(self._rows)
+        self.observation: Observation = self._envs.observation.select(self._rows)
 
-    def step(self, action: Array, moving: Array) -> ImaginedStep:
-        rows = self._rows
+    def step(self, action: Array, moving: Array | None = None) -> Step:
+        rows, moving = self._rows, np.ones(len(action), bool) if moving is None else moving
         step = self._move(np.compress(moving, rows), action[moving])
         for row in filter(moving.__getitem__, self._at_root):
             if (key := action[row].tobytes()) not in self._foreseen:
                 self._foreseen[key] = self._digest(rows[row])
         self._at_root = []
-        over = step.terminated | step.life_lost
-        observation = self._envs.observation.select(rows)
-        return ImaginedStep(observation, step.reward[rows, 0], over[rows, 0], step.truncated[rows, 0])
+        self.observation = step.next_observation.select(rows)
+        arrays = step.reward[rows], step.env_bonus[rows], step.terminal[rows], step.last[rows]
+        return Step(self.observation, *arrays, ended=[], episodes=[])
 
     def states(self, rows: Sequence[int]) -> list[bytes]:
         slots = [self._rows[row] for row in rows]
@@ -124,7 +124,7 @@ class SimulatorModel:
         if self._digest(first) != self._digest(second):
             return False
         step = self._move([first, second], action)
-        outcomes = step.reward, step.terminated, step.truncated
+        outcomes = step.reward, step.terminal, step.last
         same = all(np.array_equal(each[first], each[second]) for each in outcomes)
         return same and self._digest(first) == self._digest(second)
 

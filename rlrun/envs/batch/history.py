@@ -1,16 +1,78 @@
-"""The episodes that envs have played, each as its seed and its actions. That is all an env's state."""
+"""The one count of episodes, and their history as seeds and actions, which is all an env's state."""
 
+import hashlib
 from array import array
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec, EpisodeStart, State
+from rlrun.core.planning import Position
+from rlrun.core.records import (
+    Array,
+    EnvSpec,
+    Episode,
+    EpisodeStart,
+    Info,
+    Observation,
+    State,
+    observation_digest,
+)
 
 Played = tuple[EpisodeStart, Array]  # with its [steps, N, ...] actions
 # An env that has shown no memory of earlier episodes is spared longer checkpoints than this.
 _MOST_IDLE_BYTES = 32_000_000
+
+
+class Ending(NamedTuple):
+    """What only the env knows of an episode that is over."""
+
+    info: Info
+    joined: Sequence[bool] = (True,)  # which of its agents took part
+
+
+class EpisodeCounter:
+    def __init__(self, spec: EnvSpec, num_envs: int) -> None:
+        self._team = spec.team
+        self.starts: list[EpisodeStart | None] = [None] * num_envs  # None between episodes
+        self.playing = np.zeros(num_envs, bool)  # [B]
+        self.lengths = np.zeros(num_envs, np.int64)  # [B]
+        self.returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
+        self.clipped_returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
+
+    def begin(self, starts: Mapping[int, EpisodeStart]) -> None:
+        for index, start in starts.items():
+            self.end(index)
+            self.starts[index], self.playing[index] = start, True
+            self.lengths[index] = self.returns[index] = self.clipped_returns[index] = 0
+
+    def add(self, action: Array, reward: Array, moved: Array) -> None:
+        """A [B, N, ...] move. Envs that are not in [B] `moved` must have a reward of 0."""
+        self.lengths += moved
+        self.returns += reward
+        self.clipped_returns += np.minimum(np.maximum(reward, -1), 1)
+
+    def end(self, index: int) -> None:
+        self.starts[index], self.playing[index] = None, False
+
+    def finish(self, index: int, ending: Ending, final: Observation, capped: bool = False) -> Episode:
+        start, (info, joined), returns = self.starts[index], ending, self.returns[index].tolist()
+        assert start is not None
+        self.end(index)
+        return Episode(
+            env_index=index,
+            seed=start.seed,
+            total_return=float(self.returns[index].sum()) / sum(joined),
+            clipped_return=float(self.clipped_returns[index].sum()) / sum(joined),
+            length=int(self.lengths[index]),
+            capped=capped,
+            info=info,
+            fingerprint=self._fingerprint(index, final),
+            agent_returns={name: returns[agent] for agent, name in enumerate(self._team) if joined[agent]},
+        )
+
+    def _fingerprint(self, index: int, final: Observation) -> str:
+        return ""
 
 
 class Past:
@@ -47,40 +109,38 @@ class Past:
         self._actions = bytearray(np.asarray(state["actions"]).tobytes())
 
 
-class EpisodeHistory:
-    def __init__(self, spec: EnvSpec, num_envs: int, keeps_the_past: bool) -> None:
-        self.starts: list[EpisodeStart | None] = [None] * num_envs  # None between episodes
-        self.lengths = np.zeros(num_envs, np.int64)  # [B]
-        self.returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
-        self.clipped_returns = np.zeros((num_envs, spec.num_agents))  # [B, N]
-        self.playing = np.zeros(num_envs, bool)  # [B]
+class EpisodeHistory(EpisodeCounter):
+    """It also keeps the actions of the episodes in play, and with `keeps_the_past` those of earlier ones."""
+
+    def __init__(self, spec: EnvSpec, num_envs: int, keeps_the_past: bool = False) -> None:
+        super().__init__(spec, num_envs)
         self._rows = np.arange(num_envs)
         dtype = spec.actions.dtype if spec.actions.continuous else np.min_scalar_type(-spec.num_actions)
         shape = spec.num_agents, *spec.actions.shape
         self._actions = np.zeros((num_envs, 256, *shape), dtype)
         self.pasts = [Past(shape, dtype) for _ in range(num_envs)] if keeps_the_past else []
 
-    def begin(self, index: int, start: EpisodeStart) -> None:
-        self.starts[index] = start
-        self.playing[index] = True
-        self.lengths[index] = self.returns[index] = self.clipped_returns[index] = 0
-
     def end(self, index: int) -> None:
         if self.pasts and (start := self.starts[index]):
             self.pasts[index].add(start, self._actions[index, : self.lengths[index]])
-        self.starts[index] = None
-        self.playing[index] = False
+        super().end(index)
 
-    def append(self, action: Array, reward: Array, moved: Array) -> None:
-        """Add a [B, N, ...] move. Envs that are not in [B] `moved` must have a reward of 0."""
+    def add(self, action: Array, reward: Array, moved: Array) -> None:
         try:
             self._actions[self._rows, self.lengths] = action
         except IndexError:
             self._reserve(2 * self._actions.shape[1])
             self._actions[self._rows, self.lengths] = action
-        self.lengths += moved
-        self.returns += reward
-        self.clipped_returns += np.minimum(np.maximum(reward, -1), 1)
+        super().add(action, reward, moved)
+
+    def _fingerprint(self, index: int, final: Observation) -> str:
+        game = self.actions(index).tobytes() + self.returns[index].tobytes()
+        return hashlib.blake2b(game).hexdigest()[:32] + observation_digest(final, index)
+
+    def position(self, index: int, observation: Observation) -> Position | None:
+        """None between episodes."""
+        start = self.starts[index]
+        return Position(start, self.actions(index), observation.select([index])) if start else None
 
     def actions(self, index: int) -> Array:
         """[steps, N, ...]"""

@@ -11,7 +11,7 @@ from rlrun.core.errors import EnvError, RlrunError
 from rlrun.core.records import Array, EpisodeStart, Info
 from rlrun.core.seeding import derive_seed
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.history import Played
+from rlrun.envs.batch.history import Ending, Played
 from rlrun.envs.batch.slots import GymSlot, Slot, SnapshotStart
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.rendering import FrameReader
@@ -121,15 +121,23 @@ class Host:
             self._copies[index].reset(start)
             self._buffers.heartbeats[index] += 1
 
-    def step(self, indices: Iterable[int]) -> dict[int, Info]:
-        """Returns the counters of each env whose episode ended."""
-        ended, actions = {}, self._buffers.action.tolist()
+    def step(self, indices: Iterable[int]) -> dict[int, Ending]:
+        """An env whose episode ends keeps its last observation aside, and resets if it has a next seed."""
+        buffers, endings = self._buffers, {}
+        actions = buffers.action.tolist()
         for index in indices:
             copy = self._copies[index]
             with copy.surroundings:
-                if copy.slot.step(actions[index]):
-                    ended[index] = copy.slot.counters()
-        return ended
+                if not copy.slot.step(actions[index]):
+                    continue
+                endings[index] = self.ending(index)
+            buffers.final.put(index, buffers.observation.select(index))
+            if (seed := int(buffers.next_seed[index])) >= 0:
+                self.start({index: EpisodeStart(seed)})
+        return endings
+
+    def ending(self, index: int) -> Ending:
+        return Ending(self.counters(index), self._buffers.joined[index].tolist())
 
     def replay(self, episodes: dict[int, list[Played]]) -> dict[int, Array | None]:
         """Gives the [N] returns of each env's last episode, or None where that has ended."""

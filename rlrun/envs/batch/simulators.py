@@ -16,16 +16,15 @@ from rlrun.core.planning import Position
 from rlrun.core.protocols import Progress
 from rlrun.core.records import (
     Array,
-    Episode,
     EpisodeStart,
-    Info,
     Observation,
     State,
     Step,
     observation_digest,
 )
+from rlrun.core.seeding import EpisodeSeeds
 from rlrun.envs.batch.buffers import Buffers
-from rlrun.envs.batch.history import EpisodeHistory
+from rlrun.envs.batch.history import Ending, EpisodeHistory
 from rlrun.envs.batch.links import Link, LocalLink, WorkerLink
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.rendering import choose_mujoco_back_end
@@ -74,6 +73,7 @@ class SimulatorBatch:
             )
         self.remembers = traits.remembers  # training may find that out later than the trial
         self.num_envs = num_envs
+        self.seeds: EpisodeSeeds | None = None
         self.exact = True  # false once an env has failed to replay
         self.label = config.label
         self._max_steps, self._revives = max_steps, revives
@@ -116,56 +116,64 @@ class SimulatorBatch:
         for index in starts:
             self._history.end(index)
         self._ask("start", dict(starts))
-        for index, start in starts.items():
-            self._history.begin(index, start)
+        self._history.begin(starts)
         self.observation = self._read_observation()
 
     def step(self, action: Array, moving: Array | None = None) -> Step:
-        """Move each env that is in an episode, or just those of them in [B] `moving`."""
-        buffers, history = self._buffers, self._history
-        moving = history.playing if moving is None else moving & history.playing
+        buffers, history, absent = self._buffers, self._history, ~self.observation.present
+        moving = history.playing.copy() if moving is None else moving & history.playing
         buffers.action[:] = action
+        buffers.next_seed[:] = self.seeds.upcoming if self.seeds else -1
         buffers.reward.fill(0)
         buffers.env_bonus.fill(0)
         buffers.flags.fill(False)
-        finished: dict[int, Info] = {}
+        endings: dict[int, Ending] = {}
         for answer in self._ask("step", dict.fromkeys(moving.nonzero()[0].tolist())):
-            finished.update(answer)
-
-        reward, flags = buffers.reward.copy(), buffers.flags.copy()
-        if not np.isfinite(reward).all():
-            raise self._not_finite("reward", reward)
-        self.observation = self._read_observation()
-        history.append(action, reward, moving)
+            endings.update(answer)
         self._steps_since_fault += 1
 
-        episodes = [self._finish(index, info, capped=False) for index, info in finished.items()]
-        if self._max_steps:
-            for index in (history.playing & (history.lengths >= self._max_steps)).nonzero()[0].tolist():
-                flags[1, index] = True
-                episodes.append(self._finish(index, self.ask("counters", index), capped=True))
-        ended = [episode.env_index for episode in episodes]
-        if self._lost:
-            # Their step never happened. Cut them off where they stood, and count no episode.
-            lost, self._lost = sorted(self._lost - set(ended)), set()
-            flags[1, lost] = True
-            ended += lost
-        episodes.sort(key=lambda episode: episode.env_index)
-        bonus, position = buffers.env_bonus.copy(), buffers.position.copy() if self.spec.position else None
-        return Step(reward, bonus, flags[0], flags[1], flags[2], sorted(ended), episodes, position)
+        reward, bonus, flags = buffers.reward.copy(), buffers.env_bonus.copy(), buffers.flags.copy()
+        if not np.isfinite(reward).all():
+            raise self._not_finite("reward", reward)
+        history.add(action, reward, moving)
+        self.observation = reached = self._read_observation()
+        if (ended := list(endings)) and self.seeds:
+            reached = reached.map(np.copy)
+            reached.put(ended, buffers.final.select(ended))
+            self._check(reached)
+        episodes = [history.finish(index, ending, reached) for index, ending in endings.items()]
+        if ended and self.seeds:
+            history.begin(self.seeds.take(ended))
+
+        step = Step(reached, reward, bonus, flags[0], flags[1] | absent, ended, episodes)
+        if self._max_steps or self._lost:
+            self._cut_short(step)
+        return step
+
+    def _cut_short(self, step: Step) -> None:
+        """Truncate the episodes that have reached `max_steps`, and those that a fault has lost.
+
+        A lost episode's step never happened, and it is not counted.
+        """
+        history, reached = self._history, step.next_observation
+        capped = (history.playing & (history.lengths >= (self._max_steps or np.inf))).nonzero()[0].tolist()
+        step.episodes += [history.finish(each, self.ask("ending", each), reached, True) for each in capped]
+        cut, self._lost = sorted(self._lost.difference(step.ended).union(capped)), set()
+        step.ended += cut
+        step.last[cut] = True
+        reached.present[cut] = self._buffers.observation.present[cut] = False
+        if cut and self.seeds:
+            self.start(self.seeds.take(cut))
 
     def render(self, index: int) -> Array:
         """[height, width, 3] uint8"""
         return self.ask("render", index)
 
     def return_so_far(self, index: int) -> float:
-        return self._mean_over_agents(self._history.returns, index)
+        return float(self._history.returns[index].sum() / self._buffers.joined[index].sum())
 
     def position(self, index: int) -> Position | None:
-        """None between episodes."""
-        if (start := self._history.starts[index]) is None:
-            return None
-        return Position(start, self._history.actions(index), self.observation.select([index]))
+        return self._history.position(index, self.observation)
 
     def snapshots(self, indices: Iterable[int]) -> dict[int, bytes]:
         """For `SnapshotStart`, in any batch of the same env."""
@@ -349,8 +357,7 @@ class SimulatorBatch:
         rows = slice(link.indices.start, link.indices.stop)
         self._buffers.reward[rows] = self._buffers.env_bonus[rows] = 0
         self._buffers.flags[:, rows] = False
-        for key, array in self.observation.arrays.items():
-            self._buffers.observation[key][rows] = array[rows]
+        self._buffers.observation.put(rows, self.observation.select(rows))
 
     def _strayed(self, history: EpisodeHistory, returns: dict[int, Array | None], digests: Any) -> list[int]:
         """The episodes whose replay did not arrive at the observation and the returns that it should."""
@@ -362,7 +369,7 @@ class SimulatorBatch:
         ]
 
     def _digest(self, index: int) -> str:
-        return observation_digest(Observation(self._buffers.observation, self._buffers.action_mask), index)
+        return observation_digest(self._buffers.observation, index)
 
     def _give_up(self, strayed: list[int]) -> None:
         for index in strayed:
@@ -377,39 +384,14 @@ class SimulatorBatch:
         self.exact = False
         logger.warning(f"The env {self.label} {cause}; the run is no longer exact.")
 
-    def _finish(self, index: int, info: Info, capped: bool) -> Episode:
-        history = self._history
-        start = history.starts[index]
-        assert start is not None
-        history.end(index)
-        game = history.actions(index).tobytes() + history.returns[index].tobytes()
-        return Episode(
-            env_index=index,
-            seed=start.seed,
-            total_return=self.return_so_far(index),
-            clipped_return=self._mean_over_agents(history.clipped_returns, index),
-            length=int(history.lengths[index]),
-            capped=capped,
-            info=info,
-            fingerprint=hashlib.blake2b(game).hexdigest()[:32] + observation_digest(self.observation, index),
-            agent_returns={
-                name: float(history.returns[index, agent])
-                for agent, name in enumerate(self.spec.team)
-                if self._buffers.joined[index, agent]
-            },
-        )
-
-    def _mean_over_agents(self, returns: Array, index: int) -> float:
-        return float(returns[index].sum()) / (int(self._buffers.joined[index].sum()) if self.spec.team else 1)
-
     def _read_observation(self) -> Observation:
-        arrays = {key: array.copy() for key, array in self._buffers.observation.items()}
+        self._check(observation := self._buffers.observation.map(np.ndarray.copy))
+        return observation
+
+    def _check(self, observation: Observation) -> None:
         for key in self._float_keys:
-            if not np.isfinite(arrays[key]).all():
-                raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", arrays[key])
-        present = self._buffers.present.copy() if self.spec.team else None
-        hidden = self._buffers.hidden.copy() if self.spec.hidden_size else None
-        return Observation(arrays, self._buffers.action_mask.copy(), present, hidden)
+            if not np.isfinite(array := observation.arrays[key]).all():
+                raise self._not_finite("observation" if key == "obs" else f"observation {key!r}", array)
 
     def _not_finite(self, source: str, array: Array) -> NumericError:
         index = int(np.nonzero(~np.isfinite(array))[0][0])

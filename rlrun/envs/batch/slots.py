@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlrun.core.errors import EnvError, RlrunError
-from rlrun.core.records import SCRIPTED, EpisodeStart, Info
+from rlrun.core.records import POSITION, SCRIPTED, EpisodeStart, Info
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.scripting import ScriptedSeat
 from rlrun.envs.config import EnvConfig
@@ -45,7 +45,8 @@ class Slot(ABC):
     def __init__(self, config: EnvConfig, buffers: Buffers, index: int) -> None:
         self._label = config.label
         self._reward = buffers.reward[index]  # [N]
-        self._flags = buffers.flags[:, index]  # [3, N]
+        self._flags = buffers.flags[:, index]  # [2, N]
+        self._present, self._joined = buffers.observation.present[index], buffers.joined[index]  # [N]
         self._sums: dict[str, float] = dict.fromkeys(config.spec.summed_counters, 0)
 
     @abstractmethod
@@ -87,13 +88,12 @@ class GymSlot(Slot):
         self._codec = codec_for(self.env, config.spec.reading)
         self.codecs = [self._codec]
         self._actions = action_codec(self.env.action_space, config.spec.reading.revision)
-        self._observation = {key: array[index, 0] for key, array in buffers.observation.items()}
-        self._hidden = buffers.hidden[index, 0]
-        self._read_hidden = self.env.get_wrapper_attr("hidden_state") if self._hidden.size else None
-        self._position = buffers.position[index]
+        own = buffers.observation.select((index, 0))
+        self._observation, self._action_mask, self._privileged = own.arrays, own.action_mask, own.privileged
+        self._readers = {name: self.env.get_wrapper_attr(name) for name in config.spec.privileged}
         self._read_position = config.spec.position and position_reader(self.env, config.spec.position)
         self._env_bonus = buffers.env_bonus[index]
-        self._action_mask = buffers.action_mask[index, 0]
+        self._joined[:] = True
         self._action_mask[:] = True
         self._masked = False
         self._seat = config.spec.script and ScriptedSeat(
@@ -108,6 +108,7 @@ class GymSlot(Slot):
 
     def load_snapshot(self, snapshot: bytes, seed: int | None) -> Any:
         self._seed, self._sums = seed, dict.fromkeys(self._sums, 0)
+        self._present[:] = True
         arrays, self._action_mask[:], self._masked, extra = restore_snapshot(self.env, snapshot, seed)
         for key, array in arrays.items():
             self._observation[key][:] = array
@@ -126,6 +127,7 @@ class GymSlot(Slot):
             raise
         self._refuse(reset_problem(result))
         observation, self._info = result
+        self._present[:] = True
         if self._seat:
             self._seat.script.reset(seed)
         try:
@@ -148,7 +150,7 @@ class GymSlot(Slot):
             terminated, truncated = one_number(terminated, "terminated"), one_number(truncated, "truncated")
             self._publish(observation, ended := bool(terminated or truncated))
             if self._read_position:
-                self._position[:] = self._read_position(info)
+                self._privileged[POSITION][:] = self._read_position(info)
         except ValueError as error:
             raise self._unusable(error) from error
         if ENV_BONUS in info:
@@ -156,7 +158,7 @@ class GymSlot(Slot):
         if self._sums:
             self._add_to_sums(counters_in(info))
         if ended or life_lost:
-            self._flags[:, 0] = terminated, truncated, bool(life_lost)
+            self._flags[:, 0], self._present[0] = (bool(terminated or life_lost), ended), not ended
         return ended
 
     def _latest_counters(self) -> Info:
@@ -170,8 +172,8 @@ class GymSlot(Slot):
         self._codec.write(observation, self._observation)
         if self._seat and not ended:
             self._seat.propose(observation, self._info)
-        if self._read_hidden:
-            self._hidden[:] = self._read_hidden()
+        for name, read in self._readers.items():
+            self._privileged[name][:] = read()
         if (mask := self._info.get(MASK)) is None and not self._masked:
             return
         self._masked = mask is not None

@@ -13,7 +13,9 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from rlrun.core.errors import EnvError, NumericError, RlrunError
 from rlrun.core.protocols import Progress
-from rlrun.core.records import Array, Episode, EpisodeStart, Observation, State, Step
+from rlrun.core.records import Array, EpisodeStart, Observation, State, Step
+from rlrun.core.seeding import EpisodeSeeds
+from rlrun.envs.batch.history import Ending, EpisodeCounter
 from rlrun.envs.config import EnvConfig
 from rlrun.envs.counters import counters_in
 from rlrun.envs.spaces.actions import action_codec
@@ -25,7 +27,12 @@ logger = logging.getLogger(__name__)
 
 
 class VectorBatch:
-    """The vector env starts episodes by itself. One that takes a step to do so is absent for that step."""
+    """Episodes always restart by themselves, and from the vector env's own seeds.
+
+    In Gymnasium's next-step mode, a reset uses up a call of `step`. The agent is absent during that call.
+    """
+
+    seeds: EpisodeSeeds | None = None
 
     def __init__(self, config: EnvConfig, num_envs: int) -> None:
         self.spec, self.num_envs, self.label = config.spec, num_envs, config.label
@@ -37,10 +44,7 @@ class VectorBatch:
             self._envs: VectorEnv[Any, Any, Any] = config.make_vector(num_envs)
         self._actions = action_codec(self._envs.single_action_space, config.revision)
         self._mode = AutoresetMode(self._envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._returns, self._lengths = np.zeros((2, num_envs)), np.zeros(num_envs, np.int64)  # whole, clipped
-        self._resetting = np.zeros(num_envs, bool)
-        self._first: Observation | None = None  # after a reset in the same step
-        self._seed: int | None = None
+        self._counter = EpisodeCounter(self.spec, num_envs)
 
     def __enter__(self) -> VectorBatch:
         return self
@@ -49,56 +53,51 @@ class VectorBatch:
         self._envs.close()
 
     def start(self, starts: Mapping[int, EpisodeStart]) -> None:
-        """Only the very first seed is used."""
-        ended = np.isin(np.arange(self.num_envs), list(starts))
-        self._returns[:, ended] = self._lengths[ended] = 0
-        if self._seed is None:
-            self._surroundings.seed(starts[0].seed)
+        """All envs start anew, from the first one's seed."""
+        self._start = EpisodeStart(starts[0].seed % 2**30)  # simulators add the env's index, and keep 32 bits
+        self._surroundings.seed(starts[0].seed)
         with self._guarded():
-            if self._seed is None:
-                self._seed = starts[0].seed % 2**30  # simulators add the env's index, and keep 32 bits
-                self.observation = self._read(*self._envs.reset(seed=self._seed))
-            elif self._mode == AutoresetMode.DISABLED:
-                masks = self.observation.action_mask  # the info of such a reset lacks the other envs' masks
-                self.observation = self._read(*self._envs.reset(options={"reset_mask": ended}))
-                self.observation.action_mask[~ended] = masks[~ended]
-            elif self._first:
-                self.observation = self._first
-            else:
-                self._resetting = ended
-                self.observation = Observation(
-                    self.observation.arrays, self.observation.action_mask, ~ended[:, None]
-                )
+            self.observation = self._read(*self._envs.reset(seed=self._start.seed))
+        self._counter.begin(dict.fromkeys(starts, self._start))
 
-    def step(self, action: Array) -> Step:
-        envs, space = self._envs, self._envs.single_action_space
+    def step(self, action: Array, moving: Array | None = None) -> Step:
+        assert moving is None
+        envs, space, present = self._envs, self._envs.single_action_space, self.observation.present
         chosen = [self._actions.for_env(each) for each in action[:, 0].tolist()]
         batch: Any = create_empty_array(space, self.num_envs)
         with self._guarded():
             obs, *outcome, info = envs.step(concatenate(space, chosen, batch))
-            reward, terminated, truncated = (
-                np.asarray(each).reshape(self.num_envs) * ~self._resetting for each in outcome
+            outcome.append(info.get("life_lost", np.zeros(self.num_envs)))
+            reward, terminated, truncated, life_lost = (
+                np.asarray(each, float).reshape(-1, 1) * present for each in outcome
             )
-            ended = np.logical_or(terminated, truncated).nonzero()[0].tolist()
-            self.observation = self._read(obs, info)
-            if ended and self._mode == AutoresetMode.SAME_STEP:
-                self._first, self.observation = (
-                    self.observation,
-                    self.observation.select(np.arange(self.num_envs)),
-                )
-                for index in ended:
-                    self._write(info["final_obs"][index], self.observation, index)
-                info = info.get("final_info", {})
+            last = terminated + truncated > 0  # [B, 1]
+            self.observation = reached = self._read(obs, info)
+            if ended := last.nonzero()[0].tolist():
+                reached, info = self._restart(ended, info)
+                reached.present[ended] = False
         if not np.isfinite(reward).all():
             raise NumericError(f"NaN or infinity in the reward from {self.label}.")
-        self._returns += reward, reward.clip(-1, 1)
-        self._lengths += ~self._resetting
-        self._resetting = np.zeros(self.num_envs, bool)
-        flags = terminated[:, None].astype(bool), truncated[:, None].astype(bool), self._resetting[:, None]
-        episodes = [self._episode(index, info) for index in ended]
-        return Step(
-            reward[:, None].astype(float), np.zeros((self.num_envs, 1), np.float32), *flags, ended, episodes
-        )
+        self._counter.add(action, reward, present[:, 0])
+        episodes = [
+            self._counter.finish(each, Ending(counters_in(_row_of(info, each))), reached) for each in ended
+        ]
+        self._counter.begin(dict.fromkeys(ended, self._start))
+        bonus = np.zeros(reward.shape, np.float32)
+        return Step(reached, reward, bonus, terminated + life_lost > 0, last | ~present, ended, episodes)
+
+    def _restart(self, ended: list[int], info: Any) -> tuple[Observation, Any]:
+        """Gives the observation and the info with which those envs' episodes ended."""
+        if self._mode == AutoresetMode.NEXT_STEP:
+            return self.observation, info
+        reached = self.observation.map(np.copy)
+        if self._mode == AutoresetMode.SAME_STEP:
+            for index in ended:
+                self._write(info["final_obs"][index], reached, index)
+            return reached, info.get("final_info", {})
+        first = self._read(*self._envs.reset(options={"reset_mask": np.isin(range(self.num_envs), ended)}))
+        self.observation.put(ended, first.select(ended))
+        return reached, info
 
     def making_room(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -112,11 +111,6 @@ class VectorBatch:
             "With env.vectorized=true, the envs go on from fresh episodes; the run is no longer exact."
         )
         return list(range(self.num_envs))
-
-    def _episode(self, index: int, info: Mapping[str, Any]) -> Episode:
-        total, clipped = self._returns[:, index].tolist()
-        counters = counters_in(_row_of(info, index))
-        return Episode(index, self._seed or 0, total, clipped, int(self._lengths[index]), False, counters, "")
 
     def _read(self, obs: Any, info: Mapping[str, Any]) -> Observation:
         rows, spec = (self.num_envs, 1), self.spec

@@ -192,7 +192,7 @@ class DoomConfig(EnvConfig):
         return replace(
             spec,
             has_noop=True,
-            hidden_size=3,
+            privileged={"hidden_state": 3},
             limits={f"info/{name}": (0, math.inf) for name in self.counters},
             position=POSITION,
             counters=None if self.wrappers else self.counters,

@@ -14,6 +14,7 @@ from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
 from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec, State
+from rlrun.core.reducer import REDUCER
 from rlrun.envs.state.attributes import layers_of
 
 
@@ -84,10 +85,11 @@ class GoalRewards:
     def watch(self, achieved: Array, desired: Array, paid: Array, terminated: Array) -> None:
         """Take in R real steps."""
         x, y = self._wrapped_reward(achieved, desired).astype(np.float64), paid.astype(np.float64)
-        self._sums += np.array([len(x), x.sum(), y.sum(), x @ x, x @ y])
-        self._is_all_explained &= bool(np.allclose(x, y, rtol=1e-3, atol=1e-3 * np.abs(x).max()))
+        self._sums += REDUCER.sum(np.array([len(x), x.sum(), y.sum(), x @ x, x @ y]))
+        differs = not np.allclose(x, y, rtol=1e-3, atol=1e-3 * np.abs(x).max())
+        self._is_all_explained &= not REDUCER.max(differs)
         if not self._env.has_wrapper_attr("compute_terminated"):
-            misses = self._misses(achieved, desired)
+            misses, terminated = map(REDUCER.concatenate, (self._misses(achieved, desired), terminated))
             self._nearest_going_on = float(misses[~terminated].min(initial=self._nearest_going_on))
             self._farthest_going_on = float(misses[~terminated].max(initial=self._farthest_going_on))
             self._nearest_ending = float(misses[terminated].min(initial=self._nearest_ending))

@@ -25,10 +25,9 @@ class TeamSlot(Slot):
         self._observations, self._actions = config.codecs(self.env, config.spec.reading)
         self.codecs, self._options = self._observations.codecs, config.reset_options
         self._numbers = {name: number for number, name in enumerate(self.env.possible_agents)}
-        self._observation = {key: array[index] for key, array in buffers.observation.items()}
-        self._action_mask = buffers.action_mask[index]
+        own = buffers.observation.select(index)
+        self._observation, self._action_mask = own.arrays, own.action_mask
         self._action_mask[:] = self._actions.usable
-        self._present, self._joined = buffers.present[index], buffers.joined[index]
         self._acting: list[Any] = []
         self._infos: dict[Any, Any] = {}  # the latest of each agent, also after it has left
         self._seats = {
@@ -79,7 +78,7 @@ class TeamSlot(Slot):
             # One that vanishes without a flag, or with nothing to bootstrap from, earns no more either.
             gone = name not in agents and not (truncated and name in observations)
             if (terminated := terminations.get(name, False) or gone) or truncated:
-                self._flags[:2, numbers[name]] = terminated, truncated
+                self._flags[:, numbers[name]] = terminated, True
         self._publish(observations, infos, [] if ended else agents)
         for name, number in numbers.items():
             if self._joined[number]:

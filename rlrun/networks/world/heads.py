@@ -94,8 +94,8 @@ class ScalarHead(nn.Module):
 
     def loss(self, logits: Tensor, values: Tensor) -> Tensor:
         """[R]"""
-        log_chances = logits.log_softmax(1).where(self.get_buffer("used"), _UNSEEN_LOG_CHANCE)
-        return -(self._shares(values) * log_chances).sum(1)
+        log_probability = logits.log_softmax(1).where(self.get_buffer("used"), _UNSEEN_LOG_CHANCE)
+        return -(self._shares(values) * log_probability).sum(1)
 
     def _shares(self, values: Tensor) -> Tensor:
         """[R, levels]: each value, split between the two levels around it so that their mean is exact."""

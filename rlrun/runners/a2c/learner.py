@@ -1,10 +1,10 @@
 """Advantage actor-critic: the synchronous form of Mnih et al. (2016), one gradient step a rollout."""
 
-import numpy as np
-import torch
+from torch import Tensor
 
+from rlrun.core.masked import Moments
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import Array, State
+from rlrun.core.records import State
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.runners.actor_critic import ActorCritic
@@ -22,13 +22,11 @@ class A2C(ActorCritic[ActorCriticConfig]):
         super().__init__(config, policy, wrapper)
         self._advantage_moments = RunningMoments((), _SCALE_WINDOW)
 
-    def scaled(self, advantage: Array) -> Array:
+    def advantage_moments(self, advantage: Tensor, valid: Tensor) -> Moments:
         """Standardised by itself, a short rollout in which nothing happens would be all noise."""
         moments = self._advantage_moments
-        moments.update(torch.from_numpy(advantage))
-        return (advantage - moments.mean.item()) / (
-            np.sqrt(moments.variance.item()) + 1e-8 * min(float(np.abs(advantage).max()) or 1, 1)
-        )
+        moments.update(advantage, valid)
+        return Moments(moments.count, moments.mean, moments.variance)
 
     def state_dict(self) -> State:
         return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}

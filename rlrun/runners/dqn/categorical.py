@@ -10,7 +10,6 @@ from torch import Tensor
 
 from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.distributions import Categorical
 from rlrun.networks.policy import Head
 from rlrun.networks.support import Support
 from rlrun.runners.dqn.config import DQNConfig
@@ -35,24 +34,29 @@ class CategoricalQNetwork(QNetwork):
     def advantages(self, outputs: Tensor) -> Tensor:
         return self.centred(self.support.mean(outputs))
 
-    def entropy(self, policy: Categorical) -> Tensor:
+    def entropy(self, log_policy: Tensor) -> Tensor:
         """A state is worth the mean of its choices' soft values."""
-        return policy.entropy() / len(self.spec.actions.groups)
+        return super().entropy(log_policy) / len(self.spec.actions.groups)
 
     def target(
-        self, outputs: Tensor, chances: Tensor, earned: Tensor, by_choice: Tensor, discount: Tensor
+        self,
+        outputs: Tensor,
+        probabilities: Tensor,
+        reward: Tensor,
+        by_choice: Tensor,
+        discount: Tensor,
     ) -> Tensor:
         """[R, G or 1, K]: the distribution of y.
 
         A choice gets its own term alone. Nothing would cancel the others', and its values would sink.
         """
-        mixture = (chances[:, None] @ outputs.softmax(2))[:, 0] / len(self.spec.actions.groups)
+        mixture = (probabilities[:, None] @ outputs.softmax(2))[:, 0] / len(self.spec.actions.groups)
         return torch.stack(
-            [self.support.backed_up(mixture, earned + own, discount) for own in by_choice.unbind(1)], 1
+            [self.support.backed_up(mixture, reward + own, discount) for own in by_choice.unbind(1)], 1
         )
 
     def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
-        logits = outputs.take_along_dim(action[..., None], 1)  # [R, G, K]
+        logits = outputs.take_along_dim(self.options_of(action)[..., None], 1)  # [R, G, K]
         cross_entropy = -(target * logits.log_softmax(2)).sum(2).mean(1)
         divergence = cross_entropy.detach() + target.xlogy(target).sum(2).mean(1)
         return Fit(cross_entropy, divergence, self.support.mean(logits.detach()).mean(1))

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from rlrun.core.records import Array, EnvSpec
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.distributions import ILLEGAL_LOGIT, Categorical
+from rlrun.networks.distributions import ILLEGAL_LOGIT, distribution_of, log_softmax_by_choice
 from rlrun.networks.heads import ValueHead
 from rlrun.networks.layers import Affine, zeroed
 from rlrun.networks.policy import Head, Policy
@@ -34,6 +34,7 @@ class QNetwork(Policy):
     """
 
     choice_of: Tensor  # [A, G]: 1 where an option belongs to a choice
+    first_options: Tensor  # [G]
 
     def __init__(self, config: DQNConfig, network: NetworkConfig, spec: EnvSpec, seed: int) -> None:
         super().__init__(network, spec, seed)
@@ -42,6 +43,8 @@ class QNetwork(Policy):
         self.value_head = ValueHead(self.critic_size, config.atoms or 1)
         sizes = [group.stop - group.start for group in spec.actions.groups]
         self.register_buffer("choice_of", torch.block_diag(*(torch.ones(each, 1) for each in sizes)))
+        starts = torch.tensor([group.start for group in spec.actions.groups])
+        self.register_buffer("first_options", starts, persistent=False)
 
     def centred(self, scores: Tensor) -> Tensor:
         """[..., A], with each choice's mean taken off its options."""
@@ -55,37 +58,48 @@ class QNetwork(Policy):
         critics = self.critic_encoder(inputs) if self.critic_encoder else features
         return torch.cat([self.action_head(features), self.value_head(critics)], 1)
 
-    def _expected_q(self, outputs: Tensor, chances: Tensor) -> Tensor:
-        """[R] on the unit scale, under [R, A] chances of the options."""
-        return outputs[:, -1] + (self.centred(outputs[:, :-1]) * chances).sum(1)
+    def _expected_q(self, outputs: Tensor, probabilities: Tensor) -> Tensor:
+        """[R] on the unit scale, under [R, A] probabilities of the options."""
+        return outputs[:, -1] + (self.centred(outputs[:, :-1]) * probabilities).sum(1)
 
     def advantages(self, outputs: Tensor) -> Tensor:
         """[R, A], on the rewards' scale."""
         return self.centred(outputs[:, :-1]) * self.value_head.std()
 
-    def policy(self, outputs: Tensor, action_mask: Tensor, temperature: float) -> Categorical:
-        """The softmax of the Q-values."""
-        logits = self.advantages(outputs) / temperature
-        return Categorical(logits.clamp_(min=ILLEGAL_LOGIT / 2), action_mask, self.spec.actions.groups)
+    def log_policy(self, outputs: Tensor, action_mask: Tensor, temperature: float) -> Tensor:
+        """[R, A]: the log softmax of the Q-values, among the options of each choice."""
+        logits = (self.advantages(outputs) / temperature).clamp_(min=ILLEGAL_LOGIT / 2)
+        return log_softmax_by_choice(logits.where(action_mask, ILLEGAL_LOGIT), self.spec.actions.groups)
 
-    def one_hot(self, action: Tensor) -> Tensor:
-        """[R, G] actions as [R, A] chances."""
-        return self.choice_of.new_zeros(len(action), len(self.choice_of)).scatter_(1, action, 1)
+    def greedy(self, outputs: Tensor, action_mask: Tensor) -> Tensor:
+        """[R, A] probabilities, which are 1 for each choice's best legal option."""
+        return distribution_of(self.spec.actions, self.advantages(outputs), action_mask).tempered(0)
 
-    def entropy(self, policy: Categorical) -> Tensor:
+    def options_of(self, action: Tensor) -> Tensor:
+        """From [R, G] actions to their options' places among the A."""
+        return action + self.first_options
+
+    def entropy(self, log_policy: Tensor) -> Tensor:
         """[R]: what a soft value gains, for each unit of temperature."""
-        return policy.entropy()
+        return -(log_policy.exp() * log_policy).sum(1)
 
     def target(
-        self, outputs: Tensor, chances: Tensor, earned: Tensor, by_choice: Tensor, discount: Tensor
+        self,
+        outputs: Tensor,
+        probabilities: Tensor,
+        reward: Tensor,
+        by_choice: Tensor,
+        discount: Tensor,
     ) -> Tensor:
-        """[R] y = `earned` + Σ `by_choice` + `discount` × Σ π(a') Q(s', a'). `by_choice` is [R, G or 1]."""
+        """[R] y = `reward` + Σ `by_choice` + `discount` × Σ π(a') Q(s', a'). `by_choice` is [R, G or 1]."""
         return (
-            earned + by_choice.sum(1) + discount * self._to_reward_scale(self._expected_q(outputs, chances))
+            reward
+            + by_choice.sum(1)
+            + discount * self._to_reward_scale(self._expected_q(outputs, probabilities))
         )
 
     def fit(self, outputs: Tensor, action: Tensor, target: Tensor) -> Fit:
-        q = self._expected_q(outputs, self.one_hot(action))
+        q = outputs[:, -1] + self.centred(outputs[:, :-1]).gather(1, self.options_of(action)).sum(1)
         loss = functional.mse_loss(q, self.value_head.to_unit_scale(target), reduction="none")
         return Fit(loss, loss.detach().sqrt(), self._to_reward_scale(q.detach()))
 
@@ -109,7 +123,9 @@ class QNetwork(Policy):
         if importance is not None:  # the mean error counts each row as the loss does
             predicted = targets.lerp(predicted, importance / importance.mean())
         before = self.value_head.std()
-        self.value_head.rescale(targets[:, None], predicted[:, None])
+        self.value_head.rescale(
+            targets[:, None], predicted[:, None], torch.ones_like(targets, dtype=torch.bool)
+        )
         for parameter in self.action_head.parameters():
             parameter.mul_(before / self.value_head.std())
 

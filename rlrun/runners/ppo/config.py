@@ -31,8 +31,8 @@ class PPOConfig(ActorCriticConfig):
                 "Raise num_envs or runner.rollout_steps."
             )
 
-    def rows_per_batch(self, lanes: int) -> int:
-        return min(self.batch_size, super().rows_per_batch(lanes))
+    def rows_per_batch(self, agents: int) -> int:
+        return min(self.batch_size, super().rows_per_batch(agents))
 
     def scheduled(self, progress: float) -> Metrics:
         values = super().scheduled(progress)

@@ -47,9 +47,9 @@ class TwinCritic(nn.Module):
         q = self.q_values(outputs)
         return q.amin(0) if self._clipped else q.mean(0)
 
-    def target(self, next_outputs: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
-        """[R] y = `earned` + `discount` × Q(s', a')"""
-        return earned + discount * self.joined(next_outputs)
+    def target(self, next_outputs: Tensor, n_step_return: Tensor, discount: Tensor) -> Tensor:
+        """[R] y = `n_step_return` + `discount` × Q(s', a')"""
+        return n_step_return + discount * self.joined(next_outputs)
 
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         return functional.mse_loss(outputs[..., 0], target.expand(2, -1))
@@ -71,12 +71,12 @@ class CategoricalTwinCritic(TwinCritic):
     def q_values(self, outputs: Tensor) -> Tensor:
         return self.support.mean(outputs)
 
-    def target(self, next_outputs: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
+    def target(self, next_outputs: Tensor, n_step_return: Tensor, discount: Tensor) -> Tensor:
         """[R, K]: the distribution of y, by the twin with the lower mean, or by both."""
-        chances = next_outputs.softmax(2)
-        first, second = chances @ self.support.atoms
+        probabilities = next_outputs.softmax(2)
+        first, second = probabilities @ self.support.atoms
         share = (second < first).float()[:, None] if self._clipped else 0.5
-        return self.support.backed_up(chances[0].lerp(chances[1], share), earned, discount)
+        return self.support.backed_up(probabilities[0].lerp(probabilities[1], share), n_step_return, discount)
 
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         """The cross-entropy."""

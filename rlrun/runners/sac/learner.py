@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
-from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import LazyMetrics, Rollout, State
+from rlrun.core.protocols import Agent
+from rlrun.core.records import Arrays, LazyMetrics, State
+from rlrun.core.rollout import Rollout
 from rlrun.networks.optimizer import Loss, MuonAdam, gradient_step, mean_metrics
-from rlrun.runners.replay_batch import ReplayBatch, as_tensors
+from rlrun.replay.n_step import ReplayBatch
 from rlrun.runners.replay_feed import ReplayFeed
 from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.network import SACNetwork
@@ -34,10 +35,8 @@ class ActorOutputs(NamedTuple):
 
 
 class SAC:
-    def __init__(
-        self, config: SACConfig, network: SACNetwork, wrapper: Wrapper | None, feed: ReplayFeed
-    ) -> None:
-        self.config, self.network, self._wrapper, self._feed = config, network, wrapper, feed
+    def __init__(self, config: SACConfig, network: SACNetwork, feed: ReplayFeed) -> None:
+        self.config, self.network, self._feed = config, network, feed
         self.critic = critic = network.value_head
         self._target = copy.deepcopy(critic).requires_grad_(False)
         self._log_alpha = nn.Parameter(torch.tensor(math.log(config.initial_temperature)).to(network.device))
@@ -45,7 +44,7 @@ class SAC:
         self._actor_optimizer = self._optimizer_for(actor, network.encoder.parameters())
         hidden = (critic.encoder, *(twin[:-1] for twin in critic.twins))  # type: ignore[index]
         self._optimizer = self._optimizer_for(critic.parameters(), nn.ModuleList(hidden).parameters())
-        self._reward_scale = RewardScale(config.gamma, feed.storage.lanes)
+        self._reward_scale = RewardScale(config.gamma, feed.storage.agents)
         self._critic_steps = 0
         self.agent: Agent = PolicyAgent(network)
         self.rings = feed.storage.rings
@@ -56,23 +55,19 @@ class SAC:
 
     def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         config, network = self.config, self.network
-        reward, metrics = self._feed.add(rollout, network, self._wrapper)
-        self._set_unit(self._reward_scale.after(reward) if config.normalize_rewards else 1.0)
+        reward, metrics = self._feed.add(rollout)
+        self._set_unit(self._reward_scale.after(reward.numpy()) if config.normalize_rewards else 1.0)
 
         lr, target_entropy = config.lr_at(progress), config.target_entropy_at(progress)
         of_critics, of_actor = [], []
         weights: list[Tensor] = [*self.critic.parameters()]
         targets: list[Tensor] = [*self._target.parameters()]
         buffers = list(zip(self._target.buffers(), self.critic.buffers(), strict=True))
-        for drawn in self._feed.batches(config.n_step):
+        for batch in self._feed.batches(config.n_step, config.gamma, self._draw_noise):
             self._critic_steps += 1
-            with_actor = self._critic_steps % config.actor_every == 0
-            shape = 1 + with_actor, config.batch_size, network.spec.num_actions  # critics, then actor
-            noise = self._feed.rng.standard_normal(shape, np.float32)
-            batch = as_tensors(drawn, network, config.gamma, self._wrapper, {"noise": noise})
-            inputs = network.normalized(batch.before)
+            inputs = network.normalized([*batch.observation.values()])
             of_critics.append(self._train_critics(inputs, batch, lr))
-            if with_actor:
+            if self._critic_steps % config.actor_every == 0:
                 of_actor.append(self._train_actor(inputs, batch, lr, target_entropy))
             with torch.no_grad():
                 torch._foreach_lerp_(targets, weights, config.tau)
@@ -82,19 +77,29 @@ class SAC:
         moving = {"target_entropy": target_entropy} if config.target_entropy_drop else {}
         return {**metrics, **losses, **({"lr": lr, **moving} if losses else {})}
 
+    def _draw_noise(self) -> Arrays:
+        """[1 or 2, R, A]: for the next step's target, and for the actor's loss if that is due."""
+        with_actor = (self._critic_steps + 1) % self.config.actor_every == 0
+        shape = 1 + with_actor, self.config.batch_size, self.network.spec.num_actions
+        return {"noise": self._feed.rng.standard_normal(shape, np.float32)}
+
     def _set_unit(self, unit: float) -> None:
         if not self._critic_steps:  # critics that were taken over from another run keep their values
             for critic in self.critic, self._target:
                 critic.multiply_by(self.network.reward_scale / unit)
         self.network.reward_scale.fill_(unit)
 
-    def _train_critics(self, inputs: list[Tensor], batch: ReplayBatch, lr: float) -> dict[str, Tensor]:
+    def _train_critics(
+        self, inputs: list[Tensor], batch: ReplayBatch[Tensor], lr: float
+    ) -> dict[str, Tensor]:
         """Both move towards y = Σ γᵏ rₖ + γⁿ (min Q_target(s', a') − α log π(a' | s')), with a' ~ π."""
         network, critic, scale = self.network, self.critic, self.network.reward_scale
         with torch.no_grad():
-            after = network.normalized(batch.after)
+            after = network.normalized([*batch.next_observation.values()])
             next_action, log_prob = network(after, batch.extras["noise"][0], batch.next_action_mask)
-            soft_reward = batch.earned / scale - batch.discount * self._log_alpha.exp() * log_prob  # [R]
+            soft_reward = (
+                batch.n_step_return / scale - batch.discount * self._log_alpha.exp() * log_prob
+            )  # [R]
             next_outputs = self._target(self._target.encoder(after), next_action)
             target = critic.target(next_outputs, soft_reward, batch.discount)
 
@@ -103,20 +108,20 @@ class SAC:
         )
         return metrics | {"grad_norm": gradient_step(self._optimizer, loss, lr, self.config.max_grad_norm)}
 
-    def critic_loss(self, batch: ReplayBatch, outputs: CriticOutputs) -> Loss:
+    def critic_loss(self, batch: ReplayBatch[Tensor], outputs: CriticOutputs) -> Loss:
         loss, q = self.critic.loss(*outputs), self.critic.q_values(outputs.heads.detach())
         return loss, {"td": loss, "mean_q": self.network.reward_scale * q.mean()}
 
-    def actor_loss(self, batch: ReplayBatch, outputs: ActorOutputs) -> Loss:
+    def actor_loss(self, batch: ReplayBatch[Tensor], outputs: ActorOutputs) -> Loss:
         """α log π(a | s) − min Q(s, a)"""
         loss = (self._log_alpha.detach().exp() * outputs.log_probability - outputs.q).mean()
         return loss, {"policy": loss}
 
     def _train_actor(
-        self, inputs: list[Tensor], batch: ReplayBatch, lr: float, target_entropy: float
+        self, inputs: list[Tensor], batch: ReplayBatch[Tensor], lr: float, target_entropy: float
     ) -> dict[str, Tensor]:
         """The same step trains the temperature α, which rises while the entropy is too low."""
-        config, alpha, action_mask = self.config, self._log_alpha.detach().exp(), batch.next_action_mask
+        config, alpha, action_mask = self.config, self._log_alpha.detach().exp(), batch.action_mask
         with torch.no_grad():
             features = self.critic.encoder(inputs)
         action, log_prob = self.network(inputs, batch.extras["noise"][1], action_mask)

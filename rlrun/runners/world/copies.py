@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlrun.core.planning import ImaginedStep, Position
-from rlrun.core.records import Array, Observation
+from rlrun.core.planning import Position
+from rlrun.core.records import Array, Step
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.model_states import ModelStates, joined
 from rlrun.runners.world.pictures import picture_of
@@ -31,18 +31,19 @@ class LearnedModel:
         arrays = {key: array[:, 0] for key, array in observation.arrays.items()}
         return ModelStates(arrays, observation.action_mask[:, 0], past)
 
-    def copy(self, states: Sequence[ModelStates], seeds: Sequence[int]) -> Observation:
+    def copy(self, states: Sequence[ModelStates], seeds: Sequence[int]) -> None:
         self._copies = joined(states)
-        return self._copies.observation
+        self.observation = self._copies.observation
 
-    def step(self, action: Array, moving: Array) -> ImaginedStep:
+    def step(self, action: Array, moving: Array | None = None) -> Step:
+        moving = np.ones(len(action), bool) if moving is None else moving
         # All go through the network: on the CPU, each new shape of a batch costs a new kernel.
         ahead = forecast(self._model, self._copies, action[:, 0])
         self._copies = ahead.states.replaced(~moving, self._copies.select(~moving))
-        terminated = moving & (ahead.end_chance > 0.5)
-        return ImaginedStep(
-            self._copies.observation, ahead.reward * moving, terminated, np.zeros_like(moving)
-        )
+        self.observation, terminal = self._copies.observation, (moving & (ahead.end_chance > 0.5))[:, None]
+        self.observation.present[terminal] = False
+        reward, bonus = ((each * moving)[:, None] for each in (ahead.reward, ahead.env_bonus))
+        return Step(self.observation, reward, bonus, terminal, terminal, ended=[], episodes=[])
 
     def states(self, rows: Sequence[int]) -> list[ModelStates]:
         return [self._copies.select([row]) for row in rows]

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec, Rollout
+from rlrun.core.records import Array, EnvSpec
 from rlrun.core.ring_buffers import GrowingRingBuffer
+from rlrun.core.rollout import Rollout
 from rlrun.replay.storage import Storage
 from rlrun.runners.world.model_states import ModelStates
 
@@ -28,8 +29,7 @@ class Experience:
 
     def __init__(self, spec: EnvSpec, num_envs: int, hold_out_every: int) -> None:
         self._storage = Storage(spec, num_envs, num_envs, rollout_steps=1, kind=GrowingRingBuffer)
-        masks = GrowingRingBuffer(1, (num_envs, spec.num_actions), bool)
-        self.rings = self._storage.rings | {"legal_before": masks}
+        self.rings = self._storage.rings
         self.spec = spec
         self.stride = num_envs  # from a transition's number to that of the next in its episode
         self._hold_out_every = hold_out_every
@@ -40,8 +40,7 @@ class Experience:
         return self._storage.steps
 
     def add(self, rollout: Rollout) -> None:
-        self._storage.add(rollout)
-        self.rings["legal_before"].append(rollout.observation.action_mask[:-1, :, 0])
+        self._storage.add(rollout.numpy())
 
     def windows(self, length: int, held_out: bool) -> Array:
         """In order, the start of every segment of `length` transitions that lies within one episode."""
@@ -56,26 +55,30 @@ class Experience:
     def states(self, transitions: Array, past_actions: int) -> ModelStates:
         """In which [R] transitions were made."""
         self._index()
-        seen = self._storage.observations("before", *np.divmod(transitions, self.stride))
+        seen = self._stored(transitions).observation.select((0, slice(None), 0))
         ago = np.arange(past_actions, 0, -1)
         within = ago <= self._transitions_before[transitions, None]
         past = np.zeros((*within.shape, self.spec.num_actions), np.float32)
         earlier = (transitions[:, None] - ago * self.stride)[within]
         past[within] = self.spec.actions.features(self.actions(earlier))
-        return ModelStates(seen, self._at("legal_before", transitions), past)
+        return ModelStates(seen.arrays, seen.action_mask, past)
 
     def actions(self, transitions: Array) -> Array:
         return self._at("action", transitions)
 
     def outcomes(self, transitions: Array) -> RealOutcome:
-        read = self._storage.reader("after", *np.divmod(transitions, self.stride))
-        parts = [read(key, part.frame_channels) for key, part in self.spec.observation.items()]
-        facts = (self._at(name, transitions) for name in ("reward", "env_bonus", "over", "legal_after"))
-        return RealOutcome(parts, *facts)
+        stored = self._stored(transitions)
+        reached, parts = stored.next_observation, self.spec.observation.items()
+        newest = [reached.arrays[key][..., -part.frame_channels :][0, :, 0] for key, part in parts]
+        facts = stored.reward, stored.env_bonus, stored.terminal, reached.action_mask
+        return RealOutcome(newest, *(each[0, :, 0] for each in facts))
 
     def has_whole_rewards(self) -> bool:
         rewards = self.rings["reward"].at(np.arange(self.steps))
         return bool((rewards == rewards.round()).all())
+
+    def _stored(self, transitions: Array) -> Rollout[Array]:
+        return self._storage.sequences(*np.divmod(transitions, self.stride), length=1)
 
     def _at(self, name: str, transitions: Array) -> Array:
         return self.rings[name].at(*np.divmod(transitions, self.stride))

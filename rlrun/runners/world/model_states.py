@@ -22,9 +22,8 @@ class ModelStates:
 
     @property
     def observation(self) -> Observation:
-        return Observation(
-            {key: array[:, None] for key, array in self.arrays.items()}, self.action_mask[:, None]
-        )
+        arrays = {key: array[:, None] for key, array in self.arrays.items()}
+        return Observation(arrays, self.action_mask[:, None], np.ones((len(self), 1), bool))
 
     def select(self, rows: Any) -> ModelStates:
         arrays = {key: array[rows] for key, array in self.arrays.items()}

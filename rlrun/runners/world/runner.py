@@ -4,15 +4,17 @@ import logging
 import math
 from dataclasses import dataclass
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.random import RandomAgent
-from rlrun.core.collector import Collector
 from rlrun.core.metrics import mean_of_each
 from rlrun.core.protocols import Agent, Runner, Wrapper
-from rlrun.core.records import Array, LazyMetrics, Metrics, Rollout, State
+from rlrun.core.records import Array, LazyMetrics, Metrics, State
+from rlrun.core.rollout import Rollout
 from rlrun.core.seeding import derive_seed
-from rlrun.core.transitions import Transitions, transitions_of
+from rlrun.core.transitions import Transitions
 from rlrun.networks.policy import Policy
 from rlrun.networks.world.model import WorldModel
+from rlrun.runners.advantages import bonus_of
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
@@ -64,7 +66,7 @@ class WorldModelRunner:
         self._rounds += 1
         first_new_transition = experience.steps * experience.stride
         experience.add(rollout)
-        metrics = self._wrapper.score_then_learn(transitions_of(rollout))[1] if self._wrapper else {}
+        metrics = bonus_of(rollout, self._wrapper)[1] if self._wrapper else {}
 
         updates = options.updates if first_new_transition else options.first_updates or 2 * options.updates
         self._display.begin(f"Round {self._rounds}: training the model", updates)

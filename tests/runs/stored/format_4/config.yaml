@@ -85,6 +85,7 @@ eval:
   - 1.0
   noops:
   - 0
+  env: {}
   epsilon: 0.0
   episodes: 2
   max_steps: 40

@@ -1,0 +1,108 @@
+"""Replicas that play different envs, and share nothing but the reducer, must end with the same networks."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from rlrun.agents.collector import Collector
+from rlrun.config.building import build_policy, build_wrapper
+from rlrun.config.layers.catalog import Catalog
+from rlrun.config.layers.composing import compose
+from rlrun.config.layers.overrides import parse_words
+from rlrun.core.reducer import REDUCER
+from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.runners.config import RunnerParts
+from rlrun.training.outliers import RewardOutliers
+from tests.helpers import AS_A_BOX, DQN_PARTS, comparable, team, tiny
+
+AT_ONCE = "runner.learning_starts=0", "runner.batch_size=8", "runner.replay_ratio=2"
+
+
+class Threads:
+    """Two replicas, each in a thread. One that makes a call alone breaks the barrier."""
+
+    def __init__(self):
+        self.local, self._offers, self._barrier = (
+            threading.local(),
+            [None, None],
+            threading.Barrier(2, timeout=20),
+        )
+
+    def _both(self, own):
+        self._offers[self.local.rank] = own.clone() if torch.is_tensor(own) else own
+        self._barrier.wait()
+        offers = list(self._offers)
+        self._barrier.wait()
+        return offers
+
+    def sum(self, own):
+        first, second = self._both(own)
+        return first + second
+
+    def max(self, own):
+        return max(self._both(own))
+
+    def concatenate(self, own):
+        return np.concatenate(self._both(own))
+
+    def average(self, gradients):
+        for gradient in gradients:
+            gradient.copy_(self.sum(gradient) / 2)
+
+
+def trained(config, rank):
+    """All that a replica has learned."""
+    policy, wrapper = build_policy(config, "cpu"), build_wrapper(config, "cpu")
+    runner = config.runner.build_runner(RunnerParts(policy, {}, wrapper, 2, rank, None, config.played_env))
+    with SimulatorBatch(config.played_env, 2, workers=0) as envs:
+        collector, outliers = Collector(envs, runner.agent, seed=rank), RewardOutliers(2)
+        for _ in range(3):
+            runner.update(outliers.capped(collector.collect(8)), 0.5)
+    state = {
+        "policy": policy.state_dict(),
+        "runner": runner.state_dict(),
+        "wrapper": wrapper and wrapper.state_dict(),
+    }
+    return comparable(without_what_is_its_own(state))
+
+
+def without_what_is_its_own(state):
+    if not isinstance(state, dict):
+        return state.tolist() if isinstance(state, np.ndarray) else state
+    own = "rng", "running_return", "priorities"
+    return {key: without_what_is_its_own(each) for key, each in state.items() if key not in own}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        (*tiny("Walk"), "wrapper=rnd", "network.memory=lstm"),
+        (*tiny("Walk"), "runner=a2c", "wrapper=icm"),
+        (*team("Strict"), "runner=mappo", "runner.batch_size=1", "runner.epochs=1"),  # some have no valid row
+        (*tiny("Lamp"), "runner=dqn", *AT_ONCE, *DQN_PARTS, "runner.resets=0"),
+        (*tiny("Walk"), AS_A_BOX, "runner=sac", *AT_ONCE, "runner.normalize_rewards=true"),
+        (*tiny("Reach"), "runner=sac", *AT_ONCE),
+        ("env=health_gathering", "runner.hidden_critic=true"),
+    ],
+    ids=["ppo", "a2c", "mappo", "dqn", "sac", "hindsight", "hidden_critic"],
+)
+def test_replicas_stay_equal(monkeypatch, words):
+    config = replace(
+        compose(parse_words([*words, "runner.rollout_steps=8"], [], False), Catalog()).config, num_envs=2
+    )
+    assert trained(config, 0) != trained(config, 1)
+    threads = Threads()
+    for name in ("sum", "max", "concatenate", "average"):
+        monkeypatch.setattr(REDUCER, name, getattr(threads, name))
+
+    def replica(rank):
+        threads.local.rank = rank
+        return trained(config, rank)
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(replica, range(2))
+    assert first == second

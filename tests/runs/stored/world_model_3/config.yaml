@@ -1,0 +1,135 @@
+steps: 64
+schedule_steps: null
+seed: 0
+num_envs: 2
+overlap: false
+device: auto
+threads: 1
+workers: 0
+env_timeout: 30.0
+run_dir: null
+init_from: null
+name: null
+tags: []
+checkpoint_every: 50000
+checkpoint_keep: 3
+max_minutes: null
+env:
+  _target_: gym
+  simulated: false
+  wrappers: []
+  sum_info: []
+  position: []
+  cell_size: []
+  uint8_images_only: true
+  mask_from_observation: true
+  pickled: {}
+  id: CartPole-v1
+  kwargs: {}
+  max_steps: null
+  noop_action: null
+  vectorized: false
+wrapper:
+  _target_: 'none'
+runner:
+  _target_: world_model
+  rounds: 1
+  imagined_steps: 64
+  imagined_envs: 2
+  rollout_length: 8
+  rollout_fraction: 1.0
+  random_starts: true
+  first_from_beginning: false
+  hold_out_every: 10
+  model:
+    sprites: 0
+    channels: 32
+    blocks: 1
+    hidden: 4
+    past_actions: 0
+    precision: auto
+    updates: 2
+    first_updates: null
+    batch_size: 8
+    lr: 0.003
+    weight_decay: 0.0
+    focus: 0.0
+    unroll: 4
+  policy:
+    _target_: ppo
+    gamma: 0.99
+    lr: 0.003
+    rollout_steps: 32
+    updates_per_log: 1
+    optimizer: muon
+    lr_final_fraction: 0.1
+    max_grad_norm: 0.5
+    gae_lambda: 0.95
+    entropy_coef: 0.003
+    entropy_final_fraction: 1.0
+    value_coef: 0.5
+    epochs: 4
+    batch_size: 256
+    clip: 0.2
+    clip_final_fraction: 1.0
+    sequence_length: 32
+    hidden_critic: false
+agent:
+  _target_: policy
+network:
+  channels: []
+  kernels: []
+  strides: []
+  residual_blocks: 0
+  max_pool: false
+  hidden:
+  - 4
+  activation: tanh
+  layer_norm: false
+  min_std: 0.0
+  background: 0.0
+  shared: false
+  memory: null
+  memory_size: 64
+  encoder: null
+  encoder_kwargs: {}
+  pickled: {}
+score:
+  metric: return
+  goal: max
+  temp: 1.0
+  noops: 0
+  target: null
+  window: 24
+eval:
+  temps:
+  - 1.0
+  noops:
+  - 0
+  epsilon: 0.0
+  episodes: 2
+  max_steps: 40
+  num_envs: 16
+  seed: 0
+  every: null
+  ratios:
+  - 0.25
+  - 1.0
+  stretches: 256
+  reward_tolerance: 0.05
+record:
+  episodes: 0
+  max_steps: 5000
+  every: null
+  format: mp4
+  details: false
+  bonus: true
+  imagined: false
+  imagined_every: 10
+  stretches: 6
+  temp: null
+  noops: null
+wandb:
+  project: null
+  entity: null
+  mode: null
