@@ -105,12 +105,12 @@ def atari100k_part_times() -> dict[str, Any]:
 def _learner(*words: str) -> Iterator[Any]:
     """Past its random start, and with a log row for every 32 steps."""
     # Only here: torch's pages, shared with this process, would lower the memory that other rows measure.
-    from rlrun.training.learning import Learning
+    from rlrun.training.state import TrainingState
 
     words += "experiment=atari100k", "env=seaquest", "runner.updates_per_log=4", "runner.learning_starts=500"
     config = completed(compose(parse_words([*words, *ON_ONE_CORE], [], takes_run=False), Catalog()).config)
     with SimulatorBatch(config.played_env, config.num_envs, workers=0, timeout=config.env_timeout) as envs:
-        learning = Learning(config, envs, set_up_torch(config), False, PlainDisplay(quiet=True))
+        learning = TrainingState(config, envs, set_up_torch(config), False, PlainDisplay(quiet=True))
         while learning.step < 600:
             learning.advance()
         yield learning

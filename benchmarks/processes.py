@@ -97,11 +97,6 @@ def rlrun_train(*words: str) -> contextlib.AbstractContextManager[Run]:
     return _running(rlrun_command("train", *words), "run_dir")
 
 
-def in_torch_alone(*words: str) -> contextlib.AbstractContextManager[Run]:
-    program = "import rlrun.agents.policy as p, rlrun.cli.main as m; p.in_numpy = lambda _: None; m.main()"
-    return _running([sys.executable, "-c", program, "train", *words], "run_dir")
-
-
 @contextlib.contextmanager
 def checked_out(commit: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:

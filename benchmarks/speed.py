@@ -11,7 +11,6 @@ from benchmarks.processes import (
     NO_EXTRAS,
     Run,
     checked_out,
-    in_torch_alone,
     peak_bytes,
     peer_train,
     released_train,
@@ -22,6 +21,7 @@ from benchmarks.progress import Progress
 Contestant = Callable[[], contextlib.AbstractContextManager[Run]]
 
 REPEATS = 3
+LAST_RELEASE = "56059f5"
 # The peer's settings, in rlrun's keys.
 EQUAL_WORK = (
     *("num_envs=8", "runner.rollout_steps=128", "runner.epochs=4", "runner.batch_size=256"),
@@ -108,36 +108,22 @@ def speed_cartpole() -> dict[str, Any]:
     return _against_the_peer("cartpole", 81_920, {"equal_work": equal_work}, repeats=5)
 
 
-def speed_numpy_actor() -> dict[str, Any]:
-    """Steps per second on CartPole, with the actor played in NumPy and in torch."""
-    words = "env=cartpole", "steps=81920"
-    speeds = race({"numpy": ours(*words), "torch": functools.partial(in_torch_alone, *words, *NO_EXTRAS)}, 5)
-    ratio = median(speeds["numpy"]) / median(speeds["torch"])
-    return {"numpy_over_torch": round(ratio, 2), "steps_per_second": speeds}
-
-
 def speed_against_release() -> dict[str, Any]:
     """Steps per second beside those of the commit that RELEASE names, with the same settings."""
-    commit = os.environ.get("RELEASE", "e53acb6")
+    commit = os.environ.get("RELEASE", LAST_RELEASE)
     tasks = {
-        "take_cover_rnd": ("experiment=take_cover_rnd", "steps=12288"),
-        "pong": ("experiment=pong", "steps=12288"),
-        "cartpole": ("experiment=cartpole", "steps=81920"),
+        "take_cover_rnd": ("env=take_cover", "wrapper=rnd", "overlap=true", "steps=24576"),
+        "pong": ("env=pong", "overlap=true", "steps=24576"),
+        "cartpole": ("env=cartpole", "steps=163840"),
+        "sac_half_cheetah": ("env=HalfCheetah-v5", "runner=sac", "runner.learning_starts=0", "steps=24576"),
     }
     results: dict[str, Any] = {"release": commit}
     with checked_out(commit) as folder:
         for task, words in tasks.items():
             released = functools.partial(released_train, folder, *words, *NO_EXTRAS)
-            contestants = {"release": released, "in_turns": ours(*words)}
-            speeds = race(
-                contestants | {"overlapped": ours(*words, "overlap=true")}
-                if task != "cartpole"
-                else contestants
-            )
-            ratios = {
-                name: round(median(each) / median(speeds["release"]), 2) for name, each in speeds.items()
-            }
-            results[task] = {"times_the_release": ratios, "steps_per_second": speeds}
+            speeds = race({"release": released, "now": ours(*words)}, repeats=5)
+            ratio = round(median(speeds["now"]) / median(speeds["release"]), 2)
+            results[task] = {"times_the_release": ratio, "steps_per_second": speeds}
     return results
 
 
@@ -154,7 +140,10 @@ def whole_command() -> dict[str, Any]:
             }
 
     runs: dict[str, list[dict[str, float]]] = {"release": [], "now": []}
-    with checked_out(os.environ.get("RELEASE", "e53acb6")) as folder, Progress("whole_command") as progress:
+    with (
+        checked_out(os.environ.get("RELEASE", LAST_RELEASE)) as folder,
+        Progress("whole_command") as progress,
+    ):
         for seed in range(REPEATS):
             words = "env=take_cover", "wrapper=rnd", f"seed={seed}"
             for name, train in (("release", functools.partial(released_train, folder)), ("now", rlrun_train)):
@@ -215,5 +204,5 @@ def _on_cores(*cores: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-_SPEEDS = speed_take_cover, speed_icm, speed_pong, speed_cartpole, speed_numpy_actor, speed_against_release
+_SPEEDS = speed_take_cover, speed_icm, speed_pong, speed_cartpole, speed_against_release
 ROWS = {row.__name__: row for row in (*_SPEEDS, speed_peers_envs, whole_command, footprint)}

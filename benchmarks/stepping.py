@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import vizdoom
 
-from rlrun.core.records import EpisodeStart
+from rlrun.core.seeding import EpisodeSeeds
 from rlrun.envs.atari.config import AtariConfig
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.config import EnvConfig
@@ -27,13 +27,9 @@ Stepper = Callable[[np.ndarray], object]
 @contextlib.contextmanager
 def _our_batch(config: EnvConfig) -> Iterator[Stepper]:
     with SimulatorBatch(config, NUM_ENVS) as envs:
-        envs.start({index: EpisodeStart(index) for index in range(NUM_ENVS)})
-
-        def step(actions: np.ndarray) -> None:
-            if ended := envs.step(actions[:, None]).ended:
-                envs.start({index: EpisodeStart(index) for index in ended})
-
-        yield step
+        envs.seeds = EpisodeSeeds(0, envs.spec, [0] * NUM_ENVS)
+        envs.start(envs.seeds.take(range(NUM_ENVS)))
+        yield lambda actions: envs.step(actions[:, None])
 
 
 def _race(ours: Stepper, peers: dict[str, Stepper], num_actions: int, moves: int) -> dict[str, Any]:

@@ -27,6 +27,7 @@ LAYERS = {
     "replay": 3,
     "networks": 3,
     "config.parsing": 2,
+    "runs.migrations": 2,
     "stats": 1,
     "system": 1,
     "core": 0,
@@ -50,9 +51,10 @@ def test_imports_point_down_and_each_library_stays_in_its_package():
 
 
 def test_no_modules_import_one_another_in_a_circle():
+    """A config imports what it builds only when it builds it, which keeps torch out of its own import."""
     imports = {}
     for path in ROOT.glob("rlrun/*/**/*.py"):
-        nodes = (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom))
+        nodes = (node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom))
         imports[".".join(path.relative_to(ROOT).with_suffix("").parts)] = {
             name
             for node in nodes

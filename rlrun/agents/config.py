@@ -4,7 +4,6 @@ import dis
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -141,7 +140,9 @@ class RolloutPlannerConfig(PlanningConfig):
     uct_const: NonNegative = 0.0
 
     def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
-        return resolve_name("rlrun.agents.rollouts:RolloutPlanner")(self, self.rules(model, base), rng)
+        from rlrun.agents.rollouts import RolloutPlanner
+
+        return RolloutPlanner(self, self.rules(model, base), rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,4 +162,6 @@ class TreeSearchConfig(PlanningConfig):
         return super().estimate_bytes(spec) + self.rollouts * per_node
 
     def build_planner(self, model: Model, base: Agent, rng: np.random.Generator) -> Planner:
-        return resolve_name("rlrun.agents.mcts:TreeSearch")(self, self.rules(model, base), rng)
+        from rlrun.agents.mcts import TreeSearch
+
+        return TreeSearch(self, self.rules(model, base), rng)

@@ -38,7 +38,7 @@ class Imagination(Player[Model]):
         super().__init__(rules.model, rules.agent, [rng] * count)
         self.memory = memory
         self.playing = np.ones(count, bool)
-        self.earned = np.zeros(count)  # Σ γᵗ rₜ
+        self.return_so_far = np.zeros(count)  # Σ γᵗ rₜ
         self.weight = np.ones(count)  # γᵗ, or 0 once a copy has terminated
         self._rules = rules
         self._moves: list[tuple[Array, Array]] = []  # actions, and which copies made them
@@ -67,8 +67,8 @@ class Imagination(Player[Model]):
             left -= 1
 
     def worth(self) -> Array:
-        """[C]: what each has earned, and the discounted value of where it stands."""
-        return self.earned + self.weight * self.decision().value[:, 0, 0]
+        """[C]: each one's return so far, and the discounted value of where it stands."""
+        return self.return_so_far + self.weight * self.decision().value[:, 0, 0]
 
     def actions_of(self, row: int) -> Array:
         """[L, ...]"""
@@ -81,6 +81,8 @@ class Imagination(Player[Model]):
         rules, step = self._rules, self.step(action, moving)
         reward, terminal = step.reward[:, 0], step.terminal[:, 0]
         self._moves.append((action, moving))
-        self.earned = self.earned + self.weight * (reward.clip(-1, 1) if rules.clip_rewards else reward)
+        self.return_so_far = self.return_so_far + self.weight * (
+            reward.clip(-1, 1) if rules.clip_rewards else reward
+        )
         self.weight = self.weight * np.where(moving, rules.discount, 1) * ~terminal
         self.playing = self.playing & ~(terminal | step.last[:, 0])

@@ -24,7 +24,7 @@ class TreeSearch(Planner):
     def search(self, root: Root) -> Plan:
         config, model = self._config, self._rules.model
         reach = math.inf if config.uses_policy else config.horizon
-        tree = Tree(self._root_node(root), config.exploration, config.optimism, model.chance, reach)
+        tree = Tree(self._root_node(root), config.exploration, config.optimism, model.stochastic, reach)
         left, self._rollouts = config.rollouts, []
         while descents := list(
             itertools.islice(iter(lambda: tree.descend(self._rng), None), min(left, model.width))
@@ -64,7 +64,7 @@ class TreeSearch(Planner):
                 span(length) for _, length in self._rollouts
             )
             kept.top_up(
-                usual * span(steps), config.discount**steps, config.optimism, self._rules.model.chance
+                usual * span(steps), config.discount**steps, config.optimism, self._rules.model.stochastic
             )
 
     def _leaves(self, descents: list[Descent]) -> list[Outcome]:
@@ -78,7 +78,7 @@ class TreeSearch(Planner):
         copies.hold(action[:, None])
 
         steps = [len(copies.actions_of(row)) for row in range(len(ends))]
-        earned, weight, observation = copies.earned, copies.weight, rules.model.observation
+        return_so_far, weight, observation = copies.return_so_far, copies.weight, rules.model.observation
         memory, distribution = copies.memory.copy(), copies.decision().distribution
         going_on = copies.playing.nonzero()[0].tolist()
         states = dict(zip(going_on, rules.model.states(going_on), strict=True))
@@ -93,15 +93,15 @@ class TreeSearch(Planner):
             node = Node(states.get(row), memory[row], options, prior, float(estimates[row]), rollout)
             if not self._config.uses_policy and copies.playing[row]:
                 node.beyond = float(copies.weight[row])
-                self._rollouts.append((earned[row] + weight[row] * node.estimate, held + len(rollout)))
+                self._rollouts.append((return_so_far[row] + weight[row] * node.estimate, held + len(rollout)))
             digest = observation_digest(observation, row)
-            outcomes.append(Outcome(digest, copies.seeds[row], held, earned[row], weight[row], node))
+            outcomes.append(Outcome(digest, copies.seeds[row], held, return_so_far[row], weight[row], node))
         return outcomes
 
     def _estimates(self, copies: Imagination, depths: Array) -> Array:
         """[C]: what the copies are worth from here on, `depths` steps from the root. It may play them on."""
         config = self._config
-        copies.earned, copies.weight = np.zeros(len(depths)), (copies.weight > 0).astype(np.float64)
+        copies.return_so_far, copies.weight = np.zeros(len(depths)), (copies.weight > 0).astype(np.float64)
         # With no values to end on, all rollouts stop at one time, or depth alone would look good or bad.
         copies.play(
             config.policy_horizon if config.uses_policy else config.replan_every + config.horizon - depths

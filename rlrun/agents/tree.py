@@ -34,24 +34,24 @@ class Node:
         self.solved = np.zeros(count, bool)  # [K]: every way on is known to the end of the game
         self.outcomes: list[list[Outcome]] = [[] for _ in range(count)]
 
-    def refresh(self, option: int, optimism: float, chance: bool) -> None:
+    def refresh(self, option: int, optimism: float, stochastic: bool) -> None:
         """After a visit has come back. The value is between the visits' mean and the best option's value."""
         outcomes = self.outcomes[option]
         self.values[option] = sum(each.draws * each.worth for each in outcomes) / _draws(outcomes)
-        self.solved[option] = not chance and outcomes[0].node.solved.all()
+        self.solved[option] = not stochastic and outcomes[0].node.solved.all()
         tried = ~np.isnan(self.values)
         values, visits = self.values[tried], self.visits[tried]
         mean = (self.estimate + values @ visits) / (1 + visits.sum())
         self.value = float(values.max() if self.solved.all() else mean + optimism * (values.max() - mean))
 
-    def top_up(self, worth: float, discount: float, optimism: float, chance: bool) -> None:
+    def top_up(self, worth: float, discount: float, optimism: float, stochastic: bool) -> None:
         """Lengthen each rollout below by a stretch of this `worth` and this `discount`."""
         for node in reversed(list(self.walk())):
             node.estimate += node.beyond * worth
             node.value, node.beyond = node.estimate, node.beyond * discount
             for option, outcomes in enumerate(node.outcomes):
                 if outcomes:
-                    node.refresh(option, optimism, chance)
+                    node.refresh(option, optimism, stochastic)
 
     def walk(self) -> Iterator[Node]:
         """Each node before those below it."""
@@ -63,12 +63,12 @@ class Node:
 
 @dataclass(eq=False)
 class Outcome:
-    """Where holding an option led. With chance in the model, an option has several."""
+    """Where holding an option led. In a stochastic model, an option has several."""
 
     digest: str  # of the observation
     seed: int
     steps: int
-    earned: float  # Σ γᵗ rₜ on the way
+    return_so_far: float  # Σ γᵗ rₜ on the way
     weight: float  # of the node's value: γ to the steps, or 0 after a termination
     node: Node
     draws: int = 1
@@ -76,7 +76,7 @@ class Outcome:
 
     @property
     def worth(self) -> float:
-        return self.earned + self.weight * self.node.value
+        return self.return_so_far + self.weight * self.node.value
 
 
 def _draws(outcomes: list[Outcome]) -> int:
@@ -95,12 +95,14 @@ class Descent:
 class Tree:
     """Nodes that lie more than `reach` steps below the root stay leaves."""
 
-    def __init__(self, root: Node, exploration: float, optimism: float, chance: bool, reach: float) -> None:
+    def __init__(
+        self, root: Node, exploration: float, optimism: float, stochastic: bool, reach: float
+    ) -> None:
         self.root = root
         self._reach = reach
         self._exploration = exploration
         self._optimism = optimism
-        self._chance = chance
+        self._stochastic = stochastic
         self._low, self._high = math.inf, -math.inf
         for node in root.walk():
             self._widen_bounds(node.values)
@@ -116,8 +118,8 @@ class Tree:
                 return None
             outcomes = node.outcomes[option]
             descent.path.append((node, option))
-            # With chance, an option's outcome is drawn as often as the root of its visits.
-            if not outcomes or (self._chance and _draws(outcomes) ** 2 <= node.visits[option]):
+            # In a stochastic model, an option's outcome is drawn as often as the root of its visits.
+            if not outcomes or (self._stochastic and _draws(outcomes) ** 2 <= node.visits[option]):
                 break
             passed.append(min(outcomes, key=lambda each: each.visits / each.draws))
             node = passed[-1].node
@@ -134,15 +136,15 @@ class Tree:
     def back_up(self, descent: Descent, outcome: Outcome | None) -> None:
         if outcome:
             node, option = descent.path[-1]
-            facts = outcome.digest, outcome.earned, outcome.weight
+            facts = outcome.digest, outcome.return_so_far, outcome.weight
             for known in node.outcomes[option]:
-                if (known.digest, known.earned, known.weight) == facts:
+                if (known.digest, known.return_so_far, known.weight) == facts:
                     known.draws += 1
                     break
             else:
                 node.outcomes[option].append(outcome)
         for node, option in reversed(descent.path):
-            node.refresh(option, self._optimism, self._chance)
+            node.refresh(option, self._optimism, self._stochastic)
             self._widen_bounds(node.values[option : option + 1])
 
     def _option_to_visit(self, node: Node, rng: np.random.Generator) -> int | None:

@@ -23,5 +23,10 @@ def masked_moments(values: Tensor, valid: Tensor) -> Moments:
     return Moments(samples, mean, REDUCER.sum((values - mean).mul_(weight).square_().sum(0)) / divisor)
 
 
+def standardized(values: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    epsilon = 1e-8 * min(largest_size(values) or 1, 1)  # it shrinks with tiny rewards
+    return (values - mean) / (variance.sqrt() + epsilon)
+
+
 def largest_size(values: Tensor) -> float:
     return REDUCER.max(float(values.abs().max()))

@@ -36,13 +36,13 @@ class Model(Steppable, Protocol):
 
     width: int
     foresight: bool  # copies share the live game's random numbers
-    chance: bool  # a move can have several outcomes
+    stochastic: bool  # a move can have several outcomes
 
     def state_at(self, position: Position) -> GameState:
         """The root to plan from."""
 
     def copy(self, states: Sequence[GameState], seeds: Sequence[int]) -> None:
-        """Replace the copies with C new ones. Each draws any chances from its seed."""
+        """Replace the copies with C new ones. Each draws any random numbers from its seed."""
 
     def states(self, rows: Sequence[int]) -> list[GameState]:
         """Of copies that have not ended."""

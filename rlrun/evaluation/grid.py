@@ -61,7 +61,7 @@ def evaluate(
     need_score: bool = False,
     with_random: bool = False,
 ) -> Evaluation:
-    """`need_score` adds the score's cell if the grid lacks it; `with_random` plays a random agent there."""
+    """`need_score` adds the scored setting if the grid lacks it; `with_random` plays a random agent there."""
     spec, label = batches[0].spec, batches[0].label
     limits: list[int | None] = [*config.eval.noops] if spec.has_noop else [None]
     score_cell = config.score.temp or 0.0, config.score.noops if spec.has_noop else None

@@ -16,7 +16,7 @@ from rlrun.core.seeding import derive_rng
 from rlrun.evaluation.agent_source import AgentSource
 from rlrun.runners.world.config import WORLD_MODEL
 from rlrun.runners.world.pictures import picture_of
-from rlrun.runners.world.scoring import FIGURES, retrace, score_segments
+from rlrun.runners.world.scoring import METRICS, retrace, score_segments
 from rlrun.runs.folder import RunFolder
 from rlrun.video.comparison import FRAMES_PER_SECOND, Comparison
 from rlrun.video.encoder import open_video, with_kind
@@ -42,14 +42,14 @@ def _score_and_record(
     metrics: dict[str, float | None] = {}
     context.progress.begin("Scoring the model", len(lengths))
     for done, (length, first_transitions) in enumerate(segments.items(), 1):
-        figures: dict[str, float | None] = {
-            prefix + name: None for prefix in ("", "baseline/") for name in FIGURES
+        scores: dict[str, float | None] = {
+            prefix + name: None for prefix in ("", "baseline/") for name in METRICS
         }
         if len(first_transitions):
-            figures = score_segments(
+            scores = score_segments(
                 source.world_model, source.experience, first_transitions, length, options.reward_tolerance
             )
-        metrics |= {f"{name}/at_{length}": value for name, value in figures.items()}
+        metrics |= {f"{name}/at_{length}": value for name, value in scores.items()}
         context.progress.advance(done)
     result = {
         "step": source.step,

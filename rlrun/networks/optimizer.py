@@ -1,7 +1,6 @@
 """One optimiser for every learner, and the gradient step that they all take."""
 
 import inspect
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch.optim import Optimizer
 from rlrun.core.records import State
 from rlrun.core.reducer import REDUCER
 from rlrun.networks.muon import muon_step
+from rlrun.runs.migrations.checkpoints import optimizer_state
 
 _ADAM: State = {
     "beta1": 0.9,
@@ -82,7 +82,7 @@ class MuonAdam(Optimizer):
 
     def load_state_dict(self, state_dict: State) -> None:
         """It copies into moments that are laid out like their weights, as the fused kernel needs."""
-        saved = self._unflattened(state_dict) if "mean" in state_dict else state_dict
+        saved = optimizer_state(state_dict, self)
         self.state.clear()
         for group, stored in zip(self.param_groups, saved["param_groups"], strict=True):
             for weight, number in zip(group["params"], stored["params"], strict=True):
@@ -90,18 +90,6 @@ class MuonAdam(Optimizer):
                     for name, tensor in self._new_state(weight, group).items():
                         tensor.copy_(saved["state"][number][name])
             group |= {name: value for name, value in stored.items() if name != "params"}
-
-    def _unflattened(self, flat: State) -> State:
-        """Formats 1 and 2 hold each moment in one tensor, with each weight's part padded to 16 numbers."""
-        saved, offset = self.state_dict(), 0
-        for group, stored in zip(self.param_groups, saved["param_groups"], strict=True):
-            for weight, number in zip(group["params"], stored["params"], strict=True):
-                layout = weight.shape, weight.stride(), offset
-                state = saved["state"][number] = {"exp_avg": flat["mean"].as_strided(*layout)}
-                if not group["muon"]:
-                    state |= {"exp_avg_sq": flat["square"].as_strided(*layout), "step": flat["steps"]}
-                offset += math.ceil(weight.numel() / 16) * 16
-        return saved
 
 
 Loss = tuple[Tensor, dict[str, Tensor]]  # the scalar to minimise, and scalars to log under loss/

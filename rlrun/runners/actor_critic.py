@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlrun.agents.policy import PolicyAgent
-from rlrun.core.masked import Moments, largest_size, masked_moments
+from rlrun.core.masked import masked_moments, standardized
 from rlrun.core.protocols import Agent, Wrapper
 from rlrun.core.records import LazyMetrics, State
 from rlrun.core.rollout import Rollout
@@ -52,9 +52,7 @@ class ActorCritic(Generic[Config]):
         advantage, returns, metrics = estimate_advantages(
             rollout, policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic
         )
-        _, mean, variance = self.advantage_moments(advantage, rollout.valid)
-        epsilon = 1e-8 * min(largest_size(advantage) or 1, 1)  # it shrinks with tiny rewards
-        advantage = importance * (advantage - mean) / (variance.sqrt() + epsilon)
+        advantage = importance * self.scaled(advantage, rollout.valid)
 
         # The value head takes on the scale of its targets.
         policy.value_head.follow_rewards(rollout.reward)
@@ -91,9 +89,9 @@ class ActorCritic(Generic[Config]):
     def policy_loss(self, log_probability: Tensor, batch: Batch) -> Tensor:
         return -batch.mean(log_probability * batch.advantage)
 
-    def advantage_moments(self, advantage: Tensor, valid: Tensor) -> Moments:
-        """They standardise the [T, B, N] advantages, which frees those of the rewards' units."""
-        return masked_moments(advantage, valid)
+    def scaled(self, advantage: Tensor, valid: Tensor) -> Tensor:
+        """[T, B, N] advantages, free of the rewards' units."""
+        return standardized(advantage, *masked_moments(advantage, valid)[1:])
 
     def batches(self, whole: Batch, rollout: Rollout) -> Iterable[Batch]:
         """One for each gradient step."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from rlrun.config.parsing.options import Bounds, Count, Fraction, NonNegative, Options, Positive
@@ -124,9 +123,9 @@ class RunnerConfig(AnyRunnerConfig):
         """`policy` is the one from `build_policy`."""
 
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        return resolve_name("rlrun.networks.actor_critic:ActorCriticPolicy")(
-            network, spec, 1 + has_bonus, seed
-        )
+        from rlrun.networks.actor_critic import ActorCriticPolicy
+
+        return ActorCriticPolicy(network, spec, 1 + has_bonus, seed)
 
     def build_runner(self, parts: RunnerParts) -> Runner:
         return self.build(parts.policy, parts.wrapper, parts.num_envs, parts.seed)
@@ -164,15 +163,11 @@ class RunnerConfig(AnyRunnerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizingConfig(RunnerConfig):
-    # The class that learns. A built-in one is given by its path, so that its config imports without torch.
-    LEARNER: ClassVar[str | type]
+    LEARNER: ClassVar[type | None] = None  # a subclass of the built-in learner, to take its place
 
     optimizer: Literal["adam", "muon"] = "adam"
     lr_final_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.1
     max_grad_norm: Positive | None = 0.5
-
-    def learner_class(self) -> Any:
-        return resolve_name(self.LEARNER) if isinstance(self.LEARNER, str) else self.LEARNER
 
     def build_optimizer(self, policy: Policy, weight_decay: float = 0.0) -> torch.optim.Optimizer:
         from rlrun.networks.optimizer import MuonAdam

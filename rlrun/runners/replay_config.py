@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -29,6 +30,9 @@ class ReplayConfig(OptimizingConfig):
     weight_decay: NonNegative = 0.0
     hindsight: Fraction = 0.0  # the share of a batch that gets another goal
 
+    @abstractmethod
+    def built_in_learner(self) -> type: ...
+
     def build(
         self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int, env: EnvConfig | None = None
     ) -> Runner:
@@ -40,7 +44,9 @@ class ReplayConfig(OptimizingConfig):
                 goals = GoalRewards(env.label, env.make())
                 if env.spec.traits.copies != "any":  # it would be in the way of those that play
                     goals.close()
-        return self.learner_class()(self, policy, ReplayFeed(self, policy, wrapper, num_envs, seed, goals))
+        return (self.LEARNER or self.built_in_learner())(
+            self, policy, ReplayFeed(self, policy, wrapper, num_envs, seed, goals)
+        )
 
     def build_runner(self, parts: RunnerParts) -> Runner:
         if not self.hindsight:

@@ -15,7 +15,7 @@ from rlrun.core.errors import RlrunError, StorageError, UsageError
 from rlrun.core.records import State
 from rlrun.runs.claims import check_claim
 from rlrun.runs.files import FORMAT, check_format, remove, write_whole
-from rlrun.runs.migrations import migrate
+from rlrun.runs.migrations.checkpoints import migrate
 from rlrun.runs.replay_files import Index
 from rlrun.runs.stored_config import StoredConfig
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlrun.core.ring_buffers import RingBuffer
 from rlrun.runs.files import partial_beside, put_in_place, remove
-from rlrun.runs.migrations import add_missing_rings
+from rlrun.runs.migrations.checkpoints import add_missing_rings
 
 logger = logging.getLogger(__name__)
 

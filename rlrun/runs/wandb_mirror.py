@@ -1,4 +1,4 @@
-"""Copies a run's figures to Weights & Biases. A failure here does not end the run."""
+"""Copies a run's metrics to Weights & Biases. A failure here does not end the run."""
 
 from __future__ import annotations
 

@@ -77,14 +77,14 @@ class Overlapped(InTurns):
         self._copy_the_agent()
         if may_save:
             self._before_it = self._collector.state_dict()
-        figures = self._learner.submit(self._learn, rollout, progress)
+        learning = self._learner.submit(self._learn, rollout, progress)
         if not is_last:
             self._split.make_room()
             try:
-                self._ahead = self._collect(1, lambda _: self._spread_after(figures))
+                self._ahead = self._collect(1, lambda _: self._spread_after(learning))
             finally:
                 self._split.free_the_actor()
-        return figures.result()
+        return learning.result()
 
     def _spread_after(self, update: Future[LazyMetrics]) -> None:
         if update.done():

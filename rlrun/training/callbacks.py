@@ -10,16 +10,14 @@ from rlrun.core.records import Metrics
 def run_callbacks(
     callbacks: Sequence[Callback], step: int, seconds: float, metrics: Metrics
 ) -> tuple[Metrics, bool]:
-    """The figures with any that were added, and whether a callback has returned False."""
+    """The metrics with any that were added, and whether a callback has returned False."""
     if not callbacks:
         return metrics, False
     row = {"step": step, "seconds": seconds, **metrics}
     answers = [callback(row) for callback in callbacks]
-    figures = {
-        name: _as_number(name, value) for name, value in row.items() if name not in ("step", "seconds")
-    }
+    logged = {name: _as_number(name, value) for name, value in row.items() if name not in ("step", "seconds")}
     # NumPy's False counts too, as from `row["loss"] < limit`.
-    return figures, any(answer is not None and not answer for answer in answers)
+    return logged, any(answer is not None and not answer for answer in answers)
 
 
 def _as_number(name: str, value: object) -> float:

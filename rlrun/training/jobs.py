@@ -41,7 +41,7 @@ from rlrun.evaluation.recording import check_imagined_video
 from rlrun.runners.config import RunnerConfig
 from rlrun.runs.folder import RECORD, RunFolder
 from rlrun.runs.wandb_mirror import check_wandb
-from rlrun.training.loop import Outcome, Training
+from rlrun.training.loop import Outcome, TrainingLoop
 from rlrun.training.warm_start import open_source, reading_of_an_older_source
 
 logger = logging.getLogger(__name__)
@@ -208,7 +208,7 @@ def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
     if config.eval.env:  # before training's envs are open, since only one copy may be
         scored = evaluated(config)
         scored = scored.with_traits(find_traits(scored.env, config.env_timeout))
-    return Training(config, scored, run, context).run()
+    return TrainingLoop(config, scored, run, context).run()
 
 
 def _new_traits(config: Config) -> Traits:

@@ -44,13 +44,13 @@ from rlrun.runs.visit_map import plot_visits
 from rlrun.runs.wandb_mirror import WandbMirror
 from rlrun.system.secrets import message_without_secrets
 from rlrun.system.stopping import StoppableProgress
-from rlrun.training.assessing import Assessor
 from rlrun.training.callbacks import run_callbacks
+from rlrun.training.checkpoint_evaluator import CheckpointEvaluator
 from rlrun.training.recent_scores import RecentScores
 from rlrun.training.resuming import checkpoint_to_resume, rounds_alike
 
 if TYPE_CHECKING:
-    from rlrun.training.learning import Learning
+    from rlrun.training.state import TrainingState
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def _training_envs(config: Config) -> SimulatorBatch | VectorBatch:
     )
 
 
-class Training:
+class TrainingLoop:
     """Takes a locked run folder from its newest good checkpoint, or from the start, to its end or a stop."""
 
     def __init__(self, config: Config, scored: Config, run: RunFolder, context: Context) -> None:
@@ -128,7 +128,7 @@ class Training:
         return outcome
 
     def _draw(self) -> None:
-        config, outcome, exploration = self._config, self._outcome, self._learning.exploration
+        config, outcome, exploration = self._config, self._outcome, self._state.exploration
         baseline = outcome.evaluation and outcome.evaluation["random_score"]
         random_score = (
             baseline["mean"] if baseline and not config.eval.env else None
@@ -140,22 +140,22 @@ class Training:
     def _assess(self) -> None:
         outcome = self._outcome
         try:
-            outcome.evaluation, outcome.videos = self._assessor.at_the_end(outcome.step)
+            outcome.evaluation, outcome.videos = self._evaluator.at_the_end(outcome.step)
         except (EnvError, NumericError) as error:
             kept = "Training is done and saved. `rlrun resume` makes the evaluation again."
             raise type(error)(f"In the last evaluation: {error}\n{kept}") from error
 
     def _train(self, envs: SimulatorBatch | VectorBatch) -> None:
         # Imported only now, so that the simulators start while torch loads.
-        from rlrun.training.learning import Learning
+        from rlrun.training.state import TrainingState
 
         config = self._config
         self._device = set_up_torch(config)
         checkpoint = checkpoint_to_resume(config, self._run, self._context.trust)
         # A signal gives up a world model's round: the one before it has a checkpoint.
         phases = StoppableProgress(self._progress, self._signals)
-        self._learning: Learning = Learning(config, envs, self._device, checkpoint is not None, phases)
-        self._stack.callback(self._learning.close)
+        self._state: TrainingState = TrainingState(config, envs, self._device, checkpoint is not None, phases)
+        self._stack.callback(self._state.close)
         own = is_own(self._run.read_config())
         step, traits = checkpoint.step if checkpoint else 0, config.env.spec.traits
         self._run.prepare_to_train(to_tree(config), step, self._device, goes_on=step < config.final_step)
@@ -173,8 +173,8 @@ class Training:
         self._logs = self._stack.enter_context(
             TrainingLogs(self._run, checkpoint.log_sizes if checkpoint else {})
         )
-        self._assessor = Assessor(
-            self._scored, self._run, self._learning, self._code, self._context, self._log_evaluation
+        self._evaluator = CheckpointEvaluator(
+            self._scored, self._run, self._state, self._code, self._context, self._log_evaluation
         )
         try:
             if checkpoint:
@@ -184,7 +184,7 @@ class Training:
             raise
         except (EnvError, NumericError, StorageError) as error:
             raise type(error)(
-                f"At step {self._learning.steps_played:,}: {error}\n{self._what_is_kept()}"
+                f"At step {self._state.steps_played:,}: {error}\n{self._what_is_kept()}"
             ) from error
 
     def _note_the_code(self, checkpoint: Checkpoint | None) -> None:
@@ -200,25 +200,25 @@ class Training:
 
     def _go_on_from(self, checkpoint: Checkpoint) -> None:
         self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
-        self._assessor.take_up(Traits.from_data(checkpoint.traits))
+        self._evaluator.take_up(Traits.from_data(checkpoint.traits))
         if evaluation := self._run.evaluations.unlogged_at(checkpoint.step):
             self._logs.write_evaluation(evaluation)
-        self._recent.values.extend(checkpoint.state.get("recent_scores", ()))
+        self._recent.values.extend(checkpoint.state["recent_scores"])
         if not self._is_finished():
-            self._run.replay.load(checkpoint.replay, self._learning.rings)
-            self._learning.load_state_dict(checkpoint.state)
+            self._run.replay.load(checkpoint.replay, self._state.rings)
+            self._state.load_state_dict(checkpoint.state)
         else:
-            self._learning.load_results(checkpoint.state)
+            self._state.load_results(checkpoint.state)
 
     def _loop(self, envs: SimulatorBatch | VectorBatch) -> None:
         config, outcome, in_rounds = self._config, self._outcome, self._config.runner.IN_ROUNDS
         is_first = True
         while not self._is_finished():
             # At the top of the loop, so that a resume makes up for what a stop cut short.
-            if (self._assessor.on_the_way(outcome.step, envs.making_room) or is_first) and not in_rounds:
+            if (self._evaluator.on_the_way(outcome.step, envs.making_room) or is_first) and not in_rounds:
                 self._progress.begin("Training", config.final_step, outcome.step)
-            metrics, episodes = self._learning.advance()
-            outcome.step, is_first = self._learning.step, False
+            metrics, episodes = self._state.advance()
+            outcome.step, is_first = self._state.step, False
             asked_to_stop = self._log(metrics, episodes)
             if not in_rounds:
                 self._progress.advance(outcome.step, str(self._recent))
@@ -279,7 +279,7 @@ class Training:
 
     def _save(self, envs: SimulatorBatch | VectorBatch) -> None:
         config, run, step = self._config, self._run, self._outcome.step
-        self._assessor.take_up(traits := self._traits_now(envs))
+        self._evaluator.take_up(traits := self._traits_now(envs))
         run.checkpoints.save(
             Checkpoint(
                 step=step,
@@ -291,8 +291,8 @@ class Training:
                 spaces=spaces_of(config.played_env.spec),
                 traits=traits.as_data(),
                 log_sizes=self._logs.sync(),
-                replay=run.replay.save(step, self._learning.rings),
-                state=self._learning.state_dict() | {"recent_scores": list(self._recent.values)},
+                replay=run.replay.save(step, self._state.rings),
+                state=self._state.state_dict() | {"recent_scores": list(self._recent.values)},
             )
         )
         facts = {"step": step, "traits": replace(traits, statistics={}).as_data()}

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from rlrun.config.parsing.options import Bounds, Count, Fraction, NonNegative, Options, Positive
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
     import torch
 
     from rlrun.wrappers.episodic import EpisodicNovelty
-
-_FROM_PLAY = "rlrun.wrappers.bonus:BonusFromEnv"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,8 +135,12 @@ class HashOptions(BonusConfig):
 
     def first_visits(self, spec: EnvSpec, seed: int) -> EpisodicNovelty:
         if self.radius:
-            return resolve_name("rlrun.wrappers.landmarks:Landmarks")(self, self.radius, spec)
-        return resolve_name("rlrun.wrappers.first_visit:FirstVisit")(self, spec, seed)
+            from rlrun.wrappers.landmarks import Landmarks
+
+            return Landmarks(self, self.radius, spec)
+        from rlrun.wrappers.first_visit import FirstVisit
+
+        return FirstVisit(self, spec, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +148,9 @@ class EllipseOptions(LearnedBonusConfig):
     ridge: Annotated[float, Bounds(1e-6)] = 0.1  # any less, and rounding breaks the inverse
 
     def ellipses(self, spec: EnvSpec, seed: int, device: torch.device) -> EpisodicNovelty:
-        return resolve_name("rlrun.wrappers.e3b:EllipticalNovelty")(self, spec, seed, device)
+        from rlrun.wrappers.e3b import EllipticalNovelty
+
+        return EllipticalNovelty(self, spec, seed, device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +163,9 @@ class FirstVisitConfig(HashOptions):
         return True
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        return resolve_name(_FROM_PLAY)(self, spec, num_envs, self.first_visits(spec, seed))
+        from rlrun.wrappers.bonus import BonusFromEnv
+
+        return BonusFromEnv(self, spec, num_envs, self.first_visits(spec, seed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,24 +178,20 @@ class E3BConfig(EllipseOptions):
         return True
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        return resolve_name(_FROM_PLAY)(self, spec, num_envs, self.ellipses(spec, seed, device))
+        from rlrun.wrappers.bonus import BonusFromEnv
+
+        return BonusFromEnv(self, spec, num_envs, self.ellipses(spec, seed, device))
 
 
 @dataclass(frozen=True, kw_only=True)
 class LifelongConfig(HashOptions, EllipseOptions):
     """Novelty over the whole run, which is a model's error."""
 
-    BONUS: ClassVar[str] = "rlrun.wrappers.learned:LearnedBonus"
-    MODEL: ClassVar[str]  # its `BonusModel`
-
     episodic: Literal["first_visit", "e3b"] | None = None  # it is multiplied by this
 
     @property
     def is_episodic(self) -> bool:
         return self.episodic is not None
-
-    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        return resolve_name(self.BONUS)(self, resolve_name(self.MODEL), spec, num_envs, seed, device)
 
     def build_episodic(self, spec: EnvSpec, seed: int, device: torch.device) -> EpisodicNovelty | None:
         if self.episodic == "e3b":
@@ -200,25 +201,36 @@ class LifelongConfig(HashOptions, EllipseOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RNDConfig(LifelongConfig):
-    MODEL: ClassVar[str] = "rlrun.wrappers.rnd:RND"
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.learned import LearnedBonus
+        from rlrun.wrappers.rnd import RND
+
+        return LearnedBonus(self, RND, spec, num_envs, seed, device)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ICMConfig(LifelongConfig):
-    MODEL: ClassVar[str] = "rlrun.wrappers.icm:ICM"
-
     features: Count = 32
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.icm import ICM
+        from rlrun.wrappers.learned import LearnedBonus
+
+        return LearnedBonus(self, ICM, spec, num_envs, seed, device)
 
 
 @dataclass(frozen=True, kw_only=True)
 class NovelDConfig(LifelongConfig):
-    BONUS: ClassVar[str] = "rlrun.wrappers.noveld:NovelD"
-    MODEL: ClassVar[str] = RNDConfig.MODEL
-
     coef: NonNegative = 0.05
     across_episodes: bool = False
     episodic: Literal["first_visit", "e3b"] | None = "first_visit"
     alpha: Fraction = 0.5
+
+    def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
+        from rlrun.wrappers.noveld import NovelD
+        from rlrun.wrappers.rnd import RND
+
+        return NovelD(self, RND, spec, num_envs, seed, device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,7 +241,9 @@ class SMiRLConfig(BonusConfig):
     augment_obs: bool = False
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
-        return resolve_name(_FROM_PLAY)(self, spec, num_envs)
+        from rlrun.wrappers.bonus import BonusFromEnv
+
+        return BonusFromEnv(self, spec, num_envs)
 
     def check(self, spec: EnvSpec) -> None:
         super().check(spec)
@@ -242,4 +256,6 @@ class SMiRLConfig(BonusConfig):
             )
 
     def wrap_env(self, env: EnvConfig) -> EnvConfig:
-        return resolve_name("rlrun.wrappers.smirl:SMiRLEnvConfig")(env=env, smirl=self)
+        from rlrun.wrappers.smirl import SMiRLEnvConfig
+
+        return SMiRLEnvConfig(env=env, smirl=self)

@@ -46,9 +46,9 @@ class Bernoulli:
         self._ones += sample
 
     def mean_log_likelihood(self, sample: Array) -> float:
-        chance = self.parameters()
-        return float((sample * np.log(chance) + (1 - sample) * np.log1p(-chance)).mean())
+        probability = self.parameters()
+        return float((sample * np.log(probability) + (1 - sample) * np.log1p(-probability)).mean())
 
     def parameters(self) -> Array:
-        """[D]: the chance of a 1."""
+        """[D]: the probability of a 1."""
         return self._ones / self._count

@@ -40,7 +40,7 @@ class _BonusReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         assert bonus is not None
         self.bonus = bonus
         self.learning = True
-        self.metrics: Metrics = {}  # the latest value of each logged figure
+        self.metrics: Metrics = {}  # the latest value of each logged metric
         self._observations, self._actions = codec_for(env), action_codec(env.action_space)
 
     def reset(

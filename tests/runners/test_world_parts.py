@@ -13,7 +13,7 @@ from rlrun.networks.world.heads import ScalarHead
 from rlrun.networks.world.model import WorldModel
 from rlrun.runners.world.config import WorldModelConfig
 from rlrun.runners.world.experience import Experience
-from rlrun.runners.world.fitting import Fitting
+from rlrun.runners.world.model_trainer import ModelTrainer
 from rlrun.runners.world.predicting import forecast
 from rlrun.runners.world.priorities import Priorities
 from rlrun.runners.world.scoring import score_segments
@@ -40,7 +40,7 @@ def world_env(name):
 def fitted(experience, updates=1, **options):
     config = ModelConfig(**{"hidden": 16, "channels": 6, "batch_size": 8} | options)
     model = WorldModel(config, experience.spec, 0, torch.device("cpu"))
-    Fitting(model, experience, 0).fit(updates, 0, lambda *_: None)
+    ModelTrainer(model, experience, 0).fit(updates, 0, lambda *_: None)
     return model
 
 
@@ -114,7 +114,7 @@ def test_a_model_that_is_taken_over_finds_its_own_background():
         experience, _ = experience_of(world_env(name), 40)
         model = WorldModel(ModelConfig(sprites=2, hidden=8), experience.spec, 0, torch.device("cpu"))
         assert source is None or model.take_over(source.state_dict())
-        Fitting(model, experience, 0).fit(1, 0, lambda *_: None)
+        ModelTrainer(model, experience, 0).fit(1, 0, lambda *_: None)
         return model, model.parts[0].scenery.background.unique().tolist()
 
     source, levels = background("Ball")

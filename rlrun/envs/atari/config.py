@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import dataclass, fields, replace
-from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal
 
 from ale_py import roms
@@ -85,7 +84,9 @@ class AtariConfig(EnvConfig):
         return "atari"
 
     def make(self, render: bool = False) -> Any:
-        return resolve_name("rlrun.envs.atari.env:AtariEnv")(self, "rgb_array" if render else None)
+        from rlrun.envs.atari.env import AtariEnv
+
+        return AtariEnv(self, "rgb_array" if render else None)
 
     def without_frames(self, metric: str) -> EnvConfig | None:
         return None if self.wrappers else replace(self, obs_type="ram", frame_stack=1, max_pool=False)

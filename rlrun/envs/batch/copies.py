@@ -43,7 +43,7 @@ class SimulatorModel:
 
     def __init__(self, envs: SimulatorBatch, reseed: bool) -> None:
         self.spec = envs.spec
-        self.foresight, self.chance = not reseed, reseed
+        self.foresight, self.stochastic = not reseed, reseed
         *self._slots, self._follower = envs.indices_by_turn()
         self.width = len(self._slots)
         self._envs = envs

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -172,7 +171,9 @@ class DoomConfig(EnvConfig):
         return self.load_game().get_episode_timeout() or DEFAULT_EPISODE_LENGTH * self.frame_skip
 
     def make(self, render: bool = False) -> AnyEnv:
-        return resolve_name("rlrun.envs.doom.env:DoomEnv")(self, "rgb_array" if render else None)
+        from rlrun.envs.doom.env import DoomEnv
+
+        return DoomEnv(self, "rgb_array" if render else None)
 
     def describe(self) -> EnvSpec:
         if not self.path.is_file():

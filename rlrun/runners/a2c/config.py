@@ -8,7 +8,6 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class A2CConfig(ActorCriticConfig):
-    LEARNER: ClassVar[str | type] = "rlrun.runners.a2c.learner:A2C"
     CAN_OVERLAP: ClassVar[bool] = True
 
     lr: Positive = 7e-4
@@ -17,4 +16,6 @@ class A2CConfig(ActorCriticConfig):
     gae_lambda: Fraction = 1.0
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
-        return self.learner_class()(self, policy, wrapper)
+        from rlrun.runners.a2c.learner import A2C
+
+        return (self.LEARNER or A2C)(self, policy, wrapper)

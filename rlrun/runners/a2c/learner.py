@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from rlrun.core.masked import Moments
+from rlrun.core.masked import standardized
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import State
 from rlrun.networks.actor_critic import ActorCriticPolicy
@@ -22,11 +22,11 @@ class A2C(ActorCritic[ActorCriticConfig]):
         super().__init__(config, policy, wrapper)
         self._advantage_moments = RunningMoments((), _SCALE_WINDOW)
 
-    def advantage_moments(self, advantage: Tensor, valid: Tensor) -> Moments:
+    def scaled(self, advantage: Tensor, valid: Tensor) -> Tensor:
         """Standardised by itself, a short rollout in which nothing happens would be all noise."""
         moments = self._advantage_moments
         moments.update(advantage, valid)
-        return Moments(moments.count, moments.mean, moments.variance)
+        return standardized(advantage, moments.mean, moments.variance)
 
     def state_dict(self) -> State:
         return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}

@@ -1,8 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from rlrun.config.parsing.options import Bounds, Count, CountOrZero, Fraction, NonNegative, Positive
 from rlrun.core.errors import UsageError
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DQNConfig(ReplayConfig):
-    LEARNER: ClassVar[str | type] = "rlrun.runners.dqn.learner:DQN"
-
     rollout_steps: Count = 4
     updates_per_log: Count = 32
     max_grad_norm: Positive | None = 10.0
@@ -28,7 +25,7 @@ class DQNConfig(ReplayConfig):
     epsilon_final: Fraction = 0.02
     epsilon_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.2  # of the schedule, spent falling
     temperature: NonNegative = 0.0  # of the softmax that takes the place of the target's max
-    munchausen: Fraction = 0.0  # the weight of the action's own log-chance in the target
+    munchausen: Fraction = 0.0  # the weight of the action's own log-probability in the target
     # For learning from little data:
     atoms: Annotated[int, Bounds(2, 1000)] | None = None  # it predicts a distribution over so many returns
     largest_return: Positive = 10.0  # the last atom, and negated the first
@@ -40,9 +37,16 @@ class DQNConfig(ReplayConfig):
     first_gamma: Fraction | None = None
     anneal_fraction: Annotated[float, Bounds(0, 1, above=True)] = 0.25  # of a cycle, until n_step and gamma
 
+    def built_in_learner(self) -> type:
+        from rlrun.runners.dqn.learner import DQN
+
+        return DQN
+
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        kind = "categorical:CategoricalQNetwork" if self.atoms else "network:QNetwork"
-        return resolve_name(f"rlrun.runners.dqn.{kind}")(self, network, spec, seed)
+        from rlrun.runners.dqn.categorical import CategoricalQNetwork
+        from rlrun.runners.dqn.network import QNetwork
+
+        return (CategoricalQNetwork if self.atoms else QNetwork)(self, network, spec, seed)
 
     def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
         super().check(spec, network)

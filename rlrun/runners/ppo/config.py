@@ -11,7 +11,6 @@ from rlrun.runners.config import ActorCriticConfig
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(ActorCriticConfig):
-    LEARNER: ClassVar[str | type] = "rlrun.runners.ppo.learner:PPO"
     CAN_OVERLAP: ClassVar[bool] = True
 
     epochs: Count = 4
@@ -22,7 +21,9 @@ class PPOConfig(ActorCriticConfig):
     hidden_critic: bool = False  # the critic also reads the env's hidden state, where it has one
 
     def build(self, policy: Any, wrapper: Wrapper | None, num_envs: int, seed: int) -> Runner:
-        return self.learner_class()(self, policy, wrapper, seed)
+        from rlrun.runners.ppo.learner import PPO
+
+        return (self.LEARNER or PPO)(self, policy, wrapper, seed)
 
     def check_rollout(self, agents: int) -> None:
         if agents * self.rollout_steps == 1:

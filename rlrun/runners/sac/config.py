@@ -1,8 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from rlrun.config.parsing.options import Bounds, Count, Fraction, NonNegative, Positive
 from rlrun.core.errors import UsageError
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class SACConfig(ReplayConfig):
     """The general defaults are the paper's. configs/tuned/sac.yaml has the quicker ones."""
-
-    LEARNER: ClassVar[str | type] = "rlrun.runners.sac.learner:SAC"
 
     rollout_steps: Count = 1
     updates_per_log: Count = 1000
@@ -49,8 +46,15 @@ class SACConfig(ReplayConfig):
     def target_entropy_at(self, progress: float) -> float:
         return self.target_entropy - self.target_entropy_drop * progress
 
+    def built_in_learner(self) -> type:
+        from rlrun.runners.sac.learner import SAC
+
+        return SAC
+
     def build_policy(self, network: NetworkConfig, spec: EnvSpec, has_bonus: bool, seed: int) -> Policy:
-        return resolve_name("rlrun.runners.sac.network:SACNetwork")(self, network, spec, seed)
+        from rlrun.runners.sac.network import SACNetwork
+
+        return SACNetwork(self, network, spec, seed)
 
     def check(self, spec: EnvSpec, network: NetworkConfig) -> None:
         super().check(spec, network)

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from rlrun.config.parsing.options import Bounds, Count, CountOrZero, Role
@@ -50,11 +49,14 @@ class WorldModelConfig(AnyRunnerConfig):
         return math.ceil(steps / self.rounds / num_envs)
 
     def build_models(self, spec: EnvSpec, seed: int, device: torch.device) -> dict[str, Any]:
-        kind = resolve_name("rlrun.networks.world.model:WorldModel")
-        return {WORLD_MODEL: kind(self.model, spec, derive_seed(seed, "world model"), device)}
+        from rlrun.networks.world.model import WorldModel
+
+        return {WORLD_MODEL: WorldModel(self.model, spec, derive_seed(seed, "world model"), device)}
 
     def build_runner(self, parts: RunnerParts) -> Runner:
-        return resolve_name("rlrun.runners.world.runner:WorldModelRunner")(self, parts)
+        from rlrun.runners.world.runner import WorldModelRunner
+
+        return WorldModelRunner(self, parts)
 
     def check_env(self, spec: EnvSpec, label: str) -> None:
         if spec.vectorized:

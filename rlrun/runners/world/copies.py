@@ -16,7 +16,7 @@ from rlrun.runners.world.predicting import forecast
 class LearnedModel:
     """A copy earns the expected reward, and terminates where that is likelier than not."""
 
-    foresight = chance = False
+    foresight = stochastic = False
 
     def __init__(self, model: WorldModel, width: int) -> None:
         self.spec = replace(model.spec, can_render=True)
@@ -40,7 +40,10 @@ class LearnedModel:
         # All go through the network: on the CPU, each new shape of a batch costs a new kernel.
         ahead = forecast(self._model, self._copies, action[:, 0])
         self._copies = ahead.states.replaced(~moving, self._copies.select(~moving))
-        self.observation, terminal = self._copies.observation, (moving & (ahead.end_chance > 0.5))[:, None]
+        self.observation, terminal = (
+            self._copies.observation,
+            (moving & (ahead.end_probability > 0.5))[:, None],
+        )
         self.observation.present[terminal] = False
         reward, bonus = ((each * moving)[:, None] for each in (ahead.reward, ahead.env_bonus))
         return Step(self.observation, reward, bonus, terminal, terminal, ended=[], episodes=[])

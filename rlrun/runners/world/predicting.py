@@ -18,7 +18,7 @@ class Forecast:
     states: ModelStates
     reward: Array  # [R], expected
     env_bonus: Array  # [R], expected
-    end_chance: Array  # [R]
+    end_probability: Array  # [R]
 
 
 def parts_of(model: WorldModel, states: ModelStates) -> list[Tensor]:
@@ -37,14 +37,14 @@ def predict(model: WorldModel, states: ModelStates, action: Array) -> Outcome:
 
 def forecast_from(model: WorldModel, states: ModelStates, action: Array, predicted: Outcome) -> Forecast:
     parts, *others = model.expected(predicted)
-    reward, env_bonus, end_chance, mask_chance = (each.cpu().numpy() for each in others)
-    if not np.isfinite(reward + end_chance).all():
+    reward, env_bonus, end_probability, mask_probability = (each.cpu().numpy() for each in others)
+    if not np.isfinite(reward + end_probability).all():
         raise NumericError("NaN or infinity in the world model's prediction.")
-    action_mask = mask_chance > 0.5
+    action_mask = mask_probability > 0.5
     for group in model.spec.actions.groups:  # each choice keeps an option
-        action_mask[np.arange(len(action_mask)), group.start + mask_chance[:, group].argmax(1)] = True
+        action_mask[np.arange(len(action_mask)), group.start + mask_probability[:, group].argmax(1)] = True
     following = states.following(model.spec, action, [part.cpu().numpy() for part in parts], action_mask)
-    return Forecast(following, reward, env_bonus, end_chance)
+    return Forecast(following, reward, env_bonus, end_probability)
 
 
 @torch.no_grad()

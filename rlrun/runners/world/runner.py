@@ -18,7 +18,7 @@ from rlrun.runners.advantages import bonus_of
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.world.config import WORLD_MODEL, WorldModelConfig
 from rlrun.runners.world.experience import Experience
-from rlrun.runners.world.fitting import Fitting
+from rlrun.runners.world.model_trainer import ModelTrainer
 from rlrun.runners.world.simulated import SimulatedEnvs
 from rlrun.runners.world.starts import RealStarts
 
@@ -56,7 +56,7 @@ class WorldModelRunner:
         self._seed, self._display = parts.seed, parts.display
         self._experience = Experience(self._model.spec, parts.num_envs, config.hold_out_every)
         self.rings = self._experience.rings
-        self._fitting = Fitting(self._model, self._experience, parts.seed)
+        self._trainer = ModelTrainer(self._model, self._experience, parts.seed)
         self._learner = self._new_learner(parts.policy) if parts.policy else None
         self._rounds, self._imagined_steps, self._progress = 0, 0, 0.0
         self.agent: Agent = self._learner.agent if self._learner else RandomAgent(self._model.spec.actions)
@@ -70,7 +70,7 @@ class WorldModelRunner:
 
         updates = options.updates if first_new_transition else options.first_updates or 2 * options.updates
         self._display.begin(f"Round {self._rounds}: training the model", updates)
-        metrics |= self._fitting.fit(updates, first_new_transition, self._display.advance)
+        metrics |= self._trainer.fit(updates, first_new_transition, self._display.advance)
         if self._policy and self._config.imagined_steps:
             if self._wrapper or self._model.reward.has_seen_any:
                 metrics |= self._train_policy(self._policy, progress)
@@ -119,13 +119,13 @@ class WorldModelRunner:
             "rounds": self._rounds,
             "imagined_steps": self._imagined_steps,
             "progress": self._progress,
-            "optimizer": self._fitting.state_dict(),
+            "optimizer": self._trainer.state_dict(),
             "learner": self._learner and self._learner.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
         self._rounds, self._imagined_steps = state["rounds"], state["imagined_steps"]
         self._progress = state["progress"]
-        self._fitting.load_state_dict(state["optimizer"])
+        self._trainer.load_state_dict(state["optimizer"])
         if self._learner:
             self._learner.load_state_dict(state["learner"])

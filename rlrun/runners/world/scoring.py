@@ -11,7 +11,7 @@ from rlrun.runners.world.experience import Experience
 from rlrun.runners.world.model_states import ModelStates
 from rlrun.runners.world.predicting import forecast
 
-FIGURES = "reward_accuracy", "frame_error", "changed_frame_error"
+METRICS = "reward_accuracy", "frame_error", "changed_frame_error"
 _ROWS_AT_ONCE = 64
 
 
@@ -42,7 +42,7 @@ def retrace(
 def score_segments(
     model: WorldModel, experience: Experience, first_transitions: Array, length: int, tolerance: float
 ) -> dict[str, float | None]:
-    """`FIGURES` after L steps, and under baseline/ those of a model that foresees no change and no reward."""
+    """`METRICS` after L steps, and under baseline/ those of a model that foresees no change and no reward."""
     frames, totals = [], []
     for start in range(0, len(first_transitions), _ROWS_AT_ONCE):
         moments = retrace(model, experience, first_transitions[start : start + _ROWS_AT_ONCE], length)
@@ -56,7 +56,7 @@ def score_segments(
     predicted_total, real_total, size = np.concatenate(totals, 1)
 
     changed, whole = real != before, experience.has_whole_rewards()
-    figures: dict[str, float | None] = {}
+    scores: dict[str, float | None] = {}
     for prefix, frame, total in (("", simulated, predicted_total), ("baseline/", before, 0 * real_total)):
         right = total.round() == real_total if whole else abs(total - real_total) <= tolerance * size.mean()
         errors = np.abs(frame - real)
@@ -65,8 +65,8 @@ def score_segments(
             float(errors.mean()),
             float(errors[changed].mean()) if changed.any() else None,
         )
-        figures |= {prefix + name: value for name, value in zip(FIGURES, values, strict=True)}
-    return figures
+        scores |= {prefix + name: value for name, value in zip(METRICS, values, strict=True)}
+    return scores
 
 
 def _newest(model: WorldModel, states: ModelStates) -> Array:

@@ -58,7 +58,7 @@ class SimulatedEnvs:
             (ahead.env_bonus * playing)[:, None],
         )
         history.add(action, reward, playing)
-        self._survival *= 1 - ahead.end_chance
+        self._survival *= 1 - ahead.end_probability
         terminal = playing & (self._survival <= self._fate)
         last = terminal | (history.lengths == self._length) | ~playing
         reached, ended = self.observation, (last & playing).nonzero()[0].tolist()

@@ -1,8 +1,10 @@
-"""Brings a checkpoint of an older format up to today's. Configs are migrated in `stored_config.py`."""
+"""Checkpoints, and the replays beside them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
+from rlrun.core.records import State
 from rlrun.core.ring_buffers import RingBuffer
 
 
@@ -34,11 +36,30 @@ def _to_format_4(state: dict[str, Any]) -> None:
             part |= {"goals": None, "resets": part.get("resets", 0)}
         if {"history", "digests"} <= part.keys():
             part["history"]["pasts"], part["attributes"] = [], [None] * len(part["digests"])
+    state.setdefault("recent_scores", [])
     if "collector" in state:
         collector = state["collector"]
         played = collector["envs"].get("history", {}).get("actions", [()] * len(collector["rngs"]))
         collector["first"] = [[not len(actions)] for actions in played]
         state["outliers"] = {"largest": 0.0, "has_had_one": [False] * len(played)}
+
+
+def optimizer_state(stored: State, optimizer: Any) -> State:
+    """Formats 1 and 2 hold each moment in one tensor, with each weight's part padded to 16 numbers.
+
+    Only the optimiser knows its weights' layout, so this waits until it loads the state.
+    """
+    if "mean" not in stored:
+        return stored
+    saved, offset = optimizer.state_dict(), 0
+    for group, numbered in zip(optimizer.param_groups, saved["param_groups"], strict=True):
+        for weight, number in zip(group["params"], numbered["params"], strict=True):
+            layout = weight.shape, weight.stride(), offset
+            state = saved["state"][number] = {"exp_avg": stored["mean"].as_strided(*layout)}
+            if not group["muon"]:
+                state |= {"exp_avg_sq": stored["square"].as_strided(*layout), "step": stored["steps"]}
+            offset += math.ceil(weight.numel() / 16) * 16
+    return saved
 
 
 def add_missing_rings(rings: dict[str, RingBuffer]) -> None:

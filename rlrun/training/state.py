@@ -22,7 +22,7 @@ from rlrun.wrappers.episodic import episodic_part
 logger = logging.getLogger(__name__)
 
 
-class Learning:
+class TrainingState:
     def __init__(
         self, config: Config, envs: EnvBatch, device: str, resuming: bool, display: Progress
     ) -> None:
@@ -81,7 +81,7 @@ class Learning:
         self._acting.close()
 
     def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
-        """Collect and learn until a log row is due. Returns figures, and each episode with its last step."""
+        """Collect and learn until a log row is due. Returns metrics, and each episode with its last step."""
         config, first_step = self._config, self.step
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
         updates: list[LazyMetrics] = []
@@ -113,7 +113,7 @@ class Learning:
         return {
             "steps_per_second": (self.step - first_step) / total,
             **{f"time/{activity}": spent / total for activity, spent in stopwatch.seconds.items()},
-            **mean_of_each(_figures_of(episode) for _, episode in episodes),
+            **mean_of_each(_metrics_of(episode) for _, episode in episodes),
             **mean_of_each(updates),
             **(self.exploration.log_row() if self.exploration else {}),
         }, episodes
@@ -150,7 +150,7 @@ class Learning:
         self.step = self.steps_played
 
 
-def _figures_of(episode: Episode) -> Metrics:
+def _metrics_of(episode: Episode) -> Metrics:
     info = {f"episode/info/{name}": value for name, value in episode.info.items() if value is not None}
     agents = {f"episode/agent_return/{name}": value for name, value in episode.agent_returns.items()}
     return {"episode/return": episode.total_return, "episode/length": episode.length, **agents, **info}

@@ -28,23 +28,23 @@ from rlrun.system.stopping import StoppableProgress
 from rlrun.video.encoder import FrameSink, open_video, with_kind
 
 if TYPE_CHECKING:
-    from rlrun.training.learning import Learning
+    from rlrun.training.state import TrainingState
 
 logger = logging.getLogger(__name__)
 
 
-class Assessor:
+class CheckpointEvaluator:
     def __init__(
         self,
         config: Config,
         run: RunFolder,
-        learning: Learning,
+        state: TrainingState,
         code: Code,
         context: Context,
         log: Callable[[Evaluation], None],
     ) -> None:
         """`config` has `eval.env` applied. `log` hears each new evaluation."""
-        self._config, self._run, self._learning, self._code, self._log = config, run, learning, code, log
+        self._config, self._run, self._state, self._code, self._log = config, run, state, code, log
         self._signals = context.signals
         self._progress = StoppableProgress(context.progress, context.signals)
         self._can_record = bool(config.record.episodes)
@@ -62,9 +62,11 @@ class Assessor:
         if evaluating := bool(config.eval.episodes) and (
             after_each_round or config.is_due(step, config.eval.every)
         ):
-            if after_each_round:  # in the score's cell alone
-                cell = replace(config.eval, temps=[config.score.temp or 0.0], noops=[config.score.noops or 0])
-                config = replace(config, eval=cell)
+            if after_each_round:  # in the scored setting alone
+                scored = replace(
+                    config.eval, temps=[config.score.temp or 0.0], noops=[config.score.noops or 0]
+                )
+                config = replace(config, eval=scored)
             with making_room():
                 score = self._evaluate(config, step, final=False)["score"]
             if score:
@@ -81,7 +83,7 @@ class Assessor:
     def _evaluate(self, config: Config, step: int, final: bool) -> Evaluation:
         if evaluation := self._run.evaluations.of_training(step):
             return evaluation
-        policy, world_model = self._learning.policy, self._learning.models.get(WORLD_MODEL)
+        policy, world_model = self._state.policy, self._state.models.get(WORLD_MODEL)
         with evaluation_envs(config) as batches, model_for(config, world_model) as model:
             evaluation = evaluate(
                 config, batches, model, policy, step, [], self._progress, need_score=True, with_random=final
@@ -114,14 +116,14 @@ class Assessor:
         return paths if self._can_record else []
 
     def _record_episodes(self, numbers: list[int], paths: list[Path]) -> None:
-        config, learning = self._config, self._learning
+        config, state = self._config, self._state
 
         def open_sink(number: int, kind: str) -> AbstractContextManager[FrameSink]:
             remove(path := with_kind(paths[number], kind))  # a stop may have fallen between two videos
             return open_video([path], config.env.spec.steps_per_second)
 
         with (
-            model_for(config, learning.models.get(WORLD_MODEL), shows_imagination(config)) as model,
+            model_for(config, state.models.get(WORLD_MODEL), shows_imagination(config)) as model,
             recording_env(config) as env,
         ):
-            record(config, env, model, learning.policy, learning.wrapper, numbers, open_sink, self._progress)
+            record(config, env, model, state.policy, state.wrapper, numbers, open_sink, self._progress)

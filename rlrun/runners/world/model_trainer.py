@@ -26,7 +26,7 @@ _FINAL_LR_SHARE = 0.03
 _WEIGHT_BESIDE_AN_IMAGE = 0.1  # of the other losses, whose noisy gradients would drown a small sprite's
 
 
-class Fitting:
+class ModelTrainer:
     """Each row of a batch follows a real episode, and at the next gradient step goes on from the model's
     own prediction. So the model learns to mend its errors, and that costs no extra pass.
     """
@@ -88,7 +88,7 @@ class Fitting:
             states = states.replaced(anew, experience.states(transitions[anew], config.past_actions))
 
     def _learn_from(self, losses: dict[str, Tensor], weights: Array, lr: float) -> float:
-        """The [R] `weights` undo the focus for rewards and ends, whose chances must stay the real ones."""
+        """The [R] `weights` undo the focus for rewards and ends, whose rates must stay the real ones."""
         model = self._model
         others = torch.stack([loss for name, loss in losses.items() if name != "observation"]).sum(0)
         shares = others.new_tensor(weights / weights.sum())
