@@ -14,11 +14,13 @@ from rlrun.networks.transfer import to_device, to_host
 class PolicyAgent:
     """Samples at a temperature. At 0 it takes the most likely legal action, or the mean.
 
-    With the probability `epsilon`, each choice is drawn evenly instead.
+    With the probability `epsilon`, each choice is drawn evenly instead. Without `values`, the critic is
+    spared where no memory needs it, and a decision has no value heads.
     """
 
-    def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0) -> None:
+    def __init__(self, policy: Policy, temp: float = 1.0, epsilon: float = 0.0, values: bool = True) -> None:
         self.policy, self.temp, self.epsilon = policy, temp, epsilon
+        self.values = values or bool(policy.memory_size)
         self.memory_size = policy.memory_size
         self._actions = policy.spec.actions
         self.refresh()
@@ -41,18 +43,24 @@ class PolicyAgent:
     def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
         """The distribution [..., A or 2 A], values [..., H] on the rewards' scale, and the next memory."""
         policy, mask = self.policy, observation.action_mask
-        arrays = [mask, *(observation.arrays[key] for key in policy.spec.observation)]
+        rows, arrays = mask.shape[:-1], [mask, *(observation.arrays[key] for key in policy.spec.observation)]
         arrays += [memory] if self.memory_size else []
+        legal, *parts = to_device(
+            [each.reshape(-1, *each.shape[len(rows) :]) for each in arrays], policy.device
+        )
         with torch.inference_mode():
-            rows = [each.reshape(-1, *each.shape[mask.ndim - 1 :]) for each in arrays]
-            legal, *parts = to_device(rows, policy.device)
-            carried = parts.pop() if self.memory_size else None
-            actors, critics, carried = policy.features(parts, carried)
-            scores = self._score_head(actors)
-            tempered = distribution_of(self._actions, scores, legal).tempered(self.temp)
-            value = self._value_head(critics)
-            outputs = to_host([each for each in (scores, tempered, value, carried) if each is not None])
-        raw, distribution, values, *after = (each.reshape(*mask.shape[:-1], -1) for each in outputs)
+            if self.values:
+                carried = parts.pop() if self.memory_size else None
+                features, critics, carried = policy.features(parts, carried)
+                others = [self._value_head(critics), *([] if carried is None else [carried])]
+            else:
+                features, others = policy.actor_features(parts), []
+            scores = self._score_head(features)
+            outputs = to_host(
+                [scores, distribution_of(self._actions, scores, legal).tempered(self.temp), *others]
+            )
+        raw, distribution, *rest = (each.reshape(*rows, -1) for each in outputs)
         if not np.isfinite(raw).all():
             raise NumericError("NaN or infinity in the policy's output.")
-        return distribution, policy.state_value(raw, values, mask), after[0] if after else memory
+        value = policy.state_value(raw, rest[0], mask) if rest else raw[..., :0]
+        return distribution, value, rest[1] if self.memory_size else memory

@@ -34,7 +34,7 @@ class Rollout(EndFlags[X]):
 
     # From the agent that played. A replay keeps none of them, so there their last axis is empty.
     distribution: X  # [T, B, N, A or 2 A] float32
-    value: X  # [T, B, N, H] float32
+    value: X  # [T, B, N, H] float32. H is 0 if the agent spared its critic.
     memory: X  # [T, B, N, M], going into `observation`
     next_memory: X  # [T, B, N, M], going into `next_observation`
 

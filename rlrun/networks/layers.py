@@ -27,6 +27,14 @@ def zeroed(layer: Layer) -> Layer:
     return layer
 
 
+class Sequential(nn.Sequential):
+    def forward(self, rows: Tensor) -> Tensor:
+        """Without the layers' hooks, whose bookkeeping takes as long as a small layer's arithmetic."""
+        for layer in self:
+            rows = layer.forward(rows)
+        return rows
+
+
 def sequential(layers: Iterable[nn.Module]) -> nn.Sequential:
     """Activations are left out of the numbering, which checkpoints hold in their keys."""
     numbers = itertools.count()
@@ -34,7 +42,7 @@ def sequential(layers: Iterable[nn.Module]) -> nn.Sequential:
         (f"activation{place}" if isinstance(layer, nn.ReLU | nn.Tanh) else str(next(numbers)), layer)
         for place, layer in enumerate(layers)
     )
-    return nn.Sequential(named)
+    return Sequential(named)
 
 
 @dataclass(slots=True)

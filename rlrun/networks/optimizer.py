@@ -56,6 +56,8 @@ class MuonAdam(Optimizer):
             if weights := [each for each in group["params"] if each.grad is not None]:
                 self._step_group(group, weights)
 
+    step.hooked = True  # type: ignore[attr-defined]  # torch then adds no profiler to it
+
     def _step_group(self, group: dict[str, Any], weights: list[Any]) -> None:
         lr, grads = group["lr"], [weight.grad for weight in weights]
         states = [self.state[weight] or self._new_state(weight, group) for weight in weights]

@@ -18,7 +18,7 @@ from rlrun.networks.transfer import to_device
 from rlrun.runners.advantages import BONUS, estimate_advantages
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.hidden_critic import HiddenCritic
-from rlrun.runners.lag import without_lag
+from rlrun.runners.lag import importance_weights, reevaluated
 from rlrun.runners.samples import Batch, whole_rollout
 
 Config = TypeVar("Config", bound=ActorCriticConfig)
@@ -40,7 +40,8 @@ class ActorCritic(Generic[Config]):
         self.config = self._unscheduled = config  # `config` has the schedules' present values
         self.policy, self._wrapper = policy, wrapper
         self._optimizer = config.build_optimizer(policy)
-        self.agent: Agent = PolicyAgent(policy)
+        # A critic of its own is quicker on the whole rollout afterwards than step by step.
+        self.agent: Agent = PolicyAgent(policy, values=not policy.critic_encoder)
 
     def update(self, rollout: Rollout, progress: float) -> LazyMetrics:
         scheduled = self._unscheduled.scheduled(progress)
@@ -48,7 +49,9 @@ class ActorCritic(Generic[Config]):
         policy = self.policy
 
         # Advantages and value targets, under the present weights.
-        rollout, importance = without_lag(rollout, policy) if rollout.lag else (rollout, 1.0)
+        played, has_values = rollout, rollout.value.shape[-1] > 0
+        rollout = played if has_values and not played.lag else reevaluated(played, policy)
+        importance = importance_weights(policy.spec.actions, rollout, played) if played.lag else 1.0
         advantage, returns, metrics = estimate_advantages(
             rollout, policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic
         )

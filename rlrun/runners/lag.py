@@ -6,38 +6,45 @@ values, so that the trust region lies around π. Each advantage then counts π(a
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from rlrun.agents.policy import PolicyAgent
-from rlrun.core.records import ActionSpec
+from rlrun.core.records import ActionSpec, Array
 from rlrun.core.rollout import Rollout
 from rlrun.networks.distributions import recorded_distribution
 from rlrun.networks.policy import Policy
 
 # A rare action that has become likely must not outweigh a whole minibatch.
 MAX_IMPORTANCE_WEIGHT = 4.0
-# At once, so that a batch of images stays in the cache, or within a small GPU's memory.
-_ROWS_ON_A_CPU, _ROWS_ON_A_GPU = 32, 512
+# Of observations at once, so that a batch of images stays in the cache, or within a small GPU's memory.
+_BYTES_ON_A_CPU, _BYTES_ON_A_GPU = 500_000, 10_000_000
 
 
-def without_lag(rollout: Rollout, policy: Policy) -> tuple[Rollout, Tensor]:
-    """The rollout as `policy` sees it now, and [T, B, N] importance weights."""
-    outputs = {
-        name: getattr(rollout, name).clone() for name in ("distribution", "value", "memory", "next_memory")
-    }
-    fresh = replace(rollout, lag=0, **outputs)
-    agent, now = PolicyAgent(policy), fresh.numpy()
-    rows = _ROWS_ON_A_CPU if policy.device.type == "cpu" else _ROWS_ON_A_GPU
-    length = 1 if policy.memory_size else max(rows // now.reward[0].size, 1)
-    for start in range(0, len(now.reward), length):
-        if start and policy.memory_size:  # the update unrolls the new weights too
-            now.memory[start] = now.next_memory[start - 1] * ~now.first[start, ..., None]
+def reevaluated(rollout: Rollout, policy: Policy) -> Rollout:
+    """With the distributions, values and memories that `policy` gives now."""
+    agent, played = PolicyAgent(policy), rollout.numpy()
+    pieces: list[tuple[Array, ...]] = []
+    room = _BYTES_ON_A_CPU if policy.device.type == "cpu" else _BYTES_ON_A_GPU
+    step_bytes = sum(each[0].nbytes for each in played.observation.arrays.values())
+    length = 1 if policy.memory_size else max(room // step_bytes, 1)
+    for start in range(0, len(played.reward), length):
         steps = slice(start, start + length)
-        evaluated = agent.evaluate(now.observation.select(steps), now.memory[steps])
-        now.distribution[steps], now.value[steps], now.next_memory[steps] = evaluated
-    log_ratio = _log_prob(policy.spec.actions, fresh) - _log_prob(policy.spec.actions, rollout)
-    return fresh, torch.exp(log_ratio).clamp(max=MAX_IMPORTANCE_WEIGHT).view_as(rollout.reward)
+        memory = played.memory[steps]
+        if start and policy.memory_size:  # the update unrolls the new weights too
+            memory = pieces[-1][-1] * ~played.first[steps, ..., None]
+        pieces.append((memory, *agent.evaluate(played.observation.select(steps), memory)))
+    before, distribution, value, after = (
+        torch.from_numpy(np.concatenate(each)) for each in zip(*pieces, strict=True)
+    )
+    return replace(rollout, distribution=distribution, value=value, memory=before, next_memory=after, lag=0)
+
+
+def importance_weights(actions: ActionSpec, now: Rollout, played: Rollout) -> Tensor:
+    """[T, B, N]"""
+    log_ratio = _log_prob(actions, now) - _log_prob(actions, played)
+    return log_ratio.exp().clamp(max=MAX_IMPORTANCE_WEIGHT).view_as(now.reward)
 
 
 def _log_prob(actions: ActionSpec, rollout: Rollout) -> Tensor:

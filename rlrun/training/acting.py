@@ -60,7 +60,7 @@ class Overlapped(InTurns):
     ) -> None:
         super().__init__(collector, runner, learn, length)
         assert isinstance(runner.agent, PolicyAgent)
-        self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy))
+        self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy), values=runner.agent.values)
         self._learner = ThreadPoolExecutor(1, "learner", same_torch_threads())
         self._split = CoreSplit(collector.envs, threads)
         self._learner.submit(self._split.pin_the_learner)

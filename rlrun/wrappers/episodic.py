@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from rlrun.core.records import Array, Metrics, State
 from rlrun.core.ring_buffers import RingBuffer
@@ -56,7 +55,7 @@ class EpisodicNovelty(ABC):
         agents = envs * valid.shape[2] + members
         novelty = self.follow(self._memories, transitions, agents, rollout.last.numpy()[valid])
         metrics = {"wrapper/episodic_novelty": float(novelty.mean())} | self.learn(transitions)
-        return replace(rollout, env_bonus=torch.from_numpy(transitions.by_step(novelty))), metrics
+        return replace(rollout, env_bonus=rollout.env_bonus.new_tensor(transitions.by_step(novelty))), metrics
 
     def follow(
         self, memories: dict[int, Array], transitions: Transitions, agents: Array, ends: Array

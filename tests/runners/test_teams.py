@@ -115,14 +115,15 @@ def test_the_ratio_is_1_before_an_updates_first_step_with_memory_and_masks(cli, 
 
 
 def scramble(rollout, where):
-    """Puts nonsense into all that was recorded of the agents in [T + 1, B, N] `where`."""
-    rng = np.random.default_rng(0)
-    for array in rollout.observation.arrays.values():
+    """Puts nonsense into what was recorded of the agents in [T, B, N] `where`."""
+    rng, rollout, where = np.random.default_rng(0), rollout.numpy(), where.numpy()
+    for array in (
+        *rollout.observation.arrays.values(),
+        *rollout.next_observation.arrays.values(),
+        rollout.value,
+    ):
         array[where] = rng.normal(0, 9, array[where].shape)
-    moves = where[:-1]
-    for array in (rollout.reward, rollout.value):
-        array[moves] = rng.normal(0, 9, array[moves].shape)
-    rollout.action[moves] = rollout.distribution[moves].argmax(-1)
+    rollout.action[where] = rollout.distribution[where].argmax(-1)
 
 
 def weights_after_two_updates(config, wrapper_config, spoil):
@@ -152,14 +153,9 @@ def weights_after_two_updates(config, wrapper_config, spoil):
 )
 def test_an_absent_agents_data_changes_no_gradient(config, wrapper):
     def spoil_the_absent(rollout):
-        present = rollout.observation.present
-        # Where a move led belongs to that move, also if the agent then left.
-        just_left = np.concatenate([np.zeros_like(present[:1]), present[:-1]]) & wrapper.HAS_BONUS
-        scramble(rollout, ~present & ~just_left)
+        scramble(rollout, ~rollout.valid)
 
     untouched = weights_after_two_updates(config, wrapper, lambda rollout: None)
     assert weights_after_two_updates(config, wrapper, spoil_the_absent) == untouched
-    control = weights_after_two_updates(
-        config, wrapper, lambda each: scramble(each, each.observation.present)
-    )
+    control = weights_after_two_updates(config, wrapper, lambda each: scramble(each, each.valid))
     assert control != untouched

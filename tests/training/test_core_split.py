@@ -43,12 +43,12 @@ def test_the_cores_follow_the_update(cli, monkeypatch, two_cores, threads):
         assert may_end.wait(20)
         return {}
 
-    def watched_step(self, action):
+    def watched_step(self, *given):
         steps.append((os.sched_getaffinity(0), *map(cores_of, self.workers)))
         if len(steps) > 18:  # the first update runs from step 17 on
             may_end.set()
             time.sleep(0.02)
-        return step(self, action)
+        return step(self, *given)
 
     monkeypatch.setattr(PPO, "update", update)
     monkeypatch.setattr(SimulatorBatch, "step", watched_step)

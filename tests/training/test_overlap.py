@@ -14,7 +14,7 @@ from rlrun.agents.policy import PolicyAgent
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
-from rlrun.runners.lag import without_lag
+from rlrun.runners.lag import importance_weights, reevaluated
 from rlrun.runners.ppo.config import PPOConfig
 from rlrun.runners.ppo.learner import PPO
 from tests.helpers import NO_EXTRAS, ROOT, differences, rows, team, tiny, tiny_config, wait_until
@@ -88,7 +88,8 @@ def test_a_lagging_rollout_gets_the_newest_outputs_and_importance_weights():
         policy.action_head.bias[:] = torch.from_numpy(now).log()
         policy.value_head.linear.bias[:] = 7
 
-    fresh, importance = without_lag(rollout, policy)
+    fresh = reevaluated(rollout, policy)
+    importance = importance_weights(envs.spec.actions, fresh, rollout)
     np.testing.assert_allclose(importance, 3 * now[rollout.action], rtol=1e-5)
     np.testing.assert_allclose(fresh.distribution, np.broadcast_to(now, (40, 2, 1, 3)), rtol=1e-5)
     assert (fresh.value == 7).all()

@@ -48,7 +48,7 @@ class DQN:
             feed.priorities = Priorities(feed.storage, config.prioritization)
         self._resets = 0
         self._optimizer = config.build_optimizer(self.online, config.weight_decay)
-        self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start)
+        self._explorer = PolicyAgent(network, temp=0, epsilon=config.epsilon_start, values=False)
         self.agent: Agent = self._explorer
         self.rings = feed.storage.rings
 

@@ -46,7 +46,7 @@ class SAC:
         self._optimizer = self._optimizer_for(critic.parameters(), nn.ModuleList(hidden).parameters())
         self._reward_scale = RewardScale(config.gamma, feed.storage.agents)
         self._critic_steps = 0
-        self.agent: Agent = PolicyAgent(network)
+        self.agent: Agent = PolicyAgent(network, values=False)
         self.rings = feed.storage.rings
 
     def _optimizer_for(self, parameters: Iterable[nn.Parameter], hidden: Iterable[nn.Parameter]) -> MuonAdam:
