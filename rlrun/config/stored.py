@@ -109,12 +109,12 @@ def check_spaces(config: Config, needed: dict[str, Any], typed: list[str]) -> No
 def _for_a_new_planner(
     config: Config, stored: Tree, changes: Changes, checkpoint: Checkpoint
 ) -> tuple[Tree, Changes]:
-    """Its family's defaults, the score's cell alone, and no policy where the run has none."""
+    """Its family's defaults, only the scored setting, and no policy where the run has none."""
     base = {"base": "policy" if "policy" in checkpoint.state else "random"}
     agent = merged(base, changes.tuned_agents.get(config.env.family, {}), changes.groups["agent"])
     score = completed(config).score
-    cell = {"eval": {"temps": [score.temp], "noops": [score.noops]}}
-    return merged(stored, cell), replace(changes, groups=changes.groups | {"agent": agent})
+    setting = {"eval": {"temps": [score.temp], "noops": [score.noops]}}
+    return merged(stored, setting), replace(changes, groups=changes.groups | {"agent": agent})
 
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:

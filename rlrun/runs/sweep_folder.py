@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
@@ -18,22 +19,28 @@ from rlrun.runs.links import refuse_links
 from rlrun.runs.locks import locked
 from rlrun.runs.stored_config import StoredConfig
 
+# Stored sweeps may hold these keys of Hydra's plugins, which rlrun does not have.
+_PLUGIN_KEYS = re.compile(
+    r"\+*hydra\.(launcher\.submitit_folder|sweeper\.(study_name|max_failure_rate|max_batch_size"
+    r"|(custom_)?search_space|sampler\.(n_ehvi_candidates|x0)))\b"
+)
+
 
 @dataclass
 class Job:
     name: str  # of its run folder
-    overrides: list[str]  # those that set it apart
+    overrides: list[str]  # its value on each swept key
     config: dict[str, Any] | None  # None for a search's trial whose settings were refused
-    error: str | None = None  # why they were
-    told: bool = False  # a search has heard how this trial did
-    told_score: float | None = None
+    error: str | None = None  # why its settings were refused
+    told: bool = False  # whether a search's sampler was told this trial's result
+    told_score: float | None = None  # None if it had failed
 
 
 @dataclass
 class SweepRecord:
     command: list[str]
     words: list[str]  # the overrides as typed, apart from those for the sweep itself
-    hydra: list[str]  # those for Hydra's launcher and sweeper
+    hydra: list[str]  # the words for the launcher and the sweeper
     config_dir: str | None
     config_file: str | None
     at_once: int | None  # `jobs`, if it was typed
@@ -64,6 +71,8 @@ class SweepFolder:
             content.setdefault("created", None)
             record = SweepRecord(**{each.name: content[each.name] for each in fields(SweepRecord)})
             record.jobs = [Job(**job) for job in content["jobs"]]
+            words = (word.replace("sampler=motpe", "sampler=tpe") for word in record.hydra)
+            record.hydra = [word for word in words if not _PLUGIN_KEYS.match(word)]
             if any(job.name != safe_name(job.name) or not job.name.strip(".") for job in record.jobs):
                 raise ValueError("a job's name is not that of a folder in it")
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

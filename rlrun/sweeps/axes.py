@@ -25,10 +25,21 @@ _SWEEP_FUNCTIONS = "choice(", "range(", "interval(", "tag(", "glob(", "sort(", "
 
 
 @dataclass(frozen=True)
+class Interval:
+    text: str  # as typed
+    low: float
+    high: float
+    log: bool  # sampled evenly on a log scale
+    whole: bool  # only whole numbers, both ends included
+
+
+@dataclass(frozen=True)
 class Axis:
+    """A key that is swept."""
+
     key: str
     values: list[str]  # as typed; of an interval, its two ends
-    interval: str | None = None  # in Hydra's grammar
+    interval: Interval | None = None
 
     @property
     def words(self) -> list[str]:
@@ -44,9 +55,8 @@ class Grid:
         """The swept overrides of each job. The last axis changes fastest."""
         for axis in self.axes:
             if axis.interval:
-                raise UsageError(
-                    f"{axis.key}={axis.interval} is no list of values. Search it with hydra/sweeper=optuna."
-                )
+                word = f"{axis.key}={axis.interval.text}"
+                raise UsageError(f"{word} is no list of values. Search it with hydra/sweeper=optuna.")
         if (count := math.prod(len(axis.values) for axis in self.axes)) > _MOST_JOBS:
             raise UsageError(f"This grid has {count:,} jobs, and a sweep takes at most {_MOST_JOBS:,}.")
         return [list(words) for words in itertools.product(*(axis.words for axis in self.axes))]
@@ -66,18 +76,18 @@ def read_grid(words: list[str], catalog: Catalog) -> Grid:
 
 
 def _axis(key: str, text: str, catalog: Catalog) -> Axis | None:
-    calls = text.strip().startswith(_SWEEP_FUNCTIONS)
+    is_function = text.strip().startswith(_SWEEP_FUNCTIONS)
     if key == "env":
         text = ",".join(game for each in text.split(",") for game in SUITES.get(each.strip(), [each]))
     if key == "run_dir" or (
-        key.replace("eval.env.", "env.") in _list_keys() and not calls and not text.startswith("[")
+        key.replace("eval.env.", "env.") in _list_keys() and not is_function and not text.startswith("[")
     ):
         return None
-    if is_free_form(key) and not calls and text.lstrip().startswith(("(", "[", "{")):
+    if is_free_form(key) and not is_function and text.lstrip().startswith(("(", "[", "{")):
         return Axis(key, values) if len(values := split_at_commas(text)) > 1 else None
-    if "${" in text and not calls and not text.lstrip().startswith(("'", '"')):
+    if "${" in text and not is_function and not text.lstrip().startswith(("'", '"')):
         return Axis(key, values) if len(values := split_at_commas(text)) > 1 else None
-    if not calls and not set(text) & set("[{'\"\\"):
+    if not is_function and not set(text) & set("[{'\"\\"):
         # Kept as typed: Hydra would refuse accents and ~, and turn 1e-3 into 0.001.
         return Axis(key, [each.strip() for each in text.split(",")]) if "," in text else None
     try:
@@ -85,7 +95,7 @@ def _axis(key: str, text: str, catalog: Catalog) -> Axis | None:
     except RecursionError:
         raise too_deep(key) from None
     except HydraException as error:
-        if not calls:
+        if not is_function:
             return None
         raise UsageError(f"{key}={text} is not a sweep: {str(error).splitlines()[0]}") from error
     return _swept(key, text, override, catalog) if override.is_sweep_override() else None
@@ -94,7 +104,12 @@ def _axis(key: str, text: str, catalog: Catalog) -> Axis | None:
 def _swept(key: str, text: str, override: Override, catalog: Catalog) -> Axis:
     sweep: Any = override._value if text.strip().startswith("glob(") else override.value()
     if isinstance(sweep, IntervalSweep):
-        return Axis(key, [str(sweep.start), str(sweep.end)], interval=text)
+        low, high = sweep.start, sweep.end
+        assert low is not None and high is not None
+        if low > high:
+            raise UsageError(f"{key}={text} is empty. Give its lower end first.")
+        interval = Interval(text, low, high, log="log" in sweep.tags, whole=isinstance(low, int))
+        return Axis(key, [str(low), str(high)], interval)
     if isinstance(sweep, Glob):
         if key not in GROUPS:
             raise UsageError(f"{key}={text}: glob picks among the options of {', '.join(GROUPS)}.")
@@ -104,7 +119,7 @@ def _swept(key: str, text: str, override: Override, catalog: Catalog) -> Axis:
 
 @cache
 def _list_keys() -> set[str]:
-    """Commas make a list there. Its values are swept as in network.hidden=[64],[64,64]."""
+    """The keys that take a list, where commas do not sweep. They are swept as in `[64],[64,64]`."""
 
     def within(cls: type, prefix: str) -> set[str]:
         kinds = get_type_hints(cls)

@@ -11,7 +11,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def visible_gpus() -> list[str]:
-    """As `VISIBLE` names them. Asking torch would take seconds."""
+    """Their ids for CUDA_VISIBLE_DEVICES. Asking torch would take seconds."""
     if (named := os.environ.get(VISIBLE)) is not None:
         return [each for each in named.split(",") if each]
     if not shutil.which("nvidia-smi"):
@@ -23,6 +23,6 @@ def visible_gpus() -> list[str]:
 
 
 def takes_any_gpu(run: Path, words: list[str]) -> bool:
-    """Not if it names one by its number, which hiding the others would change."""
+    """False for `device=cuda:N`, because hiding the other GPUs would change which one that is."""
     typed = [word.removeprefix("device=") for word in words if word.startswith("device=")]
     return (typed[-1] if typed else RunFolder(run).read_config().unchecked.get("device")) in ("auto", "cuda")

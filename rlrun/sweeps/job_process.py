@@ -50,8 +50,8 @@ class JobProcess:
     def has_ended(self) -> bool:
         return self._process.poll() is not None
 
-    def settle(self) -> None:
-        """Once it has ended: record a failure that it could not record itself."""
+    def record_exit(self) -> None:
+        """Waits for the process, and records a failure that the run could not record itself."""
         status = self._process.wait()
         with self._answer:
             self._answer.seek(0)

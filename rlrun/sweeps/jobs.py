@@ -13,31 +13,32 @@ from rlrun.config.layers.catalog import Catalog
 from rlrun.config.layers.composing import compose_changes
 from rlrun.config.layers.overrides import Overrides, key_of
 from rlrun.config.named_code import foreign_code_in
-from rlrun.config.parsing.options import Count
-from rlrun.config.parsing.values import read_value
 from rlrun.config.parts import TARGET, is_built_in
 from rlrun.config.schema import Config
+from rlrun.config.settings import as_typed
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import Trust
 from rlrun.context import Context
 from rlrun.core.errors import UsageError
+from rlrun.core.traits import REVISION
 from rlrun.runs.folder import RECORD, safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
 from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
 from rlrun.sweeps.axes import read_grid
-from rlrun.sweeps.launching import Launching, Recipe, job_config, jobs_that_fit, opens_only_once
-from rlrun.sweeps.plugins import HydraPlugins
-from rlrun.sweeps.search import Search, best_of, fitted_axes, probes_of
+from rlrun.sweeps.launching import Launcher
+from rlrun.sweeps.options import SlurmConfig, SweepOptions, read_options
+from rlrun.sweeps.search import Search, best_of
 from rlrun.sweeps.submitting import check_slurm
-from rlrun.sweeps.trusting import launcher_request, recipe_request, remember_as_own
+from rlrun.sweeps.template import JobTemplate, job_config, jobs_that_fit, opens_only_once
+from rlrun.sweeps.trusting import launcher_request, remember_as_own, template_request
 from rlrun.system.machine import usable_cores
 from rlrun.system.secrets import word_without_secrets
 from rlrun.training.jobs import config_to_resume
 
 logger = logging.getLogger(__name__)
 
-# The sampler hears a batch's scores together, so its size must not follow the machine.
+# The sampler is told a batch's scores together, so the batch's size must not depend on the machine.
 _TRIALS_IN_A_BATCH = 4
 
 
@@ -56,20 +57,18 @@ def start(
     resume: bool,
     only_plan: bool,
 ) -> SweepOutcome | list[Job]:
-    """With `only_plan`, the checked jobs, and nothing is made."""
-    typed_jobs, hydra_words = _own_options(overrides)
-    plugins, catalog = HydraPlugins(hydra_words), Catalog(config_dir)
-    recipe = Recipe(read_grid(overrides.typed, catalog), catalog, saved, context.trust, not plugins.on_slurm)
-    combinations = [] if plugins.searches else recipe.grid.combinations()
-    configs = probes_of(recipe) if plugins.searches else _checked(recipe, combinations, context)
+    """With `only_plan`, returns the checked jobs and writes nothing."""
+    options, catalog = read_options(overrides.for_the_sweep), Catalog(config_dir)
+    grid, typed_jobs = read_grid(overrides.typed, catalog), options.jobs
+    template = JobTemplate(grid, catalog, saved, context.trust, not options.on_slurm)
+    search = Search(template, options.search) if options.search else None
+    combinations = [] if search else grid.combinations()
+    configs = search.example_configs if search else _checked(template, combinations, context)
 
-    count = plugins.config.hydra.sweeper.n_trials if plugins.searches else len(configs)
-    if plugins.searches:
-        fitted_axes(recipe, configs[0], plugins.samples_a_grid)  # refused before there is a folder
-    most = read_value(Count, count, "hydra.sweeper.n_trials")
-    batch_size = min(typed_jobs or _TRIALS_IN_A_BATCH, most) if plugins.searches else most
-    if plugins.on_slurm:
-        at_once, cores = typed_jobs, plugins.config.hydra.launcher.cpus_per_task or 1
+    count = search.n_trials if search else len(configs)
+    batch_size = min(typed_jobs or _TRIALS_IN_A_BATCH, count) if search else count
+    if isinstance(options.launcher, SlurmConfig):
+        at_once, cores = typed_jobs, options.launcher.cpus_per_task or 1
     else:
         at_once = jobs_that_fit(configs, batch_size, typed_jobs)
         if at_once > 1 and not only_plan and opens_only_once(configs):
@@ -80,13 +79,13 @@ def start(
         if not jobs:
             raise UsageError("--cfg prints a grid's configs. A search makes its trials as it goes.")
         return jobs
-    if plugins.on_slurm:
+    if options.on_slurm:
         check_slurm()
 
     record = SweepRecord(
         command=[*map(word_without_secrets, context.command)],
         words=overrides.typed,
-        hydra=hydra_words,
+        hydra=_hydra_words(overrides),
         config_dir=str(config_dir.absolute()) if config_dir else None,
         config_file=str(saved.absolute()) if saved else None,
         at_once=typed_jobs,
@@ -99,71 +98,69 @@ def start(
         raise UsageError("--resume needs run_dir=FOLDER, to know where the sweep is.")
     if resume and folder and SweepFolder.is_at(folder):
         return _resume_if_the_same(folder, record, configs, overrides, context)
-    with SweepFolder.created(folder, _folder_name(configs, plugins), record) as sweep:
+    with SweepFolder.created(folder, _folder_name(configs, "search" if search else "sweep"), record) as sweep:
         logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
         remember_as_own(sweep)
         warn_about_secrets(configs[0])
-        launching = Launching(sweep, plugins, context, at_once, None)
-        if plugins.searches:
-            Search(recipe, launching, configs[0]).run()
+        launcher = Launcher(sweep, options.launcher, context, at_once, None)
+        if search:
+            search.run(launcher)
         else:
-            launching.run(jobs)
-    return SweepOutcome(sweep, best_of(sweep, recipe.grid) if plugins.searches else None)
+            launcher.run(jobs)
+    return SweepOutcome(sweep, best_of(sweep, grid) if search else None)
 
 
 def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
-    typed_jobs, typed_hydra = _own_options(overrides)
     with locked(path.absolute()):
         sweep = SweepFolder.open(path)
-        record, plugins = sweep.record, _plugins_to_resume(sweep, typed_hydra, context.trust)
+        record, options = sweep.record, _options_to_resume(sweep, overrides, context.trust)
         if "device" in overrides.values:
             check_device_name(device := str(overrides.values["device"]))
-            if not plugins.on_slurm:
+            if not options.on_slurm:
                 check_device(device)
         due = _due_jobs(sweep, overrides, context.trust)
-        at_once = typed_jobs or record.at_once
-        if plugins.on_slurm:
+        at_once = options.jobs or record.at_once
+        if options.on_slurm:
             check_slurm()
         else:
             at_once = at_once or min(max(usable_cores() // record.cores_per_job, 1), record.batch_size)
-        launching = Launching(sweep, plugins, context, at_once, overrides.typed)
-        if not plugins.searches:
+        launcher = Launcher(sweep, options.launcher, context, at_once, overrides.typed)
+        if not options.search:
             logger.info(f"{len(due)} of {len(record.jobs)} jobs are left to do.")
-            return _go_on(launching, due)
+            return _resume_grid(launcher, due)
 
         if "steps" in overrides.values:
             raise UsageError("A search's trials must all be equally long. Extend the best run alone.")
-        recipe = _stored_recipe(sweep, context.trust, not plugins.on_slurm)
-        launching.run([job for job in due if job.told])
-        Search(recipe, launching, probes_of(recipe)[0]).run()
-        return SweepOutcome(sweep, best_of(sweep, recipe.grid))
+        template = _stored_template(sweep, context.trust, not options.on_slurm)
+        search = Search(template, options.search)
+        launcher.run([job for job in due if job.told])
+        search.run(launcher)
+        return SweepOutcome(sweep, best_of(sweep, template.grid))
 
 
-def _go_on(launching: Launching, due: list[Job]) -> SweepOutcome:
-    """A finished job that cannot begin stays whole and finished, so only its untouched record shows that."""
+def _resume_grid(launcher: Launcher, due: list[Job]) -> SweepOutcome:
+    """A finished job that fails to start stays finished. Only its unchanged run.json shows the failure."""
 
     def written_at(run: Path) -> int:
         return (run / RECORD).stat().st_mtime_ns
 
-    standings = (standing_of_job(launching.sweep, job) for job in due)
+    standings = (standing_of_job(launcher.sweep, job) for job in due)
     finished = {each.run: written_at(each.run) for each in standings if each.status == "finished"}
-    launching.run(due)
+    launcher.run(due)
     untouched = tuple(run for run, before in finished.items() if written_at(run) == before)
-    return SweepOutcome(launching.sweep, not_extended=() if launching.context.signals.number else untouched)
+    return SweepOutcome(launcher.sweep, not_extended=() if launcher.context.signals.number else untouched)
 
 
-def _own_options(overrides: Overrides) -> tuple[int | None, list[str]]:
-    """`jobs`, and the words for Hydra."""
-    words = {key_of(word): word for word in overrides.for_the_sweep}
-    jobs = words.pop("jobs", "=null").partition("=")[2]
-    return read_value(Count | None, jobs, "jobs"), list(words.values())
+def _hydra_words(overrides: Overrides) -> list[str]:
+    """The last word for each key of the launcher and the sweeper."""
+    return list({key_of(word): word for word in overrides.for_the_sweep if key_of(word) != "jobs"}.values())
 
 
-def _checked(recipe: Recipe, combinations: list[list[str]], context: Context) -> list[Config]:
+def _checked(template: JobTemplate, combinations: list[list[str]], context: Context) -> list[Config]:
     context.progress.begin("Checking the jobs' configs", len(combinations))
     configs = []
     for words in combinations:
-        configs.append(recipe.checked(words))
+        configs.append(template.checked(words))
         context.progress.advance(len(configs))
     return configs
 
@@ -185,21 +182,20 @@ def _named_jobs(combinations: list[list[str]], configs: list[Config], cores: int
     return list(jobs.values())
 
 
-def _folder_name(configs: list[Config], plugins: HydraPlugins) -> str:
+def _folder_name(configs: list[Config], kind: str) -> str:
     names, envs = {config.name for config in configs}, {config.env.label for config in configs}
-    kind = "search" if plugins.searches else "sweep"
     return (len(names) == 1 and names.pop()) or (f"{envs.pop()}-{kind}" if len(envs) == 1 else kind)
 
 
 def _resume_if_the_same(
     folder: Path, wanted: SweepRecord, configs: list[Config], overrides: Overrides, context: Context
 ) -> SweepOutcome:
-    def essence(record: SweepRecord) -> tuple[object, ...]:
+    def identity(record: SweepRecord) -> tuple[object, ...]:
         words = {word for word in record.words if key_of(word) not in ("run_dir", "max_minutes")}
         return words, record.config_dir, record.config_file
 
     stored = SweepFolder.open(folder).record
-    if essence(stored) != essence(wanted):
+    if identity(stored) != identity(wanted):
         raise UsageError(f"{folder} holds a different sweep, of: {shlex.join(stored.words)}")
     limit = {key: value for key, value in overrides.values.items() if key == "max_minutes"}
     typed = [f"{key}={value}" for key, value in limit.items()]
@@ -212,15 +208,17 @@ def _resume_if_the_same(
     )
 
 
-def _plugins_to_resume(sweep: SweepFolder, typed: list[str], trust: Trust) -> HydraPlugins:
-    stored = sweep.record.hydra
-    if "hydra/sweeper" in map(key_of, set(typed) - set(stored)):
+def _options_to_resume(sweep: SweepFolder, overrides: Overrides, trust: Trust) -> SweepOptions:
+    stored, typed = sweep.record.hydra, _hydra_words(overrides)
+    changed = {key_of(word) for word in typed if word not in stored}
+    if "hydra/sweeper" in changed:
         raise UsageError("hydra/sweeper cannot be changed on resume.")
-    if "hydra/launcher" in map(key_of, typed):  # the stored launcher's keys may not be this one's
-        stored = [word for word in stored if not key_of(word).startswith("hydra.launcher.")]
+    # Another launcher or sampler has other keys than the stored one.
+    replaced = tuple(f"{key.replace('/', '.')}." for key in changed if "/" in key)
+    stored = [word for word in stored if not key_of(word).startswith(replaced)]
     if request := launcher_request(sweep, [word for word in stored if word not in typed]):
         trust.require(request)
-    return HydraPlugins([*stored, *typed])
+    return read_options([*stored, *overrides.for_the_sweep])
 
 
 def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: Trust) -> list[Job]:
@@ -238,19 +236,21 @@ def _due_jobs(sweep: SweepFolder, overrides: Overrides, trust: Trust) -> list[Jo
     return due
 
 
-def _stored_recipe(sweep: SweepFolder, trust: Trust, this_machine: bool) -> Recipe:
-    def gate(tree: Tree | None) -> None:
+def _stored_template(sweep: SweepFolder, trust: Trust, this_machine: bool) -> JobTemplate:
+    def check_trust(tree: Tree | None) -> None:
         # Only the env can name code that the words themselves do not show.
         named = tree and (
             is_built_in("env", tree["env"].get(TARGET))
             and foreign_code_in({"env": tree["env"], "eval": tree.get("eval")})
         )
-        if request := recipe_request(sweep, named or None):
+        if request := template_request(sweep, named or None):
             trust.require(request)
 
     record = sweep.record
-    gate(None)
+    check_trust(None)
     config_dir, saved = (Path(path) if path else None for path in (record.config_dir, record.config_file))
     catalog = Catalog(config_dir)
-    reading = next((sweep.config_of(job).reading for job in record.jobs if job.config), None)
-    return Recipe(read_grid(record.words, catalog), catalog, saved, trust, this_machine, gate, reading)
+    words, env = record.words, next((sweep.config_of(job).reading for job in record.jobs if job.config), {})
+    if env.get("revision", REVISION) < REVISION:  # new trials must play the env as the stored ones did
+        words = [*(f"env.{key}={as_typed(value)}" for key, value in env.items()), *words]
+    return JobTemplate(read_grid(words, catalog), catalog, saved, trust, this_machine, check_trust)

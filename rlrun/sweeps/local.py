@@ -28,10 +28,10 @@ def run_locally(
             time.sleep(_POLL_SECONDS)
             for job in [job for job in running if job.has_ended()]:
                 running.remove(job)
-                job.settle()
+                job.record_exit()
             watch()
     finally:
         for job in running:
             job.ask_to_stop()
         for job in running:
-            job.settle()
+            job.record_exit()

@@ -2,7 +2,10 @@
 
 import signal
 import time
+from dataclasses import dataclass
 from pathlib import Path
+
+from submitit.helpers import Checkpointable
 
 from rlrun.runs.listing import standing_of
 from rlrun.sweeps.job_process import JobProcess
@@ -12,7 +15,19 @@ _REQUEUE_SIGNAL = signal.SIGUSR2  # submitit's
 _SECONDS_FOR_A_REQUEUE_SIGNAL = 2.0
 
 
-def run_on_node(run: Path, words: list[str], cores: int) -> None:
+@dataclass
+class NodeTask(Checkpointable):
+    """After a time-out, submitit requeues only a `Checkpointable`. The run folder holds all of its state."""
+
+    run: Path
+    words: list[str]
+    cores: int
+
+    def __call__(self) -> None:
+        _run_job(self.run, self.words, self.cores)
+
+
+def _run_job(run: Path, words: list[str], cores: int) -> None:
     received: set[int] = set()
     requeue, _ = (
         signal.signal(number, lambda number, _: received.add(number))
@@ -23,7 +38,7 @@ def run_on_node(run: Path, words: list[str], cores: int) -> None:
         time.sleep(_POLL_SECONDS)
     if received:
         job.ask_to_stop()
-    job.settle()
+    job.record_exit()
     if not received or standing_of(run).status == "finished":
         return
     if _REQUEUE_SIGNAL not in received:  # a pre-emption sends both signals

@@ -1,50 +1,83 @@
-"""A search by Hydra's Optuna sweeper.
+"""A hyper-parameter search: asks the sampler for a batch of trials, runs them, and tells it their scores."""
 
-Its sampler is seeded. So a resume starts the search anew, and answers the trials that it is asked for again
-with what it said the first time.
-"""
-
-import contextlib
-import logging
-import random
 import shlex
-import tempfile
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from rlrun.config.dicts import flattened
 from rlrun.config.schema import Config
 from rlrun.config.settings import as_typed
 from rlrun.config.structuring import to_tree
 from rlrun.config.trust import remember
-from rlrun.core.errors import Stopped, TrustError, UsageError
+from rlrun.core.errors import TrustError, UsageError
 from rlrun.runs.folder import safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.axes import Axis, Grid
-from rlrun.sweeps.launching import Launching, Recipe, job_config
+from rlrun.sweeps.launching import Launcher
+from rlrun.sweeps.options import SearchConfig
+from rlrun.sweeps.samplers import make_sampler
+from rlrun.sweeps.template import JobTemplate, job_config
 from rlrun.system.secrets import word_without_secrets
 
-logger = logging.getLogger(__name__)
+
+class Search:
+    def __init__(self, template: JobTemplate, config: SearchConfig) -> None:
+        """Refuses a search that cannot work. It writes nothing."""
+        self._template, self.example_configs = template, _example_configs(template)
+        example = self.example_configs[0]
+        axes = [_with_the_keys_type(axis, example) for axis in template.grid.axes]
+        self._sampler = make_sampler(config.sampler, config.sampler_arguments, axes, str(example.score.goal))
+        self.n_trials = int(min(config.n_trials, self._sampler.size))
+
+    def run(self, launcher: Launcher) -> None:
+        """Returns early if a trial is left unfinished, since the next batch depends on its score."""
+        sweep = launcher.sweep
+        count, batch_size = max(self.n_trials, len(sweep.record.jobs)), sweep.record.batch_size
+        for first in range(0, count, batch_size):
+            if launcher.context.signals.number:
+                return
+            numbers = range(first, min(first + batch_size, count))
+            trials = {number: self._ask(sweep, number) for number in numbers}
+            sweep.save()
+            if not _finish(launcher, [job for job in trials.values() if not job.told]):
+                return
+            for number, job in trials.items():
+                self._sampler.tell(number, job.told_score)
+
+    def _ask(self, sweep: SweepFolder, number: int) -> Job:
+        jobs = sweep.record.jobs
+        if number < len(jobs):
+            self._sampler.ask(number, jobs[number].overrides)
+            return jobs[number]
+        words = self._sampler.ask(number, None)
+        job = Job(safe_name(f"{number:03},{','.join(map(word_without_secrets, words))}"), words, None)
+        try:
+            job.config = job_config(self._template.checked(words), sweep.record.cores_per_job)
+            remember(sweep.config_of(job), own=self._template.check_trust is None)
+        except TrustError:
+            raise
+        except UsageError as error:
+            job.error = str(error)
+        jobs.append(job)
+        return job
 
 
-_MOST_GRID_VALUES = 10_000
+def _finish(launcher: Launcher, trials: list[Job]) -> bool:
+    """Runs the trials. If all have then finished or failed, stores the scores that the sampler is told."""
+    sweep = launcher.sweep
+    launcher.run([job for job in trials if job.config and standing_of_job(sweep, job).score is None])
+    standings = [standing_of_job(sweep, job) for job in trials]
+    if any(each.status not in ("finished", "failed") for each in standings):
+        return False
+    for job, standing in zip(trials, standings, strict=True):
+        job.told, job.told_score = True, standing.score
+    sweep.save()
+    return True
 
 
-class _Paused(Exception):
-    """A trial is unfinished, and the sampler must not go on without its score."""
-
-
-@dataclass(frozen=True)
-class _Result:
-    return_value: float | None  # the sweeper takes None for a failed trial
-
-
-def probes_of(recipe: Recipe) -> list[Config]:
-    """Checks each value of each axis, and both ends of an interval, beside the other axes' first."""
-    axes = recipe.grid.axes
+def _example_configs(template: JobTemplate) -> list[Config]:
+    """One checked config for each value of each axis, and each end of an interval, with the others' first."""
+    axes = template.grid.axes
     if not axes:
         raise UsageError("There is nothing to search. Add, say, 'runner.lr=tag(log,interval(1e-4,1e-2))'.")
     if any(axis.key == "seed" for axis in axes):
@@ -53,7 +86,7 @@ def probes_of(recipe: Recipe) -> list[Config]:
     others = (
         [*firsts[:at], word, *firsts[at + 1 :]] for at, axis in enumerate(axes) for word in axis.words[1:]
     )
-    configs = [recipe.checked(words) for words in (firsts, *others)]
+    configs = [template.checked(words) for words in (firsts, *others)]
     if len({(each.env.label, each.score.metric, each.score.goal) for each in configs}) > 1:
         raise UsageError("A search compares scores, so all its trials need the same env and score.metric.")
     if any(each.eval.env != configs[0].eval.env for each in configs):
@@ -63,117 +96,12 @@ def probes_of(recipe: Recipe) -> list[Config]:
     return configs
 
 
-class Search:
-    def __init__(self, recipe: Recipe, launching: Launching, probe: Config) -> None:
-        """`probe` is the config of any one trial."""
-        self._recipe, self._launching, self._sweep = recipe, launching, launching.sweep
-        options = launching.plugins.config.hydra.sweeper
-        options.direction, options.n_jobs = f"{probe.score.goal}imize", self._sweep.record.batch_size
-        self._axes = fitted_axes(recipe, probe, launching.plugins.samples_a_grid)
-
-    def run(self) -> None:
-        import optuna
-
-        optuna.logging.set_verbosity(logging.ERROR)
-        logging.getLogger("hydra_plugins").setLevel(logging.CRITICAL)  # the closing table names the failures
-        # Its own summary would name a choice by its place.
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            warnings.catch_warnings(),
-            contextlib.suppress(_Paused),
-        ):
-            warnings.filterwarnings("ignore", module="optuna|hydra_plugins")
-            try:
-                sweeper = self._launching.plugins.sweeper(Path(scratch), self)
-                random.seed(0)
-                sweeper.sweep(list(map(_for_optuna, self._axes)))
-            except ValueError as error:
-                if not self._sweep.record.jobs:
-                    raise UsageError(f"Optuna cannot search this: {error}") from error
-                if any(job.told_score is not None for job in self._sweep.record.jobs):
-                    raise  # otherwise it says only that there is no best trial
-
-    def launch(self, trials: Sequence[Sequence[str]], initial_job_idx: int) -> list[_Result]:
-        """As a Hydra launcher."""
-        with contextlib.suppress(Stopped):
-            self._launching.context.signals.check()
-            jobs = [self._job(number, words) for number, words in enumerate(trials, initial_job_idx)]
-            self._sweep.save()
-            if self._finish([job for job in jobs if not job.told]):
-                random.seed(initial_job_idx + 1)  # Optuna's grid sampler draws from the global generator
-                return [_Result(job.told_score) for job in jobs]
-        raise _Paused
-
-    def _finish(self, jobs: list[Job]) -> bool:
-        sweep = self._sweep
-        self._launching.run([job for job in jobs if job.config and standing_of_job(sweep, job).score is None])
-        standings = [standing_of_job(sweep, job) for job in jobs]
-        if any(each.status not in ("finished", "failed") for each in standings):
-            return False
-        for job, standing in zip(jobs, standings, strict=True):
-            job.told, job.told_score = True, standing.score
-        sweep.save()
-        return True
-
-    def _job(self, number: int, suggestion: Sequence[str]) -> Job:
-        record, values = self._sweep.record, dict(word.split("=", 1) for word in suggestion)
-        words = [_as_word(axis, values[axis.key]) for axis in self._axes]
-        if number >= len(record.jobs):
-            job = Job(safe_name(f"{number:03},{','.join(map(word_without_secrets, words))}"), words, None)
-            try:
-                job.config = job_config(self._recipe.checked(words), record.cores_per_job)
-                remember(self._sweep.config_of(job), own=self._recipe.gate is None)
-            except TrustError:
-                raise
-            except UsageError as error:
-                job.error = str(error)
-            record.jobs.append(job)
-        elif record.jobs[number].overrides != words:
-            raise UsageError(
-                f"The search cannot go on: its sampler now proposes {' '.join(words)} for trial {number}. "
-                "That happens with another sampler, seed or version of Optuna."
-            )
-        return record.jobs[number]
-
-
-def fitted_axes(recipe: Recipe, probe: Config, to_a_grid: bool) -> list[Axis]:
-    return [_fitted(axis, probe, to_a_grid) for axis in recipe.grid.axes]
-
-
-def _fitted(axis: Axis, probe: Config, to_a_grid: bool) -> Axis:
-    """An interval on a key that takes whole numbers holds just those, both ends included."""
-    if not axis.interval:
-        return axis
-    # An env's own argument has no declared type, so there only int(...) says so.
-    declared = type(flattened(to_tree(probe)).get(axis.key)) is int and not axis.key.startswith("env.kwargs")
-    if not (declared or "int(" in axis.interval):
-        if to_a_grid:
-            raise UsageError(
-                f"The grid sampler takes lists of values, and {axis.key}={axis.interval} is none."
-            )
-        return axis
-    low, high = (int(float(end)) for end in axis.values)
-    if to_a_grid and high - low >= _MOST_GRID_VALUES:
-        raise UsageError(f"{axis.key}={axis.interval} has more than {_MOST_GRID_VALUES:,} values for a grid.")
-    if to_a_grid:  # the sweeper would leave out the upper end
-        return Axis(axis.key, [str(each) for each in range(low, high + 1)])
-    interval = f"int(interval({low},{high}))"
-    return replace(axis, interval=f"tag(log,{interval})" if "log" in axis.interval else interval)
-
-
-def _for_optuna(axis: Axis) -> str:
-    """A choice goes by its place, since Optuna takes no lists and Hydra no accents."""
-    return f"{axis.key}={axis.interval or f'choice({_places(axis)})'}"
-
-
-def _places(axis: Axis) -> str:
-    return ",".join(map(str, range(len(axis.values))))
-
-
-def _as_word(axis: Axis, value: str) -> str:
-    if not axis.interval:
-        return axis.words[int(value)]
-    return f"{axis.key}={value if value.lstrip('-').isdecimal() else format(float(value), '.4g')}"
+def _with_the_keys_type(axis: Axis, example: Config) -> Axis:
+    """An interval on a key that takes whole numbers holds just those. An env's arguments declare no type."""
+    is_whole = type(flattened(to_tree(example)).get(axis.key)) is int
+    if axis.interval and is_whole and not axis.key.startswith("env.kwargs"):
+        return replace(axis, interval=replace(axis.interval, whole=True))
+    return axis
 
 
 def best_of(sweep: SweepFolder, grid: Grid) -> dict[str, object] | None:

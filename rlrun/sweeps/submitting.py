@@ -1,13 +1,12 @@
-"""Hands jobs to Hydra's submitit launcher, and waits for all of them."""
+"""Hands jobs to submitit, and waits for all of them."""
 
 import contextlib
-import functools
 import logging
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Callable
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,12 @@ from rlrun.core.errors import RlrunError, UsageError
 from rlrun.runs.files import short_path, writing
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.listing import standing_of
-from rlrun.sweeps.on_a_node import run_on_node
-from rlrun.sweeps.plugins import HydraPlugins
+from rlrun.sweeps.options import SlurmConfig, SubmititConfig
 from rlrun.system.stopping import StopSignals
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 1.0
 
 
 def check_slurm() -> None:
@@ -30,7 +28,7 @@ def check_slurm() -> None:
 
 
 def submit(
-    plugins: HydraPlugins,
+    config: SubmititConfig,
     sweep: Path,
     jobs: dict[Path, list[str]],
     at_once: int | None,
@@ -38,31 +36,59 @@ def submit(
     signals: StopSignals,
     watch: Callable[[], None],
 ) -> None:
-    runs, logs = list(jobs), _folder_for_logs(sweep)
-    task = functools.partial(_run_job, list(jobs.items()), cores)
-    if plugins.on_slurm and at_once:
-        plugins.config.hydra.launcher.array_parallelism = at_once
-    # Slurm queues one array. The local executor would start a whole array at once.
-    waiting = [range(len(runs))] if plugins.on_slurm else [range(each, each + 1) for each in range(len(runs))]
-    running: list[_Submission] = []
+    """`jobs` gives each run folder the words to resume it with. After a signal, no more are submitted."""
+    from rlrun.sweeps.on_a_node import NodeTask
+
+    with writing(logs := _folder_for_logs(sweep)):
+        logs.mkdir(exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=logs))
+    # Slurm gets one array, and limits it itself. The local executor starts all that it is given.
+    on_slurm = isinstance(config, SlurmConfig)
+    most = len(jobs) if on_slurm else at_once or 1
+    waiting, running = list(jobs), dict[Path, Any]()
     while (waiting or running) and signals.number is None:
-        if waiting and len(running) < (at_once or 1):
-            with writing(logs):
-                logs.mkdir(exist_ok=True)
-                folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=logs))
-            plugins.config.hydra.launcher.submitit_folder = "${hydra.sweep.dir}/%j"
-            running.append(
-                _Submission(plugins.launcher(folder, task), folder, waiting.pop(0), plugins.on_slurm)
-            )
-            running[-1].start()
+        if runs := waiting[: most - len(running)]:
+            del waiting[: len(runs)]
+            tasks = [NodeTask(run, jobs[run], cores) for run in runs]
+            try:
+                running |= zip(runs, _executor(config, folder, at_once).submit_array(tasks), strict=True)
+            except (RuntimeError, ValueError, OSError) as error:
+                raise UsageError(f"The jobs could not be submitted: {error}") from error
         time.sleep(_POLL_SECONDS)
-        for ended in [each for each in running if not each.is_alive()]:
-            running.remove(ended)
-            ended.settle(runs)
+        for run in [run for run, job in running.items() if job.done()]:
+            job = running.pop(run)
+            # `exception` would wait a while for a result that is missing.
+            if not job.paths.result_pickle.exists() or job.exception():
+                _record_as_lost(RunFolder(run), folder / job.job_id)
         watch()
     if running:
-        remedy = " scancel stops them at a checkpoint." * plugins.on_slurm
+        remedy = " scancel stops them at a checkpoint." * on_slurm
         logger.info(f"The jobs that were submitted go on, and `rlrun runs` shows them.{remedy}")
+
+
+def _executor(config: SubmititConfig, folder: Path, at_once: int | None) -> Any:
+    import submitit
+
+    parameters = asdict(config)
+    shared = {each.name: parameters.pop(each.name) for each in fields(SubmititConfig)}
+    if isinstance(config, SlurmConfig):
+        timeouts = parameters.pop("max_num_timeout")
+        executor = submitit.AutoExecutor(folder / "%j", "slurm", slurm_max_num_timeout=timeouts)
+        parameters["array_parallelism"] = at_once or config.array_parallelism
+        if cores := config.cpus_per_task:  # since Slurm 22.05, srun does not inherit them from sbatch
+            parameters["setup"] = [f"export SRUN_CPUS_PER_TASK={cores}", *(config.setup or ())]
+    else:
+        executor = submitit.AutoExecutor(folder / "%j", "local")
+    executor.update_parameters(**shared, **{f"slurm_{key}": value for key, value in parameters.items()})
+    return executor
+
+
+def _record_as_lost(run: RunFolder, logs: Path) -> None:
+    """Unless the run has recorded its own end."""
+    if standing_of(run.path).status in ("pending", "interrupted"):
+        with contextlib.suppress(RlrunError), run.locked():
+            error = f"Its job was cancelled or lost. See {short_path(logs)}."
+            run.update_record(status="failed", error=error)
 
 
 def _folder_for_logs(sweep: Path) -> Path:
@@ -77,41 +103,3 @@ def _folder_for_logs(sweep: Path) -> Path:
     if plain != sweep:
         logger.info(f"Slurm cannot take the sweep's path, so its own logs go to {plain / 'submitit'}.")
     return plain / "submitit"
-
-
-def _run_job(jobs: list[tuple[Path, list[str]]], cores: int, config: Any) -> None:
-    run, words = jobs[config.job]
-    run_on_node(run, words, cores)
-
-
-class _Submission(threading.Thread):
-    """Hydra's launcher blocks, and gives up at the first job that Slurm loses."""
-
-    def __init__(self, launcher: Any, folder: Path, numbers: range, on_slurm: bool) -> None:
-        super().__init__(daemon=True)
-        self._launcher, self._folder, self._numbers, self._on_slurm = launcher, folder, numbers, on_slurm
-        self._error: Exception | None = None
-
-    def run(self) -> None:
-        import submitit
-
-        try:
-            self._launcher.launch([[f"job={number}"] for number in self._numbers], self._numbers[0])
-        except Exception as error:
-            self._error = error
-            for job_id in self._job_ids() if self._on_slurm else ():
-                submitit.SlurmJob(self._folder / "%j", job_id).wait()
-
-    def settle(self, runs: list[Path]) -> None:
-        if not self._error:
-            return
-        if not self._job_ids():
-            raise UsageError(f"The jobs could not be submitted: {self._error}") from self._error
-        for run in (RunFolder(runs[number]) for number in self._numbers):
-            if standing_of(run.path).status in ("pending", "interrupted"):
-                with contextlib.suppress(RlrunError), run.locked():
-                    error = f"Its job was cancelled or lost. See {short_path(self._folder)}."
-                    run.update_record(status="failed", error=error)
-
-    def _job_ids(self) -> list[str]:
-        return [path.parent.name for path in self._folder.glob("*/*_submitted.pkl")]

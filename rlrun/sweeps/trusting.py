@@ -1,4 +1,4 @@
-"""What resuming a sweep would run, beyond its jobs' own configs: its launcher, and a search's recipe."""
+"""What resuming a sweep would run, beyond its jobs' own configs: its launcher, and a search's words."""
 
 import re
 from pathlib import Path
@@ -7,18 +7,24 @@ from rlrun.config.layers.overrides import key_of
 from rlrun.config.trust import Request, remember
 from rlrun.envs.gym.registry import package_for
 from rlrun.runs.sweep_folder import SweepFolder
-from rlrun.sweeps.plugins import could_run_code
 
+# A stored word of this form runs no command and imports nothing.
+_HARMLESS = re.compile(
+    r"(hydra/(launcher|sweeper|sweeper/sampler)|hydra\.sweeper\.(n_trials|sampler\.\w+)"
+    r"|hydra\.launcher\.(partition|qos|account|constraint|exclude|gres|mem_gb|timeout_min|signal_delay_s"
+    r"|max_num_timeout|array_parallelism|[cg]pus_per_\w+))=[\w.:-]*"
+)
 # Composing a trial imports what these name.
 _SIGNS_OF_CODE = "_target_", "env.id", "env.config_path", "env.wrappers", "runner.policy=", ":", "${"
 
 
 def launcher_request(sweep: SweepFolder, words: list[str]) -> Request | None:
-    risky = next(filter(could_run_code, words), None)
+    risky = next((word for word in words if not _HARMLESS.fullmatch(word)), None)
     return Request(risky, sweep.record.hydra, [], sweep.path) if risky else None
 
 
-def recipe_request(sweep: SweepFolder, named: str | None = None) -> Request | None:
+def template_request(sweep: SweepFolder, named: str | None = None) -> Request | None:
+    """For new trials from the stored words and files. `named` is code that they are known to run."""
     record = sweep.record
     files = [path for path in (record.config_dir, record.config_file) if path]
     if not (named := named or next(iter([*files, *filter(_could_name_code, record.words)]), None)):
@@ -29,7 +35,7 @@ def recipe_request(sweep: SweepFolder, named: str | None = None) -> Request | No
 
 def remember_as_own(sweep: SweepFolder) -> None:
     for request in filter(
-        None, (launcher_request(sweep, sweep.record.hydra), recipe_request(sweep, "its words"))
+        None, (launcher_request(sweep, sweep.record.hydra), template_request(sweep, "its words"))
     ):
         remember(request, own=True)
     for job in (job for job in sweep.record.jobs if job.config):

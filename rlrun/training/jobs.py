@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from rlrun.agents.random import RandomAgent
 from rlrun.config.building import build_policy
 from rlrun.config.checks import check_memory, completed, warn_about_training
 from rlrun.config.devices import check_device
+from rlrun.config.dicts import flattened
 from rlrun.config.evaluated import evaluated, own_env_keys, with_eval_env_read
 from rlrun.config.layers.catalog import Catalog
 from rlrun.config.layers.composing import Composition, compose, compose_changes
@@ -42,31 +42,52 @@ from rlrun.runners.config import RunnerConfig
 from rlrun.runs.folder import RECORD, RunFolder
 from rlrun.runs.wandb_mirror import check_wandb
 from rlrun.training.loop import Outcome, TrainingLoop
-from rlrun.training.warm_start import open_source, reading_of_an_older_source
+from rlrun.training.warm_start import open_source, with_env_keys_of_source
 
 logger = logging.getLogger(__name__)
+
+# While these are None, they are filled in when the run starts, and a resume keeps the run's values.
+_FILLED_IN_KEYS = "threads", "overlap", "schedule_steps", "score.temp", "score.noops"
 
 
 def composed(
     overrides: Overrides, trust: Trust, config_dir: Path | None, saved: Path | None, resume: bool
 ) -> Composition:
+    """The config for `train`. With `resume` and a run in `run_dir`, it goes on from that run's config."""
     overrides.refuse_sweep_options()
-    compose_it = functools.partial(compose, overrides, Catalog(config_dir), saved, trust)
-    config = (first := compose_it()).config
-    if resume and config.run_dir and (run := RunFolder(config.run_dir)).has_begun():
-        # An earlier version read some envs in another way, and had other defaults. The run keeps both.
-        stored = run.read_config()
-        earlier = (
-            stored.unchecked if _repeats(run.read_record().get("command", []), overrides, saved) else None
-        )
-        return compose_it(env_defaults=stored.reading, earlier=earlier)
-    if reading := reading_of_an_older_source(config):
-        return compose_it(env_defaults=reading)
-    return first
+    catalog = Catalog(config_dir)
+    composition = compose(overrides, catalog, saved, trust)
+    if resume and (folder := composition.config.run_dir) and RunFolder(folder).has_begun():
+        run = RunFolder.open(folder)
+        repeated = _repeats(run.read_record().get("command", []), overrides, saved)
+        config = _config_of_same_run(run, composition, repeated, trust)
+        values = flattened(to_tree(config))
+        kept = {key: values[key] for key in values if not is_among(key, composition.given_keys)}
+        return replace(composition, config=config, layers=lambda: composition.layers() | {"the run": kept})
+    if adjusted := with_env_keys_of_source(overrides, composition):
+        return compose(adjusted, catalog, saved, trust)
+    return composition
+
+
+def _config_of_same_run(run: RunFolder, composition: Composition, repeated: bool, trust: Trust) -> Config:
+    """The run's config with the command's changes. Refuses a command that describes another run.
+
+    Defaults change between versions, so for a `repeated` command only the keys that it sets are compared.
+    """
+    trust.accept_typed(to_tree(composition.config))
+    stored, wanted = read_config(trust.open(run.read_config())), composition.config
+    wanted = _with_traits(wanted, _stored_traits(run))
+    old, new = flattened(to_tree(stored)), flattened(to_tree(wanted))
+    unset = [key for key in _FILLED_IN_KEYS if new[key] is None]
+    given = [key for key in new if is_among(key, composition.given_keys) and key not in (*unset, "run_dir")]
+    ignored = new.keys() - given if repeated else unset
+    _check_changes(stored, wanted, f"{run.path} holds a different run", *ignored)
+    changes = {key: new[key] for key in given if new[key] != old.get(key) or key == "max_minutes"}
+    return replace(config_to_resume(run, Changes(values=changes), trust), run_dir=wanted.run_dir)
 
 
 def _repeats(command: list[str], overrides: Overrides, saved: Path | None) -> bool:
-    """Whether all that `command` set is set again, so that no default stands in for a word left out."""
+    """Whether all that the run's first `command` set is set again, apart from keys that may change."""
     before = {key_of(word): word for word in command if "=" in word and not word.startswith("-")}
     now = {key_of(word): word for word in overrides.typed}
     had_a_file = any(word.partition("=")[0] == "--config" for word in command)
@@ -77,7 +98,7 @@ def _repeats(command: list[str], overrides: Overrides, saved: Path | None) -> bo
 
 
 def train(config: Config, context: Context, resume: bool, overwrite: bool = False) -> Outcome:
-    """Start a run. With `resume`, go on instead if `run_dir` holds this same run."""
+    """Start a run, or with `resume` go on with the one in `run_dir`. `config` is from `composed`."""
     if resume and overwrite:
         raise UsageError("--resume keeps the run, and --overwrite replaces it. Give one of them.")
     if (resume or overwrite) and config.run_dir is None:
@@ -88,15 +109,7 @@ def train(config: Config, context: Context, resume: bool, overwrite: bool = Fals
     if resume and config.run_dir and RunFolder(config.run_dir).has_begun():
         run = RunFolder.open(config.run_dir)
         with run.locked():
-            context.trust.accept_typed(to_tree(ready))
-            stored = read_config(context.trust.open(run.read_config()))
-            # These follow the machine unless they are typed, and a run keeps its own.
-            overlap = stored.overlap if config.overlap is None else config.overlap
-            wanted = replace(ready, threads=config.threads or stored.threads, overlap=overlap)
-            if wanted.schedule_steps is None:
-                wanted = replace(wanted, schedule_steps=stored.schedule_steps)
-            problem, wanted = f"{run.path} holds a different run", _fitted(wanted, _stored_traits(run))
-            return _run_training(_continued(stored, wanted, problem), run, context)
+            return _run_training(ready, run, context)
     if ready.init_from:
         open_source(ready)  # refused before there is a folder
     if overwrite and config.run_dir and RunFolder(config.run_dir).has_begun():
@@ -138,14 +151,19 @@ def config_to_resume(run: RunFolder, changes: Changes, trust: Trust) -> Config:
     wanted = with_eval_env_read(
         read_config(with_changes(tree, with_typed_switches(tree, replace(changes, values=values))))
     )
-    return _continued(stored, wanted, "These would make the checkpoint meaningless")
+    _check_changes(stored, wanted, "These would make the checkpoint meaningless")
+    return _continued(stored, wanted)
 
 
-def _continued(stored: Config, wanted: Config, problem: str) -> Config:
-    if refused := refused_changes(stored, wanted, RESUMABLE_KEYS):
+def _check_changes(stored: Config, wanted: Config, problem: str, *ignored: str) -> None:
+    if refused := refused_changes(stored, wanted, (*RESUMABLE_KEYS, *ignored)):
         raise UsageError(
             f"{problem}: {'; '.join(refused)}.\nOn resume you can change {listed(RESUMABLE_KEYS)}."
         )
+
+
+def _continued(stored: Config, wanted: Config) -> Config:
+    """Says what the changes mean, and keeps the schedules' length when `steps` changes."""
     if wanted.threads != stored.threads:
         logger.warning(
             f"threads was {stored.threads}. Another number can round differently, and end elsewhere."
@@ -204,7 +222,7 @@ def _run_training(config: Config, run: RunFolder, context: Context) -> Outcome:
     traits = _stored_traits(run) if run.checkpoints.steps() else _new_traits(config)
     for sentence in traits.in_words(config.env.label):
         logger.info(sentence)
-    config = scored = _fitted(config, traits)
+    config = scored = _with_traits(config, traits)
     if config.eval.env:  # before training's envs are open, since only one copy may be
         scored = evaluated(config)
         scored = scored.with_traits(find_traits(scored.env, config.env_timeout))
@@ -215,9 +233,8 @@ def _new_traits(config: Config) -> Traits:
     traits = find_traits(config.env, config.env_timeout)
     if not (config.init_from and config.agent.uses_policy):
         return traits
-    return replace(
-        traits, scales=Traits.from_data(open_source(config).traits).scales
-    )  # its weights expect them
+    # The source's weights expect observations on the source's scales.
+    return replace(traits, scales=Traits.from_data(open_source(config).traits).scales)
 
 
 def _stored_traits(run: RunFolder) -> Traits:
@@ -227,8 +244,8 @@ def _stored_traits(run: RunFolder) -> Traits:
         raise UsageError(f"The traits in {run}'s {RECORD} cannot be read ({error}).") from error
 
 
-def _fitted(config: Config, traits: Traits) -> Config:
-    """A lone copy plays the steps of all the envs, so the updates stay as large as they were."""
+def _with_traits(config: Config, traits: Traits) -> Config:
+    """An env that allows only one copy collects longer rollouts, so that each update keeps its size."""
     if traits.copies == "one" and config.num_envs > 1:
         runner = config.runner
         if isinstance(runner, RunnerConfig):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import shlex
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rlrun.config.dicts import Tree
+from rlrun.config.layers.composing import Composition
+from rlrun.config.layers.overrides import Overrides
 from rlrun.config.schema import Config
 from rlrun.config.settings import as_typed
 from rlrun.config.stored import spaces_in_words, spaces_of
@@ -22,22 +24,26 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def reading_of_an_older_source(config: Config) -> Tree:
-    """The env's keys under which `init_from` was trained, if its weights fit no other reading of the env."""
+def with_env_keys_of_source(overrides: Overrides, composition: Composition) -> Overrides | None:
+    """`overrides` with the source's `env.revision` and the like, if its weights need them. Else None."""
+    config = composition.config
     if not (config.init_from and config.agent.uses_policy):
-        return {}
+        return None
     (source,) = open_checkpoints(config.init_from, "last")
-    spec, reading = config.played_env.spec, source.config.reading
-    fits = source.spaces["observation"] == spaces_of(spec)["observation"]
-    if reading.get("revision") == 1 and any(
-        any(config.network.padding(spec.observation[key])) for key in spec.image_keys
-    ):
-        fits = False
-    if fits or not (reading.get("uint8_images_only") or reading.get("revision") == 1):
-        return {}
-    words = " ".join(f"env.{key}={as_typed(value)}" for key, value in reading.items())
+    spec, env = config.played_env.spec, source.config.reading
+    differs = source.spaces["observation"] != spaces_of(spec)["observation"]
+    if is_older := env.get("revision") == 1:  # it cropped images that are now padded, so had fewer weights
+        differs |= any(any(config.network.padding(spec.observation[key])) for key in spec.image_keys)
+    if not (differs and (is_older or env.get("uint8_images_only"))):
+        return None
+    values = {
+        f"env.{key}": value
+        for key, value in env.items()
+        if hasattr(config.env, key) and f"env.{key}" not in composition.given_keys
+    }
+    words = " ".join(f"{key}={as_typed(value)}" for key, value in values.items())
     logger.info(f"The env is read as it was for {config.init_from}, with {words}.")
-    return reading
+    return replace(overrides, values=overrides.values | values)
 
 
 def open_source(config: Config) -> Checkpoint:

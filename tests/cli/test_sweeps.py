@@ -3,15 +3,18 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
 
+import optuna
 import psutil
 import pytest
 
 from rlrun.reports.published import published_scores
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.sweep_folder import SweepFolder
 from rlrun.system.machine import usable_cores
 from tests.helpers import (
     NO_EXTRAS,
@@ -36,6 +39,7 @@ SHORT = (
     "record.episodes=0",
 )
 LONGER = "env=cartpole", "num_envs=2", "runner.rollout_steps=16", "steps=6400", *NO_EXTRAS
+SEARCH = "-m hydra/sweeper=optuna runner.epochs=1,2"
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +49,10 @@ def _jobs_find_the_tiny_envs(monkeypatch):
 
 def jobs_of(cli, words):
     return cli("train", "-m", "env=cartpole", *shlex.split(words), "--cfg", "--json").json["jobs"]
+
+
+def overrides_in(answer):
+    return [" ".join(run["overrides"]) for run in answer["runs"]]
 
 
 def statuses(answer):
@@ -107,7 +115,21 @@ def test_jobs_share_the_cores(cli, monkeypatch):
         ("-m jobs=0", "jobs=0 is not allowed"),
         ("-m hydra/launcher=joblib", "jobs=N"),
         ("-m hydra.sweep.dir=x", "Use run_dir"),
-        ("-m hydra/launcher=slurm hydra.launcher.partiton=x", "partiton"),
+        ("-m hydra/launcher=slurm hydra.launcher.partiton=x", "Did you mean hydra.launcher.partition?"),
+        ("-m hydra/launcher=slurm hydra.launcher.timeout_min=soon", "timeout_min=soon is not allowed"),
+        ("-m hydra/launcher=submitit_local hydra.launcher.partition=x", "not a config key"),
+        ("-m hydra.launcher.partition=x", "needs hydra/launcher=slurm"),
+        ("-m hydra.sweeper.n_trials=3", "needs hydra/sweeper=optuna"),
+        ("-m hydra.verbose=true", "has no effect"),
+        (f"{SEARCH} hydra.sweeper.n_trials=0", "n_trials=0 is not allowed"),
+        (f"{SEARCH} hydra.sweeper.trials=3", "Did you mean hydra.sweeper.n_trials?"),
+        (f"{SEARCH} hydra/sweeper/sampler=tpee", "Did you mean tpe?"),
+        (f"{SEARCH} hydra.sweeper.sampler.n_startup=3", "sampler.n_startup_trials?"),
+        (f"{SEARCH} hydra.sweeper.sampler.multivariate=3", "true or false"),
+        (f"{SEARCH} hydra.sweeper.sampler.seed=-1", "seed=-1 is not allowed"),
+        (f"{SEARCH} hydra/sweeper/sampler=nsgaii hydra.sweeper.sampler.population_size=1", "population_size"),
+        (f"{SEARCH} runner.gamma=tag(log,interval(0,1))", "Optuna cannot search this"),
+        (f"{SEARCH} runner.gamma=interval(1,0.5)", "lower end first"),
         ("-m hydra/sweeper=optuna seed=0,1", "lucky seed"),
         ("-m hydra/sweeper=optuna runner.gamma=interval(0.5,2)", "runner.gamma=2"),
         ("seed=0,1", "rlrun train -m"),
@@ -232,15 +254,16 @@ def test_a_preempted_submitit_job_checkpoints_is_requeued_and_goes_on_exactly(cl
 
 @pytest.fixture
 def trials(cli, monkeypatch):
-    """The overrides that a search proposes. Each job is marked as finished, and none is run."""
+    """The overrides that a search proposes. No job is run: each gets its learning rate as its score."""
 
     def finish_at_once(jobs, *_):
         for run in jobs:
-            RunFolder(run).update_record(status="finished", score=1.0)
+            lr = RunFolder(run).read_config().unchecked["runner"]["lr"]
+            RunFolder(run).update_record(status="finished", score=lr)
 
-    def proposed(*words):
-        answer = cli("train", "-m", "env=cartpole", "hydra/sweeper=optuna", "jobs=2", *words, "--json").json
-        return [" ".join(run["overrides"]) for run in answer["runs"]]
+    def proposed(*words, status=0):
+        words = "train", "-m", "env=cartpole", "hydra/sweeper=optuna", "jobs=2", *words, "--json"
+        return overrides_in(cli(*words, status=status).json)
 
     monkeypatch.setattr("rlrun.sweeps.launching.run_locally", finish_at_once)
     return proposed
@@ -255,22 +278,113 @@ def test_an_interval_on_a_whole_key_gives_whole_numbers(trials, axis):
 def test_the_grid_sampler_tries_each_point_once_and_can_be_resumed(cli, trials):
     words = "hydra/sweeper/sampler=grid", "runner.epochs=interval(1,3)", "runner.lr=0.1,0.2"
     first = trials(*words, "hydra.sweeper.n_trials=4", "run_dir=search")
-    runs = cli("resume", "search", "hydra.sweeper.n_trials=20", "--json").json["runs"]
-    proposed = [" ".join(run["overrides"]) for run in runs]
+    proposed = overrides_in(cli("resume", "search", "hydra.sweeper.n_trials=20", "--json").json)
     assert proposed[:4] == first
     assert sorted(proposed) == [f"runner.epochs={n} runner.lr={lr}" for n in (1, 2, 3) for lr in (0.1, 0.2)]
     words = "train", "-m", "env=cartpole", "hydra/sweeper=optuna", words[0], "runner.lr=interval(0.1,0.2)"
     assert "lists of values" in cli(*words, status=2).err
 
 
-def test_srun_is_told_a_jobs_cores(cli, monkeypatch):
-    write("bin/sbatch", '#!/bin/sh\ncp "$1" "$TEST_FOLDER/submitted.sh"; exit 1')
-    write("bin/srun", "")
-    for program in Path("bin").iterdir():
-        program.chmod(0o700)
+@pytest.mark.parametrize(
+    ("sampler", "argument"),
+    [
+        ("tpe", "n_startup_trials=2"),
+        ("random", "seed=7"),
+        ("cmaes", "popsize=4"),
+        ("nsgaii", "population_size=2"),
+        ("grid", "seed=7"),
+    ],
+)
+def test_an_extended_search_has_the_trials_of_an_unbroken_one(cli, trials, sampler, argument):
+    lr = "runner.lr=0.1,0.2,0.3" if sampler == "grid" else "runner.lr=tag(log,interval(1e-4,1))"
+    words = f"hydra/sweeper/sampler={sampler}", lr, "runner.epochs=interval(1,9)", "hydra.sweeper.n_trials=7"
+    argument = f"hydra.sweeper.sampler.{argument}"
+    unbroken = trials(*words, argument)
+    assert unbroken != trials(*words)
+    trials(*words, argument, "hydra.sweeper.n_trials=3", "run_dir=search")
+    assert overrides_in(cli("resume", "search", "hydra.sweeper.n_trials=7", "--json").json) == unbroken
+
+
+def test_the_sampler_moves_towards_the_goal(trials):
+    words = "runner.lr=interval(0.01,1)", "hydra.sweeper.n_trials=12"
+    words += ("hydra.sweeper.sampler.n_startup_trials=4",)
+    low, high = (
+        sum(float(word.partition("=")[2]) for word in trials(*words, f"score.goal={goal}")[4:]) / 8
+        for goal in ("min", "max")
+    )
+    assert low + 0.1 < high
+
+
+def test_a_search_goes_on_after_trials_whose_values_do_not_go_together(cli, trials):
+    words = "num_envs=2,1", "runner.rollout_steps=2,1", "hydra/sweeper/sampler=random", "run_dir=search"
+    trials(*words, "hydra.sweeper.n_trials=12", status=1)
+    runs = cli("resume", "search", "hydra.sweeper.n_trials=14", "--json", status=1).json["runs"]
+    failed = {" ".join(run["overrides"]) for run in runs if run["status"] == "failed"}
+    assert (len(runs), failed) == (14, {"num_envs=1 runner.rollout_steps=1"})
+
+
+def test_a_search_by_optuna_2_is_reported_finished_and_extended(cli, monkeypatch):
+    """It has two finished trials, and a third that was stopped."""
+    studies, create_study = [], optuna.create_study
+    monkeypatch.setattr(
+        optuna, "create_study", lambda **kw: studies.append(create_study(**kw)) or studies[-1]
+    )
+    sweep = shutil.copytree(ROOT / "tests/runs/stored/search", Path("search"))
+    stored = cli("runs", sweep, "--json").json
+    assert statuses(stored) == ["finished", "finished", "stopped"]
+    assert len(cli("report", sweep, "--out", "page.html", "--json").json["groups"]) == 2
+    assert statuses(cli("resume", sweep, "--json").json) == ["finished"] * 3
+
+    answer = cli("resume", sweep, "hydra.sweeper.n_trials=4", "--json").json
+    assert statuses(answer) == ["finished"] * 4
+    assert [run["score"] for run in answer["runs"][:2]] == [run["score"] for run in stored["runs"][:2]]
+    completed = studies[-1].get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    told = {f"runner.lr={trial.params['runner.lr']:.4g}": trial.value for trial in completed}
+    assert told == {run["overrides"][0]: run["score"] for run in answer["runs"]}
+    folder = SweepFolder.open(sweep)
+    assert {folder.config_of(job).unchecked["env"]["revision"] for job in folder.record.jobs} == {1}
+    cli(*shlex.split(answer["best"]["command"])[1:], "run_dir=again")
+    assert RunFolder(Path("again")).read_record()["score"] == answer["best"]["score"]
+
+
+@pytest.fixture
+def slurm(monkeypatch):
+    """Call it with the last line of a fake `sbatch`, which keeps its script as submitted.sh."""
+
+    def install(ending):
+        write("bin/sbatch", f'#!/bin/sh\ncp "$1" "$TEST_FOLDER/submitted.sh"\n{ending}')
+        write("bin/srun", "")
+        write("bin/sacct", "#!/bin/sh\necho 'JobID|State|NodeList'; echo '7_[0-1]|NODE_FAIL|node'")
+        for program in Path("bin").iterdir():
+            program.chmod(0o700)
+
     monkeypatch.setenv("TEST_FOLDER", str(Path.cwd()))
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
-    words = "hydra/launcher=slurm", "hydra.launcher.cpus_per_task=6", "hydra.launcher.setup=[mine]"
-    cli("train", "-m", "env=cartpole", *words, status=2)
+    return install
+
+
+def test_the_launchers_keys_reach_sbatch(cli, slurm, monkeypatch):
+    slurm("echo no such partition >&2; exit 1")
+    monkeypatch.setenv("MY_ACCOUNT", "lab")
+    keys = (
+        "cpus_per_task=6",
+        "setup=[mine,'module load a,b']",
+        "account=${oc.env:MY_ACCOUNT}",
+        "partition=010",
+    )
+    keys += "additional_parameters={mail-type:END}", "additional_parameters.nice=5"
+    words = "hydra/launcher=submitit_slurm", *(f"hydra.launcher.{key}" for key in keys)
+    said = cli("train", "-m", "env=cartpole", "seed=0,1,2", "jobs=2", *words, status=2).err
+    assert "could not be submitted: no such partition" in said
     script = Path("submitted.sh").read_text()
-    assert script.index("export SRUN_CPUS_PER_TASK=6") < script.index("\nmine") < script.index("\nsrun ")
+    assert "export SRUN_CPUS_PER_TASK=6\nmine\nmodule load a,b\n" in script.partition("\nsrun ")[0]
+    options = {line.removeprefix("#SBATCH --") for line in script.splitlines()}
+    assert options >= {"time=240", "mem=8GB", "signal=USR2@120", "job-name=rlrun", "array=0-2%2"}
+    assert options >= {"cpus-per-task=6", "account=lab", "partition=010", "mail-type=END", "nice=5"}
+
+
+def test_jobs_that_slurm_loses_are_listed_as_failed(cli, slurm):
+    slurm("echo Submitted batch job 7")
+    answer = cli("train", "-m", "env=cartpole", "seed=0,1", "hydra/launcher=slurm", "--json", status=1).json
+    assert statuses(answer) == ["failed", "failed"]
+    assert all("cancelled or lost" in run["error"] for run in answer["runs"])

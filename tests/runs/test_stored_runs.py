@@ -63,12 +63,13 @@ def test_a_run_of_each_format_opens_whole(cli, name):
     assert rows(run / "metrics.jsonl")[-1]["step"] == 2 * stored["step"]
 
 
-@pytest.mark.parametrize("name", ["float_image_and_mask", "own_scenario"])
+@pytest.mark.parametrize("name", ["float_image_and_mask", "own_scenario", "planes"])
 def test_the_command_of_an_older_run_goes_on_with_it_and_its_config_repeats_it(cli, name):
     run = copy_of(name)
     command = [word.replace("/maps/", "") for word in RunFolder(run).read_record()["command"][1:]]
     before = cli("train", "--config", run, "--trust", "--cfg", "--json").json
-    assert (before["env"]["uint8_images_only"], before["env"]["mask_from_observation"]) == (True, False)
+    keys = "revision", "uint8_images_only", "mask_from_observation"
+    assert [before["env"][key] for key in keys] == [1, name != "planes", name == "planes"]
     assert "start anew" not in cli(*command, "run_dir=new", "init_from=run").err
     for steps in (96, 128):
         assert "no longer exact" not in cli(*command, "run_dir=run", f"steps={steps}", "--resume").err

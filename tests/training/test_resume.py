@@ -262,6 +262,20 @@ def test_the_same_command_goes_on_after_the_defaults_were_tuned_anew(cli, monkey
     assert "runner.gamma (the run has 0.5" in train(*words, "steps=144", status=2).err
 
 
+def test_train_with_resume_keeps_what_it_does_not_set_and_notices_an_edited_file(cli, monkeypatch):
+    def train(*words, status=0):
+        monkeypatch.setattr("sys.argv", ["rlrun", "train", *CARTPOLE, "--config", "mine.yaml", *words])
+        return cli(*sys.argv[1:], "run_dir=run", "--resume", status=status)
+
+    Path("mine.yaml").write_text("runner.gamma: 0.5")
+    train("steps=48", "name=first")
+    why = train("steps=96", "--why", "--json").json
+    assert (why["config"]["name"], why["config"]["steps"]) == ("first", 96)
+    assert (why["origins"]["name"], why["origins"]["steps"]) == ("the run", "typed")
+    Path("mine.yaml").write_text("runner.gamma: 0.6")
+    assert "runner.gamma (the run has 0.5, not 0.6)" in train("steps=96", status=2).err
+
+
 def test_an_edited_config_is_noticed(cli):
     cli("train", *CARTPOLE, "steps=48", "run_dir=run")
     config = Path("run/config.yaml")

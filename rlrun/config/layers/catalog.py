@@ -57,13 +57,13 @@ _GYMNASIUM_NAMESAKES = ("Blackjack",)
 
 
 @contextlib.contextmanager
-def hydra_at(folder: Path) -> Iterator[None]:
-    """Hydra and its store are one for the whole process, and a caller's script may be using them too."""
+def _own_hydra() -> Iterator[None]:
+    """Hydra and its config store are global. This sets aside those of a script that calls rlrun."""
     shared, store = GlobalHydra.instance(), ConfigStore.instance()
     theirs = shared.hydra, store.repo
     shared.hydra, store.repo = None, {name: store.repo[name] for name in store.repo.keys() & _HYDRAS_OWN}
     try:
-        with initialize_config_dir(str(folder), version_base="1.3"):
+        with initialize_config_dir(str(BUILT_IN), version_base="1.3"):
             yield
     finally:
         GlobalHydra.instance().hydra, store.repo = theirs
@@ -144,7 +144,7 @@ class Catalog:
 
     def _composed(self, choices: dict[str, str]) -> Tree:
         arguments = [f"{group}='{option}'" for group, option in choices.items()]
-        with self._search_path() as extra, hydra_at(BUILT_IN):
+        with self._search_path() as extra, _own_hydra():
             ConfigStore.instance().store("root", _ROOT)
             for name in self._generated_envs_for(choices):
                 ConfigStore.instance().store(name, _GENERATED_ENVS[name], group="env")

@@ -10,14 +10,13 @@
 import copy
 import logging
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rlrun.agents.config import PlanningConfig
-from rlrun.config.dicts import Tree, flattened, merged, with_values
+from rlrun.config.dicts import Tree, flattened, merged
 from rlrun.config.evaluated import evaluated_env, own_env_keys, with_eval_env_read
 from rlrun.config.layers import surprises
 from rlrun.config.layers.catalog import BUILT_IN, Catalog
@@ -52,14 +51,13 @@ logger = logging.getLogger(__name__)
 
 # A user's runner or agent file may leave out `_target_`.
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
-_LEARNING_KEY = re.compile(r"num_envs|(runner|wrapper|agent|network)\.")
-_NAMES_CODE = re.compile(rf"{TARGET}$|^network\.(encoder|pickled)")
 
 
 @dataclass(frozen=True)
 class Composition:
     config: Config
-    layers: Callable[[], Layers]  # worked out when asked, because that takes Hydra a while
+    given_keys: tuple[str, ...]  # those that a word or a file sets; all others have their defaults
+    layers: Callable[[], Layers]  # for --why; computed on demand, because Hydra composes each option again
 
 
 def compose(
@@ -67,15 +65,9 @@ def compose(
     catalog: Catalog,
     saved: Path | None = None,
     trust: Trust | None = None,
-    *,
-    env_defaults: Tree | None = None,
-    gate: Callable[[Tree], object] | None = None,
-    earlier: Tree | None = None,
+    check_trust: Callable[[Tree], object] | None = None,
 ) -> Composition:
-    """`env_defaults` replace general ones. `gate` sees the chosen values before their code is imported.
-
-    `earlier` is the config that the same words gave before, whose learning defaults replace today's.
-    """
+    """`saved` is the --config file. `check_trust` sees the given values before their code is imported."""
     if "experiment" in overrides.choices and saved:
         raise UsageError("experiment=... and --config both set a whole run. Give one of them.")
     named, start = _read_saved(saved, trust or Trust()) if saved else ({}, {})
@@ -85,7 +77,7 @@ def compose(
     for group in overrides.choices:
         start.pop(group, None)
     if "env" in overrides.choices:
-        start.pop("score", None)  # it was the other env's, and so were these
+        start.pop("score", None)  # like `eval.env`, it belongs to the file's env
         if isinstance(start.get("eval"), dict):
             start["eval"].pop("env", None)
 
@@ -105,10 +97,10 @@ def compose(
     def given() -> Layers:
         return by_option(files, choices, catalog) | {f"--config {saved}": start, TYPED: values}
 
-    if gate:
-        gate(chosen)
+    if check_trust:
+        check_trust(chosen)
     try:
-        config, defaults = _over_the_defaults(chosen, env_defaults or {}, earlier)
+        config, defaults = _over_the_defaults(chosen)
     except UnknownKeyError as error:
         if (source := origins_of({error.key: None}, given())[error.key]) in (TYPED, DERIVED):
             raise
@@ -116,17 +108,16 @@ def compose(
     surprises.warn_about_protocol(files, config, overrides.values)
     surprises.warn_about_pinned_counts(files, config, overrides.values)
     surprises.warn_about_keys_without_effect(config, overrides.values)
-    return Composition(config, lambda: defaults | given())
+    return Composition(config, tuple(flattened(chosen)), lambda: defaults | given())
 
 
-def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -> tuple[Config, Layers]:
+def _over_the_defaults(chosen: Tree) -> tuple[Config, Layers]:
     """The config, and the layers of defaults in it."""
     chosen = merged(of_own_classes := escaped(own_defaults(chosen)), chosen)
     general = default_tree(chosen)
     runner = part_class("runner", chosen["runner"][TARGET])
     assert issubclass(runner, AnyRunnerConfig)
     general["env"]["uint8_images_only"] = runner.UINT8_IMAGES_ONLY
-    general["env"] |= {key: value for key, value in env_defaults.items() if key in general["env"]}
     chosen = with_switches(merged(general, chosen), chosen)
     chosen["env"] |= escaped(_read_env(general, chosen).pinned_values())
     if isinstance(encoder := encoder_in(chosen), str):
@@ -140,30 +131,20 @@ def _over_the_defaults(chosen: Tree, env_defaults: Tree, earlier: Tree | None) -
         "the env's protocol": {"eval": scored.evaluation_defaults()},
         **tuned_layers(env, chosen),
     }
-    if earlier:
-        layers["the run's own defaults"] = _defaults_of(earlier, general, merged(*layers.values()))
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
-        layers["a planner plays the score's cell alone"] = {
-            "eval": _cell_of_the_score(merged(*layers.values(), chosen))
-        }
+        scored_setting = _scored_setting(merged(*layers.values(), chosen))
+        layers["a planner plays only the scored setting"] = {"eval": scored_setting}
     defaults = merged(*layers.values())
     config = read_config(interpolated(merged(defaults, chosen)))
-    if not earlier and (keys := [key for key in runner.SHRINK_WITH_STEPS if key not in chosen["runner"]]):
+    if keys := [key for key in runner.SHRINK_WITH_STEPS if key not in chosen["runner"]]:
         usual = read_config(interpolated(merged(defaults, chosen, {"steps": defaults["steps"]}))).steps
         if (steps := config.schedule_steps or config.steps) < usual:
             shrunk: Tree = {key: math.ceil(getattr(config.runner, key) * steps / usual) for key in keys}
             layers["shrunk for a short run"] = {"runner": shrunk}
             config = replace(config, runner=replace(config.runner, **shrunk))
-    # The first env object has already been described, which can be slow.
+    # `env` has cached its spec, which takes making the env.
     config = replace(config, env=env) if config.env == env else config
     return with_eval_env_read(config), layers | {"your config class": of_own_classes}
-
-
-def _defaults_of(earlier: Tree, general: Tree, today: Tree) -> Tree:
-    """A key that is newer than the run gets its general default. Nothing that names code is taken."""
-    before = flattened(general) | flattened(escaped(earlier))
-    keys = (key for key in flattened(today) if _LEARNING_KEY.match(key) and not _NAMES_CODE.search(key))
-    return with_values({}, {key: before[key] for key in keys if key in before})
 
 
 def _read_env(*layers: Tree) -> EnvConfig:
@@ -174,7 +155,8 @@ def _network_for(env: EnvConfig) -> str:
     return "grid" if env.family == "grids" else "small" if env.spec.image_keys else "mlp"
 
 
-def _cell_of_the_score(tree: Tree) -> Tree:
+def _scored_setting(tree: Tree) -> Tree:
+    """The `eval` keys that evaluate only the temperature and no-ops that the score is taken at."""
     config = read_config(interpolated(tree))
     temp, noops = config.score.temp, config.score.noops
     return {
@@ -201,6 +183,7 @@ def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:
 
 
 def _resolved(overrides: Overrides, catalog: Catalog) -> tuple[dict[str, str], dict[str, Any]]:
+    """Each group's option, and the typed values over those that a name such as `env=ALE/Pong-v5` implies."""
     choices: dict[str, str] = {}
     implied: dict[str, Any] = {}
     for group, name in overrides.choices.items():
@@ -216,10 +199,10 @@ def _with_typed_options_on_top(choices: dict[str, str], catalog: Catalog) -> Tre
     if not options or options == choices:
         return composed
     typed = {group: values for group, values in catalog.compose(options).items() if group in options}
-    preset = catalog.compose({"experiment": choices["experiment"]})
     for group in typed.keys() & {"runner", "wrapper"}:
-        own = preset[group].get(TARGET)
-        if own not in ("none", typed[group].get(TARGET, own)) and len(preset[group]) > 1:
+        preset = catalog.compose({"experiment": choices["experiment"]})[group]
+        own = preset.get(TARGET)
+        if own not in ("none", typed[group].get(TARGET, own)) and len(preset) > 1:
             logger.warning(
                 f"The experiment's {group} settings are for {own}, and are left out. "
                 f"An experiment chooses its {group} with `override /{group}: NAME` in its defaults."
