@@ -24,26 +24,22 @@ class NodeTask(Checkpointable):
     cores: int
 
     def __call__(self) -> None:
-        _run_job(self.run, self.words, self.cores)
-
-
-def _run_job(run: Path, words: list[str], cores: int) -> None:
-    received: set[int] = set()
-    requeue, _ = (
-        signal.signal(number, lambda number, _: received.add(number))
-        for number in (_REQUEUE_SIGNAL, signal.SIGTERM)
-    )
-    job = JobProcess(run, words, cores)
-    while not job.has_ended() and not received:
-        time.sleep(_POLL_SECONDS)
-    if received:
-        job.ask_to_stop()
-    job.record_exit()
-    if not received or standing_of(run).status == "finished":
-        return
-    if _REQUEUE_SIGNAL not in received:  # a pre-emption sends both signals
-        time.sleep(_SECONDS_FOR_A_REQUEUE_SIGNAL)
-    if _REQUEUE_SIGNAL in received and callable(requeue):
-        requeue(_REQUEUE_SIGNAL, None)
-    # Slurm has cancelled the job, or requeues it itself. A result would tell the sweep that it is over.
-    raise SystemExit(128 + signal.SIGTERM)
+        received: set[int] = set()
+        requeue, _ = (
+            signal.signal(number, lambda number, _: received.add(number))
+            for number in (_REQUEUE_SIGNAL, signal.SIGTERM)
+        )
+        job = JobProcess(self.run, self.words, self.cores)
+        while not job.has_ended() and not received:
+            time.sleep(_POLL_SECONDS)
+        if received:
+            job.ask_to_stop()
+        job.record_exit()
+        if not received or standing_of(self.run).status == "finished":
+            return
+        if _REQUEUE_SIGNAL not in received:  # a pre-emption sends both signals
+            time.sleep(_SECONDS_FOR_A_REQUEUE_SIGNAL)
+        if _REQUEUE_SIGNAL in received and callable(requeue):
+            requeue(_REQUEUE_SIGNAL, None)
+        # Slurm has cancelled the job, or requeues it itself. A result would tell the sweep that it is over.
+        raise SystemExit(128 + signal.SIGTERM)

@@ -11,7 +11,6 @@ from rlrun.config.parsing.literals import as_argument
 from rlrun.config.parsing.options import Count, CountOrZero, Positive
 from rlrun.config.parsing.values import read_value
 from rlrun.core.errors import UsageError, missing_extra, nearest_match
-from rlrun.sweeps.samplers import SAMPLERS, sampler_keys
 
 
 @dataclass(frozen=True)
@@ -122,8 +121,11 @@ def _read_search(texts: dict[str, str]) -> SearchConfig | None:
         return None
     if not importlib.util.find_spec("optuna"):
         raise missing_extra("hydra/sweeper=optuna", "search")
+    from rlrun.sweeps.samplers import SAMPLERS, sampler_keys
+
     sampler = _pop_choice(texts, "hydra/sweeper/sampler", SAMPLERS)
     arguments = _pop_section(texts, "hydra.sweeper.sampler.", sampler_keys(sampler))
+    arguments["seed"] = arguments.get("seed") or 0  # a resume must draw the same trials
     return SearchConfig(sampler, arguments, **_pop_section(texts, "hydra.sweeper.", {"n_trials": Count}))
 
 

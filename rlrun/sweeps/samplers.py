@@ -7,74 +7,53 @@ import contextlib
 import inspect
 import math
 import random
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
+
+import optuna
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState, create_trial
 
 from rlrun.config.parsing.options import Bounds
 from rlrun.core.errors import UsageError
 from rlrun.sweeps.axes import Axis
 
-_OPTUNA_CLASSES = {
-    "tpe": "TPESampler",
-    "random": "RandomSampler",
-    "cmaes": "CmaEsSampler",
-    "nsgaii": "NSGAIISampler",
+_OPTUNA_SAMPLERS = {
+    "tpe": optuna.samplers.TPESampler,
+    "random": optuna.samplers.RandomSampler,
+    "cmaes": optuna.samplers.CmaEsSampler,
+    "nsgaii": optuna.samplers.NSGAIISampler,
 }
-SAMPLERS = (*_OPTUNA_CLASSES, "grid")
+SAMPLERS = (*_OPTUNA_SAMPLERS, "grid")
 _PLAIN_TYPES = {"bool": bool, "int": int, "float": float, "str": str}
 _MOST_GRID_VALUES = 10_000
-
-
-class Sampler(Protocol):
-    size: float  # how many trials it can propose
-
-    def ask(self, number: int, stored: list[str] | None) -> list[str]:
-        """The overrides of trial `number`. A trial that the sweep already has keeps its `stored` ones."""
-
-    def tell(self, number: int, score: float | None) -> None:
-        """A trial that failed has no score."""
 
 
 def sampler_keys(name: str) -> dict[str, Any]:
     """The types of `hydra.sweeper.sampler.*`: the sampler's arguments that take a number, a bool or text."""
     kinds: dict[str, Any] = {}
     if name != "grid":
-        for key, parameter in inspect.signature(_optuna_class(name)).parameters.items():
+        for key, parameter in inspect.signature(_OPTUNA_SAMPLERS[name]).parameters.items():
             declared = str(parameter.annotation)
             if kind := _PLAIN_TYPES.get(declared.removesuffix(" | None")):
                 kinds[key] = kind | None if declared.endswith("None") else kind
     return kinds | {"seed": Annotated[int, Bounds(0, 2**32 - 1)] | None}
 
 
-def make_sampler(name: str, arguments: dict[str, Any], axes: list[Axis], goal: str) -> Sampler:
-    seed = arguments.get("seed") or 0
-    if name == "grid":
-        return _GridSampler(axes, seed)
-    try:
-        return _OptunaSampler(_optuna_class(name)(**arguments | {"seed": seed}), axes, goal)
-    except ValueError as error:
-        raise UsageError(f"Optuna cannot search this: {error}") from error
+class OptunaSampler:
+    size = math.inf  # how many trials it can propose
 
-
-def _optuna_class(name: str) -> Any:
-    import optuna
-
-    return getattr(optuna.samplers, _OPTUNA_CLASSES[name])
-
-
-class _OptunaSampler:
-    size = math.inf
-
-    def __init__(self, sampler: Any, axes: list[Axis], goal: str) -> None:
-        import optuna
-
+    def __init__(self, name: str, arguments: dict[str, Any], axes: list[Axis], minimize: bool) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._study = optuna.create_study(
-            sampler=sampler, direction="minimize" if goal == "min" else "maximize"
-        )
-        self._axes, self._space = axes, {axis.key: _distribution(axis) for axis in axes}
+        try:
+            sampler = _OPTUNA_SAMPLERS[name](**arguments)
+            self._axes, self._space = axes, {axis.key: _distribution(axis) for axis in axes}
+        except ValueError as error:
+            raise UsageError(f"Optuna cannot search this: {error}") from error
+        self._study = optuna.create_study(sampler=sampler, direction="minimize" if minimize else "maximize")
         self._asked: dict[int, tuple[optuna.Trial, list[str]]] = {}
 
     def ask(self, number: int, stored: list[str] | None) -> list[str]:
+        """The overrides of trial `number`. A trial that the sweep already has keeps its `stored` ones."""
         try:
             trial = self._study.ask(self._space)
         except ValueError as error:
@@ -83,8 +62,7 @@ class _OptunaSampler:
         return self._asked[number][1]
 
     def tell(self, number: int, score: float | None) -> None:
-        from optuna.trial import TrialState, create_trial
-
+        """A trial that failed has no score."""
         trial, overrides = self._asked.pop(number)
         if score is not None and overrides == self._overrides(trial.params):
             self._study.tell(trial, score)
@@ -106,8 +84,6 @@ class _OptunaSampler:
 
 
 def _distribution(axis: Axis) -> Any:
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-
     if not (interval := axis.interval):
         return CategoricalDistribution(axis.values)
     if interval.whole:
@@ -123,7 +99,7 @@ def _parameter(axis: Axis, word: str) -> str | float:
     return int(text) if interval.whole else min(max(float(text), interval.low), interval.high)
 
 
-class _GridSampler:
+class GridSampler:
     """Each combination once, in random order. Optuna's own would repeat trials that it had not proposed."""
 
     def __init__(self, axes: list[Axis], seed: int) -> None:

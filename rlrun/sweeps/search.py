@@ -15,7 +15,6 @@ from rlrun.runs.sweep_folder import Job, SweepFolder
 from rlrun.sweeps.axes import Axis, Grid
 from rlrun.sweeps.launching import Launcher
 from rlrun.sweeps.options import SearchConfig
-from rlrun.sweeps.samplers import make_sampler
 from rlrun.sweeps.template import JobTemplate, job_config
 from rlrun.system.secrets import word_without_secrets
 
@@ -23,10 +22,16 @@ from rlrun.system.secrets import word_without_secrets
 class Search:
     def __init__(self, template: JobTemplate, config: SearchConfig) -> None:
         """Refuses a search that cannot work. It writes nothing."""
+        from rlrun.sweeps.samplers import GridSampler, OptunaSampler
+
         self._template, self.example_configs = template, _example_configs(template)
         example = self.example_configs[0]
         axes = [_with_the_keys_type(axis, example) for axis in template.grid.axes]
-        self._sampler = make_sampler(config.sampler, config.sampler_arguments, axes, str(example.score.goal))
+        self._sampler = (
+            GridSampler(axes, config.sampler_arguments["seed"])
+            if config.sampler == "grid"
+            else OptunaSampler(config.sampler, config.sampler_arguments, axes, example.score.goal == "min")
+        )
         self.n_trials = int(min(config.n_trials, self._sampler.size))
 
     def run(self, launcher: Launcher) -> None:
