@@ -15,23 +15,13 @@ class RandomAgent:
         self._actions = actions
 
     def act(self, observation: Observation, memory: Array, rngs: Sequence[np.random.Generator]) -> Decision:
-        action_mask = observation.action_mask
-        action, distribution = _draw(self._actions, action_mask, rngs)
-        return Decision(action, distribution, np.zeros((*action_mask.shape[:2], 1), np.float32), memory)
-
-
-def _draw(
-    actions: ActionSpec, action_mask: Array, rngs: Sequence[np.random.Generator]
-) -> tuple[Array, Array]:
-    """[B, N, ...] actions, and their distribution."""
-    if actions.mixed:
-        pairs = zip(actions.halves, np.split(action_mask, [actions.num_options], -1), strict=True)
-        drawn, distributions = zip(*(_draw(half, part, rngs) for half, part in pairs), strict=True)
-        return np.concatenate(drawn, -1, dtype=np.float32), np.concatenate(distributions, -1)
-    if actions.continuous:
-        action = (2 * noise_from(rngs, np.random.Generator.random, *action_mask.shape[1:]) - 1).astype(
-            np.float32
-        )
-        return action, np.concatenate([np.zeros(action_mask.shape), np.full(action_mask.shape, 3**-0.5)], -1)
-    distribution = even_probabilities(actions, action_mask)
-    return sample_actions(actions, distribution, rngs), distribution
+        actions, mask = self._actions, observation.action_mask
+        rows, edge, parts, distribution = mask.shape[:2], actions.num_options, [], []
+        if edge:
+            distribution.append(even_probabilities(actions, mask))
+            parts.append(sample_actions(actions.halves[0], distribution[0], rngs))
+        if count := actions.num_continuous:
+            parts.append(2 * noise_from(rngs, np.random.Generator.random, rows[1], count) - 1)
+            distribution.append(np.broadcast_to(np.repeat([0, 3**-0.5], count), (*rows, 2 * count)))
+        action = np.concatenate(parts, -1, dtype=actions.dtype)
+        return Decision(action, np.concatenate(distribution, -1), np.zeros((*rows, 1), np.float32), memory)

@@ -40,23 +40,23 @@ def train(
     overrides: Overrides,
     context: Context,
     config_dir: Path | None,
-    saved: Path | None,
+    config: Path | None,
     resume: bool,
     overwrite: bool,
-    only_print: bool,
+    cfg: bool,
     why: bool,
     multirun: bool,
 ) -> Answer:
     if not multirun:
-        composition = jobs.composed(overrides, context.trust, config_dir, saved, resume)
-        if only_print or why:
+        composition = jobs.composed(overrides, context.trust, config_dir, config, resume)
+        if cfg or why:
             return _config_answer(composition, why)
         return _training_answer(jobs.train(composition.config, context, resume, overwrite), context)
     if overwrite or why:
         raise UsageError(f"--{'overwrite' if overwrite else 'why'} is for one run, and not for a sweep.")
     from rlrun.sweeps.jobs import start
 
-    result = start(overrides, context, config_dir, saved, resume, only_print)
+    result = start(overrides, context, config_dir, config, resume, cfg)
     return _jobs_answer(result) if isinstance(result, list) else _sweep_answer(result, context)
 
 

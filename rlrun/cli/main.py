@@ -112,17 +112,7 @@ def train(
 
     `rlrun list` says what each is. Other useful keys: steps=1M, seed=1, run_dir=FOLDER.
     """
-    return _run(
-        "train",
-        context,
-        config_dir=config_dir,
-        saved=config,
-        resume=resume,
-        overwrite=overwrite,
-        only_print=cfg,
-        why=why,
-        multirun=multirun,
-    )
+    return _run("train", context)
 
 
 @app.command(context_settings=_SETTINGS)
@@ -151,7 +141,7 @@ def evaluate(
     Useful keys: checkpoint=best|all|N, eval.episodes=50, eval.temps=0,0.5, agent=random,
     agent=my_file.py:my_function, eval.env.kwargs.split=test.
     """
-    return _run("evaluate", context, config_dir=config_dir)
+    return _run("evaluate", context)
 
 
 @app.command(context_settings=_SETTINGS)
@@ -168,7 +158,7 @@ def record(
 
     Useful keys: record.episodes=3, record.details=true, record.format=png, record.temp=0.
     """
-    return _run("record", context, config_dir=config_dir, watch=watch)
+    return _run("record", context)
 
 
 @app.command("eval-model", context_settings=_SETTINGS)
@@ -201,7 +191,7 @@ def export(
 
     Useful key: checkpoint=best|N.
     """
-    return _run("export", context, out=out)
+    return _run("export", context)
 
 
 @app.command(short_help="Compare runs: a table, and one HTML file.")
@@ -301,7 +291,8 @@ def _browse(name: str, as_json: bool, debug: bool, *arguments: Any) -> int:
     return answer(body, as_json, debug, trust=False)
 
 
-def _run(name: str, context: typer.Context, **arguments: Any) -> int:
+def _run(name: str, context: typer.Context) -> int:
+    """The function of that name in `commands.py` gets the command's own flags, by their names."""
     given = context.params
     flags = [flag for parameter in context.command.params for flag in parameter.opts if flag.startswith("--")]
 
@@ -309,8 +300,9 @@ def _run(name: str, context: typer.Context, **arguments: Any) -> int:
         overrides = parse_words(
             list(given["words"] or ()), flags, name != "train", given.get("multirun", False)
         )
-        paths = {key: home_expanded(value) for key, value in arguments.items() if isinstance(value, Path)}
-        return resolve_name(f"rlrun.cli.commands:{name}")(overrides, job, **arguments | paths)
+        own = {key: given[key] for key in given.keys() - {"words", "json", "debug", "trust"}}
+        paths = {key: home_expanded(own[key]) for key in ("config", "config_dir", "out") if own.get(key)}
+        return resolve_name(f"rlrun.cli.commands:{name}")(overrides, job, **own | paths)
 
     return answer(body, given["json"], given["debug"], given["trust"])
 

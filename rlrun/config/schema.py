@@ -136,6 +136,15 @@ class Config(Options):
         return replace(self, env=self.env.with_traits(traits))
 
     @property
+    def scored_setting(self) -> dict[str, Any]:
+        """The `eval` keys that evaluate only the temperature and the no-ops that the score is taken at."""
+        temp, noops = self.score.temp, self.score.noops
+        return {
+            "temps": self.eval.temps[:1] if temp is None else [temp],
+            "noops": self.eval.noops[:1] if noops is None else [noops],
+        }
+
+    @property
     def is_baseline(self) -> bool:
         """Whether the agent owes nothing to training."""
         return not (self.agent.uses_policy or self.plans_in_learned_model or self.env.simulated)

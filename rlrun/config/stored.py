@@ -112,9 +112,8 @@ def _for_a_new_planner(
     """Its family's defaults, only the scored setting, and no policy where the run has none."""
     base = {"base": "policy" if "policy" in checkpoint.state else "random"}
     agent = merged(base, changes.tuned_agents.get(config.env.family, {}), changes.groups["agent"])
-    score = completed(config).score
-    setting = {"eval": {"temps": [score.temp], "noops": [score.noops]}}
-    return merged(stored, setting), replace(changes, groups=changes.groups | {"agent": agent})
+    groups = changes.groups | {"agent": agent}
+    return merged(stored, {"eval": config.scored_setting}), replace(changes, groups=groups)
 
 
 def spaces_of(spec: EnvSpec) -> dict[str, Any]:

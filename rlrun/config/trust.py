@@ -27,7 +27,8 @@ from rlrun.config.named_code import (
 from rlrun.config.parts import LEARNER, is_built_in, targets_in
 from rlrun.core.errors import TrustError
 from rlrun.runs.folder import RECORD, SWEEP_RECORD
-from rlrun.runs.stored_config import READING_KEYS, StoredConfig
+from rlrun.runs.migrations.configs import READING_KEYS
+from rlrun.runs.stored_config import StoredConfig
 from rlrun.system.user_code import is_users_own
 
 _CODE_SUFFIXES = (".py", ".so")

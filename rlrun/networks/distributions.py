@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -39,14 +40,11 @@ class Categorical(Distribution):
 
     def __init__(self, logits: Tensor, action_mask: Tensor) -> None:
         self._logits = torch.where(action_mask, logits, ILLEGAL_LOGIT)
-        self._log_probs: Tensor | None = None
 
-    @property
+    @cached_property
     def log_probs(self) -> Tensor:
         """[R, A]"""
-        if self._log_probs is None:
-            self._log_probs = self._logits.log_softmax(1)
-        return self._log_probs
+        return self._logits.log_softmax(1)
 
     def tempered(self, temp: float) -> Tensor:
         logits = self._logits

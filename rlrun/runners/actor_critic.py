@@ -10,8 +10,9 @@ from torch.nn import functional
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.masked import masked_moments, standardized
 from rlrun.core.protocols import Agent, Wrapper
-from rlrun.core.records import LazyMetrics, State
+from rlrun.core.records import LazyMetrics
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.optimizer import Loss, gradient_step, mean_metrics
 from rlrun.networks.transfer import to_device
@@ -32,7 +33,8 @@ class PolicyOutputs(NamedTuple):
     value: Tensor  # [R, H], on the value head's unit scale
 
 
-class ActorCritic(Generic[Config]):
+class ActorCritic(Saved, Generic[Config]):
+    SAVED: ClassVar[tuple[str, ...]] = ("_optimizer",)
     MEAN_ERROR_SHARE: ClassVar[float] = 1.0  # of the critic's, taken off its bias at each update
     _hidden_critic: HiddenCritic | None = None
 
@@ -71,9 +73,8 @@ class ActorCritic(Generic[Config]):
             distribution, value, _ = policy(batch.parts, batch.action_mask, batch.memory, batch.first)
             outputs = PolicyOutputs(distribution.log_prob(batch.action), distribution.entropy(), value)
             loss, losses = self.loss(batch, outputs)
-            steps.append(
-                losses | {"grad_norm": gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)}
-            )
+            norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)
+            steps.append(losses | {"grad_norm": norm})
         if not is_first:
             policy.update_normalizers(whole.parts, whole.valid)
         return {**metrics, **mean_metrics("loss/", steps), **scheduled}
@@ -99,9 +100,3 @@ class ActorCritic(Generic[Config]):
     def batches(self, whole: Batch, rollout: Rollout) -> Iterable[Batch]:
         """One for each gradient step."""
         return [whole]
-
-    def state_dict(self) -> State:
-        return {"optimizer": self._optimizer.state_dict()}
-
-    def load_state_dict(self, state: State) -> None:
-        self._optimizer.load_state_dict(state["optimizer"])

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from rlrun.core.masked import masked_moments
-from rlrun.core.records import State
 from rlrun.core.reducer import REDUCER
 from rlrun.core.returns import generalized_advantages
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 
 HIDDEN_STATE = "hidden_state"  # a privileged part of the observation
 _KNOTS = torch.linspace(0, 1, 6, dtype=torch.float64)
@@ -20,11 +20,13 @@ _RIDGE = 0.01
 _SWEEPS = 3
 
 
-class HiddenCritic:
+class HiddenCritic(Saved):
     """V(s) = V_network(observation) + Σ fₖ(hiddenₖ). Each f is piecewise linear, and fitted by TD(λ).
 
     The sum is centred, so the network's value remains that of the picture at an average hidden state.
     """
+
+    SAVED = ("_weights",)
 
     def __init__(self, size: int) -> None:
         self._weights = _KNOTS.new_zeros(size * len(_KNOTS))  # [F]
@@ -46,12 +48,6 @@ class HiddenCritic:
             errors = (advantage + of_basis @ self._weights).flatten()
             self._weights += torch.linalg.solve(gram, REDUCER.sum(errors @ rows))
         return (advantage + of_basis @ self._weights).float()
-
-    def state_dict(self) -> State:
-        return {"weights": self._weights.clone()}
-
-    def load_state_dict(self, state: State) -> None:
-        self._weights.copy_(torch.as_tensor(state["weights"]))
 
 
 def _basis(hidden: Tensor) -> Tensor:

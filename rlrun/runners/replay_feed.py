@@ -6,8 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import ACHIEVED, DESIRED, Array, Arrays, Metrics, State
+from rlrun.core.records import ACHIEVED, DESIRED, Array, Arrays, Metrics
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import transitions_of
 from rlrun.envs.gym.goals import GoalRewards
@@ -21,8 +22,10 @@ from rlrun.runners.advantages import bonus_of
 from rlrun.runners.replay_config import ReplayConfig
 
 
-class ReplayFeed:
+class ReplayFeed(Saved):
     """Its learner saves its state, and `storage.rings`."""
+
+    SAVED = "rng", "_goals", "priorities"
 
     def __init__(
         self,
@@ -102,14 +105,3 @@ class ReplayFeed:
                 for each in fields
             )  # type: ignore[arg-type]
         )
-
-    def state_dict(self) -> State:
-        state = {"rng": self.rng.bit_generator.state, "goals": self._goals and self._goals.state_dict()}
-        return state | ({"priorities": self.priorities.state_dict()} if self.priorities else {})
-
-    def load_state_dict(self, state: State) -> None:
-        self.rng.bit_generator.state = state["rng"]
-        if self.priorities:
-            self.priorities.load_state_dict(state["priorities"])
-        if self._goals and state["goals"]:
-            self._goals.load_state_dict(state["goals"])

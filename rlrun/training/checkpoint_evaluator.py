@@ -62,11 +62,8 @@ class CheckpointEvaluator:
         if evaluating := bool(config.eval.episodes) and (
             after_each_round or config.is_due(step, config.eval.every)
         ):
-            if after_each_round:  # in the scored setting alone
-                scored = replace(
-                    config.eval, temps=[config.score.temp or 0.0], noops=[config.score.noops or 0]
-                )
-                config = replace(config, eval=scored)
+            if after_each_round:
+                config = replace(config, eval=replace(config.eval, **config.scored_setting))
             with making_room():
                 score = self._evaluate(config, step, final=False)["score"]
             if score:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlrun.core.records import State
 from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 
 logger = logging.getLogger(__name__)
 
@@ -15,8 +15,10 @@ _GAP = 1e5  # times the next smaller reward
 _CAP = 10.0  # times the largest ordinary reward
 
 
-class RewardOutliers:
+class RewardOutliers(Saved):
     """Caps each env's first such reward, for learning. One that comes again is part of the task."""
+
+    SAVED = "_largest", "_has_had_one"
 
     def __init__(self, num_envs: int) -> None:
         self._largest = 0.0  # of the rewards that were believed
@@ -38,9 +40,3 @@ class RewardOutliers:
             f"A lone reward of size {ladder[-1]:.3g} is learned from as one of {_CAP * ordinary:.3g}."
         )
         return replace(rollout, reward=rollout.reward.clip(-_CAP * ordinary, _CAP * ordinary))
-
-    def state_dict(self) -> State:
-        return {"largest": self._largest, "has_had_one": self._has_had_one}
-
-    def load_state_dict(self, state: State) -> None:
-        self._largest, self._has_had_one = state["largest"], np.asarray(state["has_had_one"]).copy()

@@ -12,9 +12,9 @@ from rlrun.core.records import Episode, LazyMetrics, Metrics, State
 from rlrun.core.rollout import Rollout
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
-from rlrun.training.acting import InTurns, Overlapped
 from rlrun.training.exploration import Exploration
 from rlrun.training.outliers import RewardOutliers
+from rlrun.training.overlap import Overlap
 from rlrun.training.warm_start import start_from_source
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.episodic import episodic_part
@@ -43,17 +43,9 @@ class TrainingState:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = collector = Collector(envs, self._runner.agent, config.seed, display)
         busy_cores = (config.threads or 1) if device == "cpu" else 1
-        self._acting = (
-            Overlapped(collector, self._runner, self._learn, config.rollout_steps, busy_cores)
-            if config.overlap and policy
-            else InTurns(
-                collector,
-                self._runner,
-                self._learn,
-                config.rollout_steps,
-                display.advance if config.runner.IN_ROUNDS else None,
-            )
-        )
+        self._overlap = None
+        if config.overlap and policy:
+            self._overlap = Overlap(collector, self._runner, self._learn, config.rollout_steps, busy_cores)
         self._outliers = RewardOutliers(config.num_envs)
         self.step = 0  # those learned from
         self.exploration: Exploration | None = Exploration(envs.spec.position, config.num_envs)
@@ -62,7 +54,7 @@ class TrainingState:
             **self.models,
             "wrapper": wrapper,
             "runner": self._runner,
-            "collector": self._acting,
+            "collector": self._overlap or collector,
             "outliers": self._outliers,
         }
         self._parts: dict[str, Stateful] = {name: part for name, part in parts.items() if part is not None}
@@ -78,7 +70,8 @@ class TrainingState:
         return self._collector.steps
 
     def close(self) -> None:
-        self._acting.close()
+        if self._overlap:
+            self._overlap.close()
 
     def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
         """Collect and learn until a log row is due. Returns metrics, and each episode with its last step."""
@@ -89,11 +82,7 @@ class TrainingState:
         stopwatch = self._collector.stopwatch
         stopwatch.restart()
         while (start := self.step) < due:
-            if config.runner.IN_ROUNDS:
-                self._display.begin(
-                    f"Round {start // config.steps_per_log + 1}: real play", config.final_step, start
-                )
-            rollout = self._acting.next_rollout()
+            rollout = self._overlap.next_rollout() if self._overlap else self._collect()
             self.step += config.steps_per_update
             if self.exploration:
                 self.exploration.add(rollout)
@@ -101,8 +90,11 @@ class TrainingState:
             if self.wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
                 self.wrapper.bonus_weight = coef
                 updates.append({"wrapper/coef": coef})
-            may_save, is_last = self.step >= due, self.step >= config.final_step
-            updates.append(self._acting.update(rollout, progress, may_save=may_save, is_last=is_last))
+            if self._overlap:
+                may_save, is_last = self.step >= due, self.step >= config.final_step
+                updates.append(self._overlap.update(rollout, progress, may_save=may_save, is_last=is_last))
+            else:
+                updates.append(self._learn(rollout, progress))
             stopwatch.lap("learning")
             episodes += [
                 (start + (time + 1) * config.num_envs, episode) for time, episode in rollout.episodes
@@ -117,6 +109,13 @@ class TrainingState:
             **mean_of_each(updates),
             **(self.exploration.log_row() if self.exploration else {}),
         }, episodes
+
+    def _collect(self) -> Rollout:
+        config, self._collector.agent = self._config, self._runner.agent
+        if in_rounds := config.runner.IN_ROUNDS:
+            task = f"Round {self.step // config.steps_per_log + 1}: real play"
+            self._display.begin(task, config.final_step, self.step)
+        return self._collector.collect(config.rollout_steps, self._display.advance if in_rounds else None)
 
     def _learn(self, rollout: Rollout, progress: float) -> LazyMetrics:
         metrics: Metrics = {}

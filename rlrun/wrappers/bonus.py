@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 import torch
 
 from rlrun.core.errors import NumericError
-from rlrun.core.records import Array, EnvSpec, Metrics, State
+from rlrun.core.records import Array, EnvSpec, Metrics
 from rlrun.core.returns import discounted_history
+from rlrun.core.saved import Saved
 from rlrun.core.transitions import Transitions
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.wrappers.config import BonusConfig
@@ -17,8 +19,10 @@ from rlrun.wrappers.episodic import EpisodicNovelty
 _MOST_IN_REPLAY = 10.0
 
 
-class Bonus(ABC):
+class Bonus(Saved, ABC):
     """Divides a raw bonus by the running std of its discounted return."""
+
+    SAVED: ClassVar[tuple[str, ...]] = "_return_moments", "_running_return", "episodic"
 
     name = "wrapper's"
     was_asked = False
@@ -77,16 +81,6 @@ class Bonus(ABC):
             std = max(std, (1 - self.gamma) * abs(self._return_moments.mean.item()))  # a step's mean bonus
         # One sample has no spread yet; its own size stands in for it.
         return raw / (std or float(np.abs(raw).max()) or 1.0)
-
-    def state_dict(self) -> State:
-        state = {"return_moments": self._return_moments.state_dict(), "running_return": self._running_return}
-        return state | ({"episodic": self.episodic.state_dict()} if self.episodic else {})
-
-    def load_state_dict(self, state: State) -> None:
-        self._return_moments.load_state_dict(state["return_moments"])
-        self._running_return = np.asarray(state["running_return"]).copy()
-        if self.episodic:
-            self.episodic.load_state_dict(state["episodic"])
 
 
 class BonusFromEnv(Bonus):

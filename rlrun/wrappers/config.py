@@ -20,17 +20,13 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class WrapperConfig(Options, ABC):
     HAS_BONUS: ClassVar[bool] = True  # an actor-critic then has a second value head
+    is_episodic = False  # whether it must see whole episodes, in the order of play
 
     @abstractmethod
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper | None: ...
 
     def check(self, spec: EnvSpec) -> None:
         """Raise `UsageError` if this wrapper cannot work on the env."""
-
-    @property
-    def is_episodic(self) -> bool:
-        """Whether it must see whole episodes, in the order of play."""
-        return False
 
     def warnings(self) -> list[str]:
         return []
@@ -157,10 +153,7 @@ class EllipseOptions(LearnedBonusConfig):
 class FirstVisitConfig(HashOptions):
     coef: NonNegative = 0.05
     across_episodes: bool = False
-
-    @property
-    def is_episodic(self) -> bool:
-        return True
+    is_episodic = True
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
         from rlrun.wrappers.bonus import BonusFromEnv
@@ -172,10 +165,7 @@ class FirstVisitConfig(HashOptions):
 class E3BConfig(EllipseOptions):
     coef: NonNegative = 0.05
     across_episodes: bool = False
-
-    @property
-    def is_episodic(self) -> bool:
-        return True
+    is_episodic = True
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> Wrapper:
         from rlrun.wrappers.bonus import BonusFromEnv
@@ -190,7 +180,7 @@ class LifelongConfig(HashOptions, EllipseOptions):
     episodic: Literal["first_visit", "e3b"] | None = None  # it is multiplied by this
 
     @property
-    def is_episodic(self) -> bool:
+    def is_episodic(self) -> bool:  # type: ignore[override]
         return self.episodic is not None
 
     def build_episodic(self, spec: EnvSpec, seed: int, device: torch.device) -> EpisodicNovelty | None:

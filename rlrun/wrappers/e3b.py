@@ -10,7 +10,7 @@ import math
 import numpy as np
 import torch
 
-from rlrun.core.records import Array, EnvSpec, Metrics, State
+from rlrun.core.records import Array, EnvSpec, Metrics
 from rlrun.core.transitions import Transitions
 from rlrun.wrappers.config import EllipseOptions
 from rlrun.wrappers.episodic import EpisodicNovelty
@@ -22,6 +22,8 @@ _STEPS_AT_ONCE = 64
 
 class EllipticalNovelty(EpisodicNovelty):
     """A code is φ, of length 1, and a memory the [F, F] matrix C⁻¹."""
+
+    SAVED = ("*_training",)
 
     def __init__(self, options: EllipseOptions, spec: EnvSpec, seed: int, device: torch.device) -> None:
         super().__init__()
@@ -56,10 +58,3 @@ class EllipticalNovelty(EpisodicNovelty):
             whitened = torch.linalg.solve_triangular(factor, projected, upper=False)
             inverse = inverse - whitened.T @ whitened
         return torch.cat(bonuses).numpy(), inverse.numpy()
-
-    def state_dict(self) -> State:
-        return super().state_dict() | self._training.state_dict()
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self._training.load_state_dict(state)

@@ -13,11 +13,12 @@ import numpy as np
 from rlrun.core.records import Array, Metrics, State
 from rlrun.core.ring_buffers import RingBuffer
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.core.transitions import Transitions, transitions_of
 from rlrun.wrappers.view import View
 
 
-class EpisodicNovelty(ABC):
+class EpisodicNovelty(Saved, ABC):
     """An episode's memory is one array, which sums up the codes of its observations so far."""
 
     view: View
@@ -38,7 +39,7 @@ class EpisodicNovelty(ABC):
     def visit(self, memory: Array, codes: Array) -> tuple[Array, Array]:
         """[L] novelties of an episode's next codes, each given all before it, and the memory after them."""
 
-    def prepare(self, transitions: Transitions) -> None:  # noqa: B027
+    def prepare(self, transitions: Transitions) -> None:
         """Called before new transitions are scored, for the statistics of inputs."""
 
     def learn(self, transitions: Transitions) -> Metrics:
@@ -78,9 +79,13 @@ class EpisodicNovelty(ABC):
         return novelty
 
     def state_dict(self) -> State:
-        return {"lanes": list(self._memories), "memories": list(self._memories.values())}
+        return super().state_dict() | {
+            "lanes": list(self._memories),
+            "memories": list(self._memories.values()),
+        }
 
     def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
         self._memories = dict(zip(state["lanes"], map(np.asarray, state["memories"]), strict=True))
 
 

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from rlrun.core.records import Array, EnvSpec, State
+from rlrun.core.records import Array, EnvSpec
 from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import Transitions
 from rlrun.wrappers.config import HashOptions
@@ -16,6 +16,8 @@ from rlrun.wrappers.view import View
 class Visits(EpisodicNovelty):
     """Reads the newest frame. Unless only equal ones count as the same, it keeps a summary's moments."""
 
+    SAVED = ("_moments",)
+
     def __init__(self, options: HashOptions, spec: EnvSpec) -> None:
         super().__init__()
         self.view = View(options.observed_keys(spec), spec, newest_frame=True)
@@ -23,19 +25,11 @@ class Visits(EpisodicNovelty):
         is_discrete = options.hash == "auto" and (part.binary or part.one_hot) and not options.radius
         self.is_exact = options.hash == "exact" or is_discrete
         self.summary = Summary(part, options.hash == "histogram")
+        self._moments = None if self.is_exact else self.summary.moments
 
     def prepare(self, transitions: Transitions) -> None:
         if not self.is_exact:
             self.summary.fit(self.view.of(transitions.after))
-
-    def state_dict(self) -> State:
-        moments = {} if self.is_exact else {"moments": self.summary.moments.state_dict()}
-        return super().state_dict() | moments
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        if not self.is_exact:
-            self.summary.moments.load_state_dict(state["moments"])
 
 
 class FirstVisit(Visits):

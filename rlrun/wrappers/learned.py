@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.core.metrics import mean_of_each
-from rlrun.core.records import Array, ArraySpec, EnvSpec, Metrics, State
+from rlrun.core.records import Array, ArraySpec, EnvSpec, Metrics
 from rlrun.core.ring_buffers import RingBuffer
+from rlrun.core.saved import Saved
 from rlrun.core.seeding import derive_rng, derive_seed
 from rlrun.core.transitions import Transitions
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_metrics
@@ -48,8 +49,10 @@ class BonusModel(nn.Module, ABC):
 Model = TypeVar("Model", bound=BonusModel)
 
 
-class ModelTraining(Generic[Model]):
+class ModelTraining(Saved, Generic[Model]):
     """Trains a model on a share of each rollout, or on a history. `inputs` are as the model gives them."""
+
+    SAVED = "model", "_optimizer", "_rng"
 
     def __init__(
         self, config: LearnedBonusConfig, kind: type[Model], spec: EnvSpec, seed: int, device: torch.device
@@ -109,21 +112,11 @@ class ModelTraining(Generic[Model]):
     def _tensors(self, arrays: list[Array]) -> list[Tensor]:
         return to_device(arrays, self._device)
 
-    def state_dict(self) -> State:
-        return {
-            "model": self.model.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
-            "rng": self._rng.bit_generator.state,
-        }
-
-    def load_state_dict(self, state: State) -> None:
-        self.model.load_state_dict(state["model"])
-        self._optimizer.load_state_dict(state["optimizer"])
-        self._rng.bit_generator.state = state["rng"]
-
 
 class LearnedBonus(Bonus):
     """Novelty over the whole run, times that within the episode if there is an episodic part."""
+
+    SAVED = ("*_training",)
 
     def __init__(
         self,
@@ -160,10 +153,3 @@ class LearnedBonus(Bonus):
         if len(rows):
             bonus[rows] *= self.lifelong(transitions, inputs, rows)
         return bonus
-
-    def state_dict(self) -> State:
-        return super().state_dict() | self._training.state_dict()
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self._training.load_state_dict(state)

@@ -44,7 +44,7 @@ from rlrun.core.errors import UnknownKeyError, UsageError
 from rlrun.envs.config import EnvConfig
 from rlrun.runners.config import AnyRunnerConfig
 from rlrun.runs.folder import RECORD, RunFolder
-from rlrun.runs.stored_config import migrated
+from rlrun.runs.migrations.configs import migrated
 from rlrun.system.user_code import with_absolute_path
 
 logger = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ def _over_the_defaults(chosen: Tree) -> tuple[Config, Layers]:
         **tuned_layers(env, chosen),
     }
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
-        scored_setting = _scored_setting(merged(*layers.values(), chosen))
+        scored_setting = read_config(interpolated(merged(*layers.values(), chosen))).scored_setting
         layers["a planner plays only the scored setting"] = {"eval": scored_setting}
     defaults = merged(*layers.values())
     config = read_config(interpolated(merged(defaults, chosen)))
@@ -153,16 +153,6 @@ def _read_env(*layers: Tree) -> EnvConfig:
 
 def _network_for(env: EnvConfig) -> str:
     return "grid" if env.family == "grids" else "small" if env.spec.image_keys else "mlp"
-
-
-def _scored_setting(tree: Tree) -> Tree:
-    """The `eval` keys that evaluate only the temperature and no-ops that the score is taken at."""
-    config = read_config(interpolated(tree))
-    temp, noops = config.score.temp, config.score.noops
-    return {
-        "temps": config.eval.temps[:1] if temp is None else [temp],
-        "noops": config.eval.noops[:1] if noops is None else [noops],
-    }
 
 
 def compose_changes(overrides: Overrides, catalog: Catalog) -> Changes:

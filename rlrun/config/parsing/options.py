@@ -40,10 +40,7 @@ NonNegative = Annotated[float, Bounds(0)]
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Base of every config dataclass. Their modules must import without torch.
-
-    So a config names the class that it builds as `module:Class`, in the manner of Gymnasium's entry points.
-    """
+    """Base of every config dataclass. It must import without torch, so it imports what it builds lazily."""
 
     # Keys whose value is filled in from another key, and is filled in anew when that one changes.
     DERIVED_FROM: ClassVar[dict[str, str]] = {}

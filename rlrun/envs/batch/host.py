@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.core.errors import EnvError, RlrunError
-from rlrun.core.records import Array, EpisodeStart, Info
+from rlrun.core.records import Array, EpisodeStart
 from rlrun.core.seeding import derive_seed
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.history import Ending, Played
@@ -137,7 +137,7 @@ class Host:
         return endings
 
     def ending(self, index: int) -> Ending:
-        return Ending(self.counters(index), self._buffers.joined[index].tolist())
+        return Ending(self._copies[index].slot.counters(), self._buffers.joined[index].tolist())
 
     def replay(self, episodes: dict[int, list[Played]]) -> dict[int, Array | None]:
         """Gives the [N] returns of each env's last episode, or None where that has ended."""
@@ -188,9 +188,6 @@ class Host:
 
     def statistics(self, indices: Iterable[int]) -> dict[int, Statistics]:
         return {index: statistics_of(self._copies[index].slot.env) for index in indices}
-
-    def counters(self, index: int) -> Info:
-        return self._copies[index].slot.counters()
 
     def global_generators(self, index: int) -> set[str]:
         return self._copies[index].drawn_from | self._copies[index].global_generators()

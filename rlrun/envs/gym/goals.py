@@ -13,8 +13,9 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import UsageError
-from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec, State
+from rlrun.core.records import ACHIEVED, DESIRED, Array, ArraySpec
 from rlrun.core.reducer import REDUCER
+from rlrun.core.saved import Saved
 from rlrun.envs.state.attributes import layers_of
 
 
@@ -59,12 +60,14 @@ def _goal_units(label: str, wrappers: list[Any]) -> tuple[Array, Array] | None:
     )
 
 
-class GoalRewards:
+class GoalRewards(Saved):
     """Asks an env that is never played, and closes it. Goals are [R, D] float32, and each info is empty.
 
     What the env does not say, it learns from the real steps: how a wrapper changes the reward in its step(),
     and whether reaching the goal ends an episode.
     """
+
+    SAVED = "_sums", "_is_all_explained", "_nearest_going_on", "_farthest_going_on", "_nearest_ending"
 
     def __init__(self, label: str, env: gymnasium.Env[Any, Any]) -> None:
         self._label, self._env = label, env
@@ -156,11 +159,3 @@ class GoalRewards:
                 f"For runner.hindsight, {self._label}'s {rule}, with no info. {cause}\n"
                 "runner.hindsight=0 learns without it."
             ) from error
-
-    def state_dict(self) -> State:
-        misses = [self._nearest_going_on, self._farthest_going_on, self._nearest_ending]
-        return {"sums": self._sums, "is_all_explained": self._is_all_explained, "misses": misses}
-
-    def load_state_dict(self, state: State) -> None:
-        self._sums, self._is_all_explained = np.asarray(state["sums"]).copy(), state["is_all_explained"]
-        self._nearest_going_on, self._farthest_going_on, self._nearest_ending = state["misses"]

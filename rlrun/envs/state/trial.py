@@ -241,7 +241,7 @@ class _Trial:
                 if step.ended:
                     break
             course.update(observation_digest(envs.observation, index).encode())
-            counters = {f"info/{name}": value for name, value in envs.ask("counters", index).items()}
+            counters = {f"info/{name}": value for name, value in envs.ask("ending", index).info.items()}
             played.append(_Episode(episode.start, length, course.digest(), envs.attributes(index) | counters))
             self._drawn_from |= envs.ask("global_generators", index)
 

@@ -4,7 +4,6 @@ from torch import Tensor
 
 from rlrun.core.masked import standardized
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import State
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.normalizers import RunningMoments
 from rlrun.runners.actor_critic import ActorCritic
@@ -14,6 +13,7 @@ _SCALE_WINDOW = 100  # updates
 
 
 class A2C(ActorCritic[ActorCriticConfig]):
+    SAVED = ("_advantage_moments",)
     # A short rollout's mean error is mostly noise. And under a cost for each step, values that fall only
     # where the agent has been are what draws it elsewhere.
     MEAN_ERROR_SHARE = 0.02
@@ -27,10 +27,3 @@ class A2C(ActorCritic[ActorCriticConfig]):
         moments = self._advantage_moments
         moments.update(advantage, valid)
         return standardized(advantage, moments.mean, moments.variance)
-
-    def state_dict(self) -> State:
-        return super().state_dict() | {"advantage_moments": self._advantage_moments.state_dict()}
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self._advantage_moments.load_state_dict(state["advantage_moments"])

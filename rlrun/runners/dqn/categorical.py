@@ -39,12 +39,7 @@ class CategoricalQNetwork(QNetwork):
         return super().entropy(log_policy) / len(self.spec.actions.groups)
 
     def target(
-        self,
-        outputs: Tensor,
-        probabilities: Tensor,
-        reward: Tensor,
-        by_choice: Tensor,
-        discount: Tensor,
+        self, outputs: Tensor, probabilities: Tensor, reward: Tensor, by_choice: Tensor, discount: Tensor
     ) -> Tensor:
         """[R, G or 1, K]: the distribution of y.
 

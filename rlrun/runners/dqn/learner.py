@@ -12,8 +12,9 @@ from torch import Tensor
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent
-from rlrun.core.records import Arrays, LazyMetrics, State
+from rlrun.core.records import Arrays, LazyMetrics
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.core.seeding import derive_seed
 from rlrun.networks.normalizers import Normalizer
 from rlrun.networks.optimizer import Loss, gradient_step, mean_metrics
@@ -37,13 +38,14 @@ class QOutputs(NamedTuple):
     fit: Fit
 
 
-class DQN:
+class DQN(Saved):
+    SAVED = "_optimizer", "_copy", "_explorer.epsilon", "_resets", "*_feed"
+
     def __init__(self, config: DQNConfig, network: QNetwork, feed: ReplayFeed) -> None:
         self.config, self._network, self._feed = config, network, feed
         self._copy = copy.deepcopy(network)
         # A target that is a moving average plays better than the weights that it follows.
         self.online, self._target = (self._copy, network) if config.tau else (network, self._copy)
-        self._name_of_copy = "online" if config.tau else "target"
         if config.prioritization:
             feed.priorities = Priorities(feed.storage, config.prioritization)
         self._resets = 0
@@ -86,9 +88,8 @@ class DQN:
             target = self._td_target(batch, heads)
             fit = online.fit(heads, batch.action, target)
             loss, metrics = self.loss(batch, QOutputs(heads, target, fit))
-            steps.append(
-                metrics | {"grad_norm": gradient_step(self._optimizer, loss, lr, config.max_grad_norm)}
-            )
+            norm = gradient_step(self._optimizer, loss, lr, config.max_grad_norm)
+            steps.append(metrics | {"grad_norm": norm})
             errors.append(fit.error)
             if config.tau:
                 self._follow(config.tau)
@@ -161,18 +162,3 @@ class DQN:
         if online.encoder.own:  # it may keep statistics
             for own, followed in zip(target.buffers(), online.buffers(), strict=True):
                 own.copy_(followed)
-
-    def state_dict(self) -> State:
-        return {
-            "optimizer": self._optimizer.state_dict(),
-            self._name_of_copy: self._copy.state_dict(),
-            "epsilon": self._explorer.epsilon,
-            "resets": self._resets,
-            **self._feed.state_dict(),
-        }
-
-    def load_state_dict(self, state: State) -> None:
-        self._optimizer.load_state_dict(state["optimizer"])
-        self._copy.load_state_dict(state[self._name_of_copy])
-        self._explorer.epsilon, self._resets = state["epsilon"], state["resets"]
-        self._feed.load_state_dict(state)

@@ -84,12 +84,7 @@ class QNetwork(Policy):
         return -(log_policy.exp() * log_policy).sum(1)
 
     def target(
-        self,
-        outputs: Tensor,
-        probabilities: Tensor,
-        reward: Tensor,
-        by_choice: Tensor,
-        discount: Tensor,
+        self, outputs: Tensor, probabilities: Tensor, reward: Tensor, by_choice: Tensor, discount: Tensor
     ) -> Tensor:
         """[R] y = `reward` + Σ `by_choice` + `discount` × Σ π(a') Q(s', a'). `by_choice` is [R, G or 1]."""
         return (
@@ -123,9 +118,7 @@ class QNetwork(Policy):
         if importance is not None:  # the mean error counts each row as the loss does
             predicted = targets.lerp(predicted, importance / importance.mean())
         before = self.value_head.std()
-        self.value_head.rescale(
-            targets[:, None], predicted[:, None], torch.ones_like(targets, dtype=torch.bool)
-        )
+        self.value_head.rescale(targets[:, None], predicted[:, None], torch.ones_like(targets).bool())
         for parameter in self.action_head.parameters():
             parameter.mul_(before / self.value_head.std())
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rlrun.core.losses import clipped_surrogate
 from rlrun.core.protocols import Wrapper
-from rlrun.core.records import LazyMetrics, State
+from rlrun.core.records import LazyMetrics
 from rlrun.core.rollout import Rollout
 from rlrun.core.seeding import derive_rng
 from rlrun.networks.actor_critic import ActorCriticPolicy
@@ -20,6 +20,8 @@ from rlrun.runners.samples import Batch, cut_into_sequences, minibatch
 
 
 class PPO(ActorCritic[PPOConfig]):
+    SAVED = "_rng", "_hidden_critic"
+
     def __init__(
         self, config: PPOConfig, policy: ActorCriticPolicy, wrapper: Wrapper | None, seed: int
     ) -> None:
@@ -58,13 +60,3 @@ class PPO(ActorCritic[PPOConfig]):
         for shuffled in epochs:
             for chosen in shuffled.tensor_split(math.ceil(count / max(config.batch_size // length, 1)), 1):
                 yield minibatch(whole, memories, chosen)
-
-    def state_dict(self) -> State:
-        hidden = {"hidden_critic": self._hidden_critic.state_dict()} if self._hidden_critic else {}
-        return super().state_dict() | {"rng": self._rng.bit_generator.state, **hidden}
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self._rng.bit_generator.state = state["rng"]
-        if self._hidden_critic:
-            self._hidden_critic.load_state_dict(state["hidden_critic"])

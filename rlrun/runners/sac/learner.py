@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from rlrun.agents.policy import PolicyAgent
 from rlrun.core.protocols import Agent
-from rlrun.core.records import Arrays, LazyMetrics, State
+from rlrun.core.records import Arrays, LazyMetrics
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.networks.optimizer import Loss, MuonAdam, gradient_step, mean_metrics
 from rlrun.replay.n_step import ReplayBatch
 from rlrun.runners.replay_feed import ReplayFeed
@@ -34,7 +35,17 @@ class ActorOutputs(NamedTuple):
     q: Tensor  # [R], in units of the network's `reward_scale`
 
 
-class SAC:
+class SAC(Saved):
+    SAVED = (
+        "_optimizer",
+        "_actor_optimizer",
+        "_target",
+        "_log_alpha",
+        "_reward_scale",
+        "_critic_steps",
+        "*_feed",
+    )
+
     def __init__(self, config: SACConfig, network: SACNetwork, feed: ReplayFeed) -> None:
         self.config, self.network, self._feed = config, network, feed
         self.critic = critic = network.value_head
@@ -97,15 +108,13 @@ class SAC:
         with torch.no_grad():
             after = network.normalized([*batch.next_observation.values()])
             next_action, log_prob = network(after, batch.extras["noise"][0], batch.next_action_mask)
-            soft_reward = (
-                batch.n_step_return / scale - batch.discount * self._log_alpha.exp() * log_prob
-            )  # [R]
+            entropy_bonus = -self._log_alpha.exp() * log_prob
+            soft_reward = batch.n_step_return / scale + batch.discount * entropy_bonus  # [R]
             next_outputs = self._target(self._target.encoder(after), next_action)
             target = critic.target(next_outputs, soft_reward, batch.discount)
 
-        loss, metrics = self.critic_loss(
-            batch, CriticOutputs(critic(critic.encoder(inputs), batch.action), target)
-        )
+        heads = critic(critic.encoder(inputs), batch.action)
+        loss, metrics = self.critic_loss(batch, CriticOutputs(heads, target))
         return metrics | {"grad_norm": gradient_step(self._optimizer, loss, lr, self.config.max_grad_norm)}
 
     def critic_loss(self, batch: ReplayBatch[Tensor], outputs: CriticOutputs) -> Loss:
@@ -135,23 +144,3 @@ class SAC:
             self._actor_optimizer, policy_loss + temperature_loss, lr, config.max_grad_norm, alone=True
         )
         return metrics | {"entropy": entropy, "temperature": self.network.reward_scale * alpha}
-
-    def state_dict(self) -> State:
-        return {
-            "optimizer": self._optimizer.state_dict(),
-            "actor_optimizer": self._actor_optimizer.state_dict(),
-            "target": self._target.state_dict(),
-            "log_alpha": self._log_alpha.detach().clone(),
-            "reward_scale": self._reward_scale.state_dict(),
-            "critic_steps": self._critic_steps,
-            **self._feed.state_dict(),
-        }
-
-    def load_state_dict(self, state: State) -> None:
-        self._optimizer.load_state_dict(state["optimizer"])
-        self._actor_optimizer.load_state_dict(state["actor_optimizer"])
-        self._target.load_state_dict(state["target"])
-        self._log_alpha.detach().copy_(state["log_alpha"])
-        self._reward_scale.load_state_dict(state["reward_scale"])
-        self._critic_steps = state["critic_steps"]
-        self._feed.load_state_dict(state)

@@ -64,7 +64,7 @@ class Experience:
         return ModelStates(seen.arrays, seen.action_mask, past)
 
     def actions(self, transitions: Array) -> Array:
-        return self._at("action", transitions)
+        return self.rings["action"].at(*np.divmod(transitions, self.stride))
 
     def outcomes(self, transitions: Array) -> RealOutcome:
         stored = self._stored(transitions)
@@ -79,9 +79,6 @@ class Experience:
 
     def _stored(self, transitions: Array) -> Rollout[Array]:
         return self._storage.sequences(*np.divmod(transitions, self.stride), length=1)
-
-    def _at(self, name: str, transitions: Array) -> Array:
-        return self.rings[name].at(*np.divmod(transitions, self.stride))
 
     def _index(self) -> None:
         """Works out where each transition stands in its episode, if the rings have grown or been loaded."""

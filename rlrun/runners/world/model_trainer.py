@@ -9,7 +9,8 @@ from torch import Tensor
 
 from rlrun.core.errors import NumericError
 from rlrun.core.metrics import mean_of_each
-from rlrun.core.records import Array, Metrics, State
+from rlrun.core.records import Array, Metrics
+from rlrun.core.saved import Saved
 from rlrun.core.seeding import derive_rng
 from rlrun.networks.optimizer import MuonAdam, gradient_step
 from rlrun.networks.world.model import WorldModel
@@ -26,10 +27,12 @@ _FINAL_LR_SHARE = 0.03
 _WEIGHT_BESIDE_AN_IMAGE = 0.1  # of the other losses, whose noisy gradients would drown a small sprite's
 
 
-class ModelTrainer:
+class ModelTrainer(Saved):
     """Each row of a batch follows a real episode, and at the next gradient step goes on from the model's
     own prediction. So the model learns to mend its errors, and that costs no extra pass.
     """
+
+    SAVED = "*_optimizer", "_priorities.losses"
 
     def __init__(self, model: WorldModel, experience: Experience, seed: int) -> None:
         self._model = model
@@ -109,13 +112,6 @@ class ModelTrainer:
             losses = model.losses(predicted, as_tensors(model, experience.outcomes(piece)))
             rows.append({f"{prefix}{name}_loss": losses[name].mean().item() for name in _LOGGED})
         return mean_of_each(rows)
-
-    def state_dict(self) -> State:
-        return self._optimizer.state_dict() | {"losses": torch.from_numpy(self._priorities.losses)}
-
-    def load_state_dict(self, state: State) -> None:
-        self._optimizer.load_state_dict(state)
-        self._priorities.losses = state.get("losses", torch.zeros(0)).numpy()
 
 
 def _pieces(transitions: Array) -> list[Array]:

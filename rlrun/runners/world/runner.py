@@ -8,8 +8,9 @@ from rlrun.agents.collector import Collector
 from rlrun.agents.random import RandomAgent
 from rlrun.core.metrics import mean_of_each
 from rlrun.core.protocols import Agent, Runner, Wrapper
-from rlrun.core.records import Array, LazyMetrics, Metrics, State
+from rlrun.core.records import Array, LazyMetrics, Metrics
 from rlrun.core.rollout import Rollout
+from rlrun.core.saved import Saved
 from rlrun.core.seeding import derive_seed
 from rlrun.core.transitions import Transitions
 from rlrun.networks.policy import Policy
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _OnlyScoring:
+class _OnlyScoring(Saved):
     """A wrapper that does not learn in the model. What is new is then what real play has not seen."""
 
     task_weight: float
@@ -40,15 +41,11 @@ class _OnlyScoring:
     def score(self, transitions: Transitions) -> Array:
         return self.wrapper.score(transitions)
 
-    def state_dict(self) -> State:
-        return {}
 
-    def load_state_dict(self, state: State) -> None:
-        pass
-
-
-class WorldModelRunner:
+class WorldModelRunner(Saved):
     """Without a policy it learns the model alone, from random play."""
+
+    SAVED = "_rounds", "_imagined_steps", "_progress", "optimizer=_trainer", "_learner"
 
     def __init__(self, config: WorldModelConfig, parts: RunnerParts) -> None:
         self._config, self._policy, self._wrapper = config, parts.policy, parts.wrapper
@@ -113,19 +110,3 @@ class WorldModelRunner:
         real = self._wrapper
         wrapper = real and _OnlyScoring(real.task_weight, real.bonus_weight, real.gamma, real)
         return self._config.policy.build(policy, wrapper, self._config.imagined_envs, self._seed)
-
-    def state_dict(self) -> State:
-        return {
-            "rounds": self._rounds,
-            "imagined_steps": self._imagined_steps,
-            "progress": self._progress,
-            "optimizer": self._trainer.state_dict(),
-            "learner": self._learner and self._learner.state_dict(),
-        }
-
-    def load_state_dict(self, state: State) -> None:
-        self._rounds, self._imagined_steps = state["rounds"], state["imagined_steps"]
-        self._progress = state["progress"]
-        self._trainer.load_state_dict(state["optimizer"])
-        if self._learner:
-            self._learner.load_state_dict(state["learner"])

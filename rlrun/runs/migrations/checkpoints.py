@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from rlrun.core.records import State
 from rlrun.core.ring_buffers import RingBuffer
 
@@ -32,8 +34,12 @@ def _to_format_4(state: dict[str, Any]) -> None:
             part["choice_of"] = (first[:, None] == first.unique()).float()
         if (mean := part.get("value_head.moments.mean")) is not None:
             part["value_head._extra_state"] = mean.new_ones(())
-        if "rng" in part:  # a replay's, among others
-            part |= {"goals": None, "resets": part.get("resets", 0)}
+        if {"rng", "epsilon"} <= part.keys() or "log_alpha" in part:  # DQN's or SAC's
+            part["goals"] = None
+        if {"rng", "epsilon"} <= part.keys():
+            part |= {"resets": part.get("resets", 0), "copy": part.pop("online", None) or part.pop("target")}
+        if "imagined_steps" in part:  # a world model's
+            part["optimizer"].setdefault("losses", np.zeros(0, np.float32))
         if {"history", "digests"} <= part.keys():
             part["history"]["pasts"], part["attributes"] = [], [None] * len(part["digests"])
     state.setdefault("recent_scores", [])

@@ -1,4 +1,4 @@
-"""How collecting and learning share the time: in turns, or at once."""
+"""Learning while collecting."""
 
 import copy
 from collections.abc import Callable
@@ -16,39 +16,7 @@ from rlrun.training.core_split import CoreSplit
 Update = Callable[[Rollout, float], LazyMetrics]
 
 
-class InTurns:
-    """Each rollout is played with the newest weights, and the simulators wait during the update."""
-
-    def __init__(
-        self,
-        collector: Collector,
-        runner: Runner,
-        learn: Update,
-        length: int,
-        report: Callable[[int], None] | None = None,
-    ) -> None:
-        self._collector, self._runner, self._length, self._report = collector, runner, length, report
-        self._learn = learn
-
-    def next_rollout(self) -> Rollout:
-        self._collector.agent = self._runner.agent
-        return self._collector.collect(self._length, self._report)
-
-    def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> LazyMetrics:
-        """`may_save` says that `state_dict` may be called before the next update."""
-        return self._learn(rollout, progress)
-
-    def close(self) -> None:
-        pass
-
-    def state_dict(self) -> State:
-        return self._collector.state_dict()
-
-    def load_state_dict(self, state: State) -> None:
-        self._collector.load_state_dict(state)
-
-
-class Overlapped(InTurns):
+class Overlap:
     """A thread learns from one rollout while a copy of the weights plays the next.
 
     Both finish before either goes on. So the copy lags by exactly one update, whatever the timing.
@@ -58,7 +26,7 @@ class Overlapped(InTurns):
     def __init__(
         self, collector: Collector, runner: Runner, learn: Update, length: int, threads: int
     ) -> None:
-        super().__init__(collector, runner, learn, length)
+        self._collector, self._runner, self._learn, self._length = collector, runner, learn, length
         assert isinstance(runner.agent, PolicyAgent)
         self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy), values=runner.agent.values)
         self._learner = ThreadPoolExecutor(1, "learner", same_torch_threads())
@@ -74,6 +42,7 @@ class Overlapped(InTurns):
         return rollout
 
     def update(self, rollout: Rollout, progress: float, *, may_save: bool, is_last: bool) -> LazyMetrics:
+        """`may_save` says that `state_dict` may be called before the next update."""
         self._copy_the_agent()
         if may_save:
             self._before_it = self._collector.state_dict()
@@ -109,6 +78,6 @@ class Overlapped(InTurns):
         }
 
     def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
+        self._collector.load_state_dict(state)
         self._actor.policy.load_state_dict(state["actor"]["policy"])
         self._actor.temp, self._actor.epsilon = state["actor"]["temp"], state["actor"]["epsilon"]
