@@ -45,9 +45,8 @@ class PolicyAgent:
         policy, mask = self.policy, observation.action_mask
         rows, arrays = mask.shape[:-1], [mask, *(observation.arrays[key] for key in policy.spec.observation)]
         arrays += [memory] if self.memory_size else []
-        legal, *parts = to_device(
-            [each.reshape(-1, *each.shape[len(rows) :]) for each in arrays], policy.device
-        )
+        arrays = [each.reshape(-1, *each.shape[len(rows) :]) for each in arrays]
+        legal, *parts = to_device(arrays, policy.device)
         with torch.inference_mode():
             if self.values:
                 carried = parts.pop() if self.memory_size else None
@@ -56,9 +55,8 @@ class PolicyAgent:
             else:
                 features, others = policy.actor_features(parts), []
             scores = self._score_head(features)
-            outputs = to_host(
-                [scores, distribution_of(self._actions, scores, legal).tempered(self.temp), *others]
-            )
+            tempered = distribution_of(self._actions, scores, legal).tempered(self.temp)
+            outputs = to_host([scores, tempered, *others])
         raw, distribution, *rest = (each.reshape(*rows, -1) for each in outputs)
         if not np.isfinite(raw).all():
             raise NumericError("NaN or infinity in the policy's output.")

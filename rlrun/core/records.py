@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -222,7 +223,7 @@ class Observation(Generic[X]):
         )
 
     def select(self: Observation[Any], rows: Any) -> Observation[Any]:
-        return self.map(lambda array: array[rows])
+        return self.map(operator.itemgetter(rows))
 
     def put(self: Observation[Any], rows: Any, other: Observation[Any]) -> None:
         """Write `other` into those rows."""

@@ -9,8 +9,8 @@ import numpy as np
 from rlrun.core.records import Array, Observation
 from rlrun.core.rollout import Rollout
 
-# From a key, and how many of its last channels are wanted (0 for all), to [R, ...].
-Reader = Callable[[str, int], Array]
+# From a key, and perhaps how many of its last channels are wanted, to that part as [R, ...].
+Reader = Callable[..., Array]
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,9 @@ class Transitions:
     action: Array  # [R, ...]
     reward: Array  # [R], the task's
     env_bonus: Array  # [R]
-    read_before: Reader
-    read_after: Reader
+    before: Reader  # the observation in which each transition was made
+    after: Reader  # the one that it led to, within its own episode
     valid: Array  # [T, B, N] bool: where they stand in their rollout
-
-    def before(self, key: str, last_channels: int = 0) -> Array:
-        """[R, ...]: one part of the observation in which each transition was made."""
-        return self.read_before(key, last_channels)
-
-    def after(self, key: str, last_channels: int = 0) -> Array:
-        """[R, ...]: one part of the observation that each transition led to, within its own episode."""
-        return self.read_after(key, last_channels)
 
     def by_step(self, values: Array) -> Array:
         """From a value for each of them to [T, B, N], with 0 where the rollout has no transition."""
@@ -45,7 +37,7 @@ def transitions_of(rollout: Rollout[Any]) -> Transitions:
     valid = played.valid
 
     def reader(observation: Observation) -> Reader:
-        return lambda key, channels: observation.arrays[key][..., -channels:][valid]
+        return lambda key, channels=0: observation.arrays[key][..., -channels:][valid]
 
     readers = reader(played.observation), reader(played.next_observation)
     return Transitions(played.action[valid], played.reward[valid], played.env_bonus[valid], *readers, valid)

@@ -11,6 +11,7 @@ from rlrun.core.records import ActionSpec
 
 # Finite, so that an illegal action's 0 × log 0 is 0 and not NaN.
 ILLEGAL_LOGIT = -1e30
+_ILLEGAL = torch.tensor(ILLEGAL_LOGIT)
 # Within these, dividing by a temperature neither gives NaN nor brings an illegal action back.
 _COLDEST, _HOTTEST = 1e-30, 1e20
 _LOG_SQRT_TAU = math.log(math.tau) / 2
@@ -39,7 +40,7 @@ class Categorical(Distribution):
     """One choice among [R, A] options."""
 
     def __init__(self, logits: Tensor, action_mask: Tensor) -> None:
-        self._logits = torch.where(action_mask, logits, ILLEGAL_LOGIT)
+        self._logits = torch.where(action_mask, logits, _ILLEGAL)
 
     @cached_property
     def log_probs(self) -> Tensor:

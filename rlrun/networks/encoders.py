@@ -86,6 +86,8 @@ class Encoder(nn.Module):
 
     def forward(self, parts: list[Tensor]) -> Tensor:
         """From float [R, ...] parts to [R, size]."""
+        if len(parts) == 1 and parts[0].ndim == 2 and not self._own_parts:
+            return self.dense.forward(parts[0])
         stacks, edge = iter(self.stacks), self._own_parts
         pieces = [self.own(parts[:edge])] if self.own else []
         pieces += [next(stacks)(part) if part.ndim > 2 else part for part in parts[edge:]]

@@ -3,6 +3,7 @@
 A rare feature, such as a ball in one place, then learns as fast as a common one.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -23,24 +24,34 @@ _SMALL = 128 * 128
 def orthogonalized(matrices: Any) -> Any:
     """U Vᵀ of each of [count, rows, columns] matrices U S Vᵀ, to within about 30%. Tensors or arrays.
 
-    The Newton-Schulz iterations run on the small Gram matrix, and touch the long side only twice.
+    For a long matrix, the Newton-Schulz iterations run on its small Gram matrix, and touch the long side
+    only twice. For one that is nearly square, it is cheaper to apply each iteration at once.
     """
     count, rows, columns = matrices.shape
     if rows > columns:
         return orthogonalized(matrices.mT).mT
-    gram = matrices @ matrices.mT
-    squared_norm = gram.diagonal(0, 1, 2).sum(1).reshape(-1, 1, 1) + 1e-24
-    gram /= squared_norm
-    product = None
-    for remaining in range(_ITERATIONS - 1, -1, -1):
-        factor = gram @ gram
-        factor *= _C
-        factor += _B * gram
-        factor.reshape(count, -1)[:, :: rows + 1] += _A  # the diagonal
-        product = factor if product is None else factor @ product
-        if remaining:
-            gram = factor @ gram @ factor
-    return (product / squared_norm**0.5) @ matrices
+    a, b = _diagonals(rows, None if isinstance(matrices, np.ndarray) else (matrices.dtype, matrices.device))
+    flat = matrices.reshape(count, 1, -1)
+    matrices = matrices * (flat @ flat.mT + 1e-24) ** -0.5
+    for iterations in (_ITERATIONS,) if columns > 1.5 * rows else (1,) * _ITERATIONS:
+        gram, product = matrices @ matrices.mT, None
+        for remaining in range(iterations - 1, -1, -1):
+            factor = gram * _C
+            factor += b
+            factor = gram @ factor
+            factor += a
+            product = factor if product is None else factor @ product
+            if remaining:
+                gram = factor @ gram @ factor
+        matrices = product @ matrices
+    return matrices
+
+
+@functools.cache
+def _diagonals(size: int, kind: tuple[torch.dtype, torch.device] | None) -> Any:
+    """a I and b I: arrays, or tensors of that type and device."""
+    both = np.multiply.outer([_A, _B], np.eye(size)).astype(np.float32)
+    return torch.from_numpy(both).to(kind[1], kind[0]) if kind else both
 
 
 def muon_step(weights: list[Tensor], grads: list[Tensor], momenta: list[Tensor], lr: float) -> None:
@@ -48,15 +59,14 @@ def muon_step(weights: list[Tensor], grads: list[Tensor], momenta: list[Tensor],
     by_shape: dict[torch.Size, list[tuple[Any, Any]]] = {}
     for tensors in zip(weights, grads, momenta, strict=True):
         in_numpy = tensors[0].is_cpu and tensors[0].numel() <= _SMALL
-        weight, grad, momentum = (each.detach().numpy() if in_numpy else each for each in tensors)
+        weight, grad, momentum = (each.numpy(force=True) if in_numpy else each for each in tensors)
         momentum += (1 - _MOMENTUM) * (change := grad - momentum)
         nesterov = grad - _MOMENTUM**2 * change
         by_shape.setdefault(tensors[0].shape, []).append((weight, nesterov.reshape(len(weight), -1)))
     for shape, pairs in by_shape.items():
         matrices = [nesterov for _, nesterov in pairs]
-        directions = orthogonalized(
-            torch.stack(matrices) if torch.is_tensor(matrices[0]) else np.array(matrices)
-        )
+        stack = torch.stack if torch.is_tensor(matrices[0]) else np.array
+        directions = orthogonalized(stack(matrices))
         directions *= lr * _STEP_SIZE * math.sqrt(max(directions.shape[1:]))
         for (weight, _), direction in zip(pairs, directions, strict=True):
             weight -= direction.reshape(shape)

@@ -24,6 +24,7 @@ _ADAM: State = {
 # the way there: too small to move a weight, and large enough to stay normal until the next look.
 _NEGLIGIBLE_MOMENT = 1e-34
 _STEPS_BETWEEN_FLUSHES = 64
+_ONE = torch.ones(())
 
 
 class MuonAdam(Optimizer):
@@ -69,7 +70,7 @@ class MuonAdam(Optimizer):
             muon_step(weights, grads, means, lr)
         else:
             steps = [state["step"] for state in states]
-            torch._foreach_add_(steps, 1)
+            torch._foreach_add_(steps, _ONE if weights[0].is_cpu else 1)  # a number would be wrapped for each
             torch._fused_adam_(weights, grads, means, squares, [], steps, lr=lr, eps=group["eps"], **_ADAM)
         group["steps"] += 1
         if group["steps"] % _STEPS_BETWEEN_FLUSHES == 0:
@@ -109,7 +110,7 @@ def gradient_step(
     REDUCER.average(grads)
     # As `clip_grad_norm_`, which on a small network takes as long as the backward pass.
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))
-    if max_grad_norm:
+    if max_grad_norm and not (norm.is_cpu and norm.item() <= max_grad_norm):  # a GPU is not asked
         torch._foreach_mul_(grads, (max_grad_norm / norm).clamp_(max=1))
     for group in optimizer.param_groups:
         group["lr"] = lr

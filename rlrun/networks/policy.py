@@ -58,11 +58,11 @@ class Policy(nn.Module, ABC):
         return value
 
     def normalized(self, parts: list[Tensor]) -> list[Tensor]:
-        return [normalizer(part) for normalizer, part in zip(self.normalizers, parts, strict=False)]
+        return [normalizer.forward(part) for normalizer, part in zip(self.normalizers, parts, strict=False)]
 
     def actor_features(self, parts: list[Tensor]) -> Tensor:
         """The first of `features` alone, for a policy without memory."""
-        return self.encoder(self.normalized(parts[: self._own_parts]))
+        return self.encoder.forward(self.normalized(parts[: self._own_parts]))
 
     def features(
         self, parts: list[Tensor], memory: Tensor | None = None, episode_starts: Tensor | None = None

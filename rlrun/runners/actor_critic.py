@@ -83,10 +83,10 @@ class ActorCritic(Saved, Generic[Config]):
         """The policy's loss + `value_coef` × the critic's − `entropy_coef` × the entropy."""
         config, entropy = self.config, batch.mean(outputs.entropy)
         policy_loss = self.policy_loss(outputs.log_probability, batch)
-        errors = functional.mse_loss(outputs.value, batch.target, reduction="none")  # [R, H]
-        # With the bonus alone, the task must not reach the encoder through its value either.
-        ignores_the_task = self._wrapper and not self._wrapper.task_weight
-        value_loss = batch.mean(errors[:, BONUS] if ignores_the_task else errors.mean(1))
+        errors = functional.mse_loss(outputs.value, batch.target, reduction="none").squeeze(1)
+        if self._wrapper:  # with the bonus alone, the task must not reach the encoder through its value
+            errors = errors.mean(1) if self._wrapper.task_weight else errors[:, BONUS]
+        value_loss = batch.mean(errors)
         loss = policy_loss.add(value_loss, alpha=config.value_coef).sub(entropy, alpha=config.entropy_coef)
         return loss, {"policy": policy_loss, "value": value_loss, "entropy": entropy}
 

@@ -56,9 +56,8 @@ def estimate_advantages(
     from_task, from_bonus = wrapper.task_weight * task, wrapper.bonus_weight * novelty
     task_std, bonus_std = (each**0.5 for each in _variances(rollout, from_task, from_bonus))
     metrics["wrapper/advantage_share"] = bonus_std and bonus_std / (task_std + bonus_std)
-    return Estimate(
-        from_task + from_bonus, torch.stack([task, novelty], -1) + value, metrics | wrapper_metrics
-    )
+    returns = torch.stack([task, novelty], -1) + value
+    return Estimate(from_task + from_bonus, returns, metrics | wrapper_metrics)
 
 
 def bonus_of(rollout: Rollout, wrapper: Wrapper) -> tuple[Tensor, Metrics]:

@@ -1,6 +1,7 @@
 """A rollout as rows to train on. R counts them: T × B × N, or those of a minibatch."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +42,8 @@ def whole_rollout(rollout: Rollout, advantage: Tensor, returns: Tensor, policy: 
     action = action.view(len(action), -1)
     log_probability = recorded_distribution(policy.spec.actions, distribution, action_mask).log_prob(action)
     target = policy.value_head.to_unit_scale(returns)
-    whole = Batch(
-        parts, None, None, _shares(valid), valid, action_mask, action, log_probability, advantage, target
-    )
+    played = valid, action_mask, action, log_probability
+    whole = Batch(parts, None, None, _shares(valid), *played, advantage, target)
     return whole._replace(memory=memory, first=first.view(-1, len(memory))) if policy.memory_size else whole
 
 
@@ -56,18 +56,19 @@ def cut_into_sequences(steps: int, agents: int, longest: int) -> Tensor:
     return torch.from_numpy(times[:, :, None] * agents + np.arange(agents)).flatten(1)
 
 
-def minibatch(whole: Batch, memories: Tensor, sequences: Tensor) -> Batch:
-    """The rows in [L, S] `sequences`. `memories` [R, M] is what went into each row when it was played."""
-    rows = sequences.flatten()
+def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterator[Batch]:
+    """One for each [L, S] piece of row numbers. `memories` [R, M] went into the rows as they were played."""
     parts, memory, first, _, *fields = whole
-    if first is not None:
-        memory, first = memories[sequences[0]], first.flatten()[sequences]
-    valid, *others = (field.index_select(0, rows) for field in fields)
-    return Batch(
-        [part.index_select(0, rows) for part in parts], memory, first, _shares(valid), valid, *others
-    )
+    rows = [sequences.flatten() for sequences in pieces]
+    # The small fields of all minibatches are gathered at once, which saves calls.
+    order, sizes = torch.cat(rows), [len(each) for each in rows]
+    gathered = (field.index_select(0, order).split(sizes) for field in fields)
+    for sequences, own, valid, *others in zip(pieces, rows, *gathered, strict=True):
+        if whole.first is not None:
+            memory, first = memories[sequences[0]], whole.first.flatten()[sequences]
+        seen = [part.index_select(0, own) for part in parts]
+        yield Batch(seen, memory, first, _shares(valid), valid, *others)
 
 
 def _shares(valid: Tensor) -> Tensor:
-    weight = valid.float()
-    return weight.div_(weight.sum().clamp_(min=1))
+    return valid / valid.sum().clamp_(min=1)

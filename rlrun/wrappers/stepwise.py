@@ -42,4 +42,4 @@ class OneEpisode:
 
 
 def _reader(arrays: Arrays) -> Reader:
-    return lambda key, channels: arrays[key][None, ..., -channels:]
+    return lambda key, channels=0: arrays[key][None, ..., -channels:]

@@ -50,7 +50,7 @@ class EpisodeCounter:
         """A [B, N, ...] move. Envs that are not in [B] `moved` must have a reward of 0."""
         self.lengths += moved
         self.returns += reward
-        self.clipped_returns += np.minimum(np.maximum(reward, -1), 1)
+        self.clipped_returns += np.minimum(np.maximum(reward, -1.0), 1.0)
 
     def end(self, index: int) -> None:
         self.starts[index], self.playing[index] = None, False

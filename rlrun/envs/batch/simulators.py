@@ -138,8 +138,9 @@ class SimulatorBatch:
         history.add(action, reward, moving)
         self.observation = reached = self._read_observation()
         if (ended := list(endings)) and self.seeds:
-            reached = reached.map(np.copy)
-            reached.put(ended, buffers.final.select(ended))
+            reached = reached.map(np.ndarray.copy)
+            for index in ended:
+                reached.put(index, buffers.final.select(index))
             self._check(reached)
         episodes = [history.finish(index, ending, reached) for index, ending in endings.items()]
         if ended and self.seeds:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +17,7 @@ from rlrun.networks.transfer import to_device
 from rlrun.runners.actor_critic import ActorCritic
 from rlrun.runners.hidden_critic import HIDDEN_STATE, HiddenCritic
 from rlrun.runners.ppo.config import PPOConfig
-from rlrun.runners.samples import Batch, cut_into_sequences, minibatch
+from rlrun.runners.samples import Batch, cut_into_sequences, minibatches
 
 
 class PPO(ActorCritic[PPOConfig]):
@@ -55,8 +56,8 @@ class PPO(ActorCritic[PPOConfig]):
         longest = config.sequence_length if policy.memory_size else 1
         sequences = cut_into_sequences(len(rollout.reward), rollout.reward[0].numel(), longest)
         length, count = sequences.shape
-        epochs = [sequences[:, self._rng.permutation(count)] for _ in range(config.epochs)]
-        memories, *epochs = to_device([rollout.memory.flatten(0, 2), *epochs], policy.device)
-        for shuffled in epochs:
-            for chosen in shuffled.tensor_split(math.ceil(count / max(config.batch_size // length, 1)), 1):
-                yield minibatch(whole, memories, chosen)
+        order = np.concatenate([self._rng.permutation(count) for _ in range(config.epochs)])
+        memories, shuffled = to_device([rollout.memory.flatten(0, 2), sequences[:, order]], policy.device)
+        per_epoch = math.ceil(count / max(config.batch_size // length, 1))
+        pieces = [piece for epoch in shuffled.split(count, 1) for piece in epoch.tensor_split(per_epoch, 1)]
+        return minibatches(whole, memories, pieces)
