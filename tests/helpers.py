@@ -182,7 +182,7 @@ def comparable(value):
         return {key: comparable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [comparable(item) for item in value]
-    return value.numpy().tobytes() if isinstance(value, torch.Tensor) else value
+    return value.detach().numpy().tobytes() if isinstance(value, torch.Tensor) else value
 
 
 def tensorboard_scalars(run):

@@ -197,7 +197,7 @@ def test_dqns_target_follows_although_no_round_reaches_target_every(cli):
     cli("train", *words, "run_dir=run", "max_minutes=1e-9")
     first = last_state(Path("run"))
     cli("resume", "run", "max_minutes=null")
-    assert comparable(last_state(Path("run"))["runner"]["learner"]["target"]) == comparable(first["policy"])
+    assert comparable(last_state(Path("run"))["runner"]["learner"]["copy"]) == comparable(first["policy"])
 
 
 @pytest.mark.parametrize(
