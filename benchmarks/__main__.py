@@ -18,6 +18,7 @@ from benchmarks import (
     stepping,
     study,
     time_to_score,
+    wide,
     world,
 )
 from benchmarks.progress import RESULTS
@@ -26,6 +27,7 @@ from rlrun.runs.environment import hardware, versions
 _MODULES = (
     speed,
     stepping,
+    wide,
     time_to_score,
     learning,
     exploration,

@@ -29,7 +29,7 @@ _GYMNASIUM_FAMILIES = {
 _PETTINGZOO_FAMILIES = {"mpe2": "mpe/", "sisl": "sisl/", "butterfly": "butterfly/"}
 _FEW_STEPS = (
     *("steps=64", "num_envs=1", "runner.rollout_steps=32", "runner.epochs=1", "network.hidden=16"),
-    *("checkpoint_every=32", "overlap=false"),
+    "checkpoint_every=32",
     *("threads=1", "workers=0", "eval.episodes=1", "eval.temps=1", "eval.max_steps=8", "record.max_steps=4"),
 )
 # Finished ids, so that a stopped row goes on. It is removed at the end.

@@ -21,17 +21,12 @@ _BUSY = (
 )
 _SHORT = "runner.rollout_steps=16", "runner.updates_per_log=1"
 _OVERLAPPED = *_SHORT, "overlap=true"
-_DQN = (
-    "runner=dqn",
-    *_OVERLAPPED,
-    "runner.learning_starts=64",
-    "runner.replay_size=256",
-    "runner.batch_size=32",
-)
-# Every runner, and every wrapper. All overlap, but for the first and the world models.
+_REPLICATED = *_SHORT, "replicas=2"
+_DQN = "runner=dqn", "runner.learning_starts=64", "runner.replay_size=256", "runner.batch_size=32"
+# Every runner, every wrapper, and every way of using the machine.
 _RUNS = {
     "ppo": ("env=cartpole", *_SHORT),
-    "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_OVERLAPPED, "workers=1"),
+    "ppo, rnd, take_cover": ("env=take_cover", "wrapper=rnd", *_REPLICATED, "precision=bfloat16"),
     "ppo, lstm, first_visit, MiniGrid": (
         "env=MiniGrid-DoorKey-5x5-v0",
         "network.memory=lstm",
@@ -44,12 +39,21 @@ _RUNS = {
         "runner=a2c",
         "wrapper=icm",
         *_OVERLAPPED,
+        "precision=bfloat16",
         "workers=1",
     ),
-    "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_OVERLAPPED),
-    "dqn, rnd_history": ("env=cartpole", "wrapper=rnd_history", *_DQN),
-    "dqn, icm_history": ("env=mountain_car", "wrapper=icm_history", *_DQN),
-    "sac, noveld": ("env=pendulum", "wrapper=noveld", *_DQN, "runner=sac", "runner.replay_ratio=8"),
+    "a2c, smirl": ("env=pendulum", "runner=a2c", "wrapper=smirl", *_REPLICATED),
+    "dqn, rnd_history": ("env=cartpole", "wrapper=rnd_history", *_DQN, *_REPLICATED),
+    "dqn, icm_history": ("env=mountain_car", "wrapper=icm_history", *_DQN, *_OVERLAPPED),
+    "sac, noveld": (
+        "env=pendulum",
+        "wrapper=noveld",
+        *_DQN,
+        *_REPLICATED,
+        "runner=sac",
+        "runner.replay_ratio=8",
+        "precision=bfloat16",
+    ),
     "mappo, e3b": ("env=simple_spread", "runner=mappo", "wrapper=e3b", *_OVERLAPPED, "workers=0"),
     "world_model": ("env=cartpole", *TINY_WORLD, "runner.rounds=6"),
     "world_model_large": ("env=cartpole", *TINY_WORLD, "runner=world_model_large", "runner.rounds=6"),

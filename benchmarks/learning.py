@@ -15,7 +15,7 @@ ATARI_SEEDS = dict.fromkeys(("breakout", "boxing", "qbert", "seaquest"), SEEDS)
 
 def learn_pong() -> dict[str, Any]:
     """The return on Pong."""
-    return {"runs": [score("env=pong", "overlap=false")]}
+    return {"runs": [score("env=pong")]}
 
 
 def learn_cartpole() -> dict[str, Any]:

@@ -16,7 +16,7 @@ from rlrun.config.layers.overrides import parse_words
 from rlrun.runs.logs import read_rows
 
 SEEDS = (0, 1, 2)
-ON_ONE_CORE = "threads=1", "workers=0", "overlap=false"
+ON_ONE_CORE = "threads=1", "workers=0"
 _EARLY_STEPS = 20_000
 _HYDRA = threading.Lock()  # it composes through global state
 

@@ -20,12 +20,16 @@ from benchmarks.progress import Progress
 
 Contestant = Callable[[], contextlib.AbstractContextManager[Run]]
 
-REPEATS = 3
+REPEATS = 5
 LAST_RELEASE = "56059f5"
 # The peer's settings, in rlrun's keys.
+_EQUAL_BATCHES = "num_envs=8", "runner.rollout_steps=128", "runner.epochs=4", "runner.batch_size=256"
 EQUAL_WORK = (
-    *("num_envs=8", "runner.rollout_steps=128", "runner.epochs=4", "runner.batch_size=256"),
-    *("runner.optimizer=adam", "runner.lr=2.5e-4", "runner.clip=0.1", "runner.entropy_coef=0.01"),
+    *_EQUAL_BATCHES,
+    "runner.optimizer=adam",
+    "runner.lr=2.5e-4",
+    "runner.clip=0.1",
+    "runner.entropy_coef=0.01",
 )
 
 
@@ -60,10 +64,8 @@ def faster_vector_env(env: str, device: str = "cpu") -> str:
     return max(trial, key=trial.__getitem__)
 
 
-def _against_the_peer(
-    env: str, steps: int, others: dict[str, Contestant], repeats: int = REPEATS
-) -> dict[str, Any]:
-    speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others}, repeats)
+def _against_the_peer(env: str, steps: int, others: dict[str, Contestant]) -> dict[str, Any]:
+    speeds = race({"peer": peer(env, steps, faster_vector_env(env)), **others})
     ratios = {name: round(median(speeds[name]) / median(speeds["peer"]), 2) for name in others}
     return {
         "times_the_peer": ratios,
@@ -73,15 +75,10 @@ def _against_the_peer(
 
 
 def speed_take_cover() -> dict[str, Any]:
-    """Steps per second on take_cover: the peer, equal work, the defaults, and the defaults with RND."""
-    contestants = {
-        "equal_work": ours("env=take_cover", "network=nature", "steps=6144", *EQUAL_WORK),
-        "defaults": ours("env=take_cover", "steps=12288"),
-        "rnd": ours("env=take_cover", "steps=12288", "wrapper=rnd"),
-    }
-    result = _against_the_peer("take_cover", 6144, contestants)
-    speeds = result["steps_per_second"]
-    return result | {"rnd_over_none": round(median(speeds["rnd"]) / median(speeds["defaults"]), 2)}
+    """Steps per second on take_cover with the Nature network: the peer, equal work, and rlrun's optimiser."""
+    words = "env=take_cover", "network=nature", "steps=6144"
+    contestants = {"equal_work": ours(*words, *EQUAL_WORK), "muon": ours(*words, *_EQUAL_BATCHES)}
+    return _against_the_peer("take_cover", 6144, contestants)
 
 
 def speed_icm() -> dict[str, Any]:
@@ -105,23 +102,29 @@ def speed_cartpole() -> dict[str, Any]:
     """Steps per second on CartPole, for equal work."""
     # Steps are so cheap here that a short run is over within one of a shared machine's slow spells.
     equal_work = ours("env=cartpole", "steps=81920", *EQUAL_WORK)
-    return _against_the_peer("cartpole", 81_920, {"equal_work": equal_work}, repeats=5)
+    return _against_the_peer("cartpole", 81_920, {"equal_work": equal_work})
 
 
 def speed_against_release() -> dict[str, Any]:
-    """Steps per second beside those of the commit that RELEASE names, with the same settings."""
+    """Steps per second beside those of the commit that RELEASE names, each using the cores as it chooses."""
     commit = os.environ.get("RELEASE", LAST_RELEASE)
+    at_once = "runner.learning_starts=256"
+    sac = "runner=sac", at_once, "runner.updates_per_log=8"
+    many_envs = "env.vectorized=true", "num_envs=1024", "runner.rollout_steps=32", "runner.batch_size=8192"
     tasks = {
-        "take_cover_rnd": ("env=take_cover", "wrapper=rnd", "overlap=true", "steps=24576"),
-        "pong": ("env=pong", "overlap=true", "steps=24576"),
-        "cartpole": ("env=cartpole", "steps=163840"),
-        "sac_half_cheetah": ("env=HalfCheetah-v5", "runner=sac", "runner.learning_starts=0", "steps=24576"),
+        "take_cover_rnd": ("env=take_cover", "wrapper=rnd", "steps=16384"),
+        "pong": ("env=pong", "steps=16384"),
+        "atari100k": ("experiment=atari100k", at_once, "runner.updates_per_log=32", "steps=1792"),
+        "sac_humanoid": ("env=Humanoid-v5", *sac, "steps=6144"),
+        "sac_half_cheetah": ("env=HalfCheetah-v5", *sac, "steps=10240"),
+        "cartpole": ("env=cartpole", "steps=81920"),
+        "cartpole_vectorized": ("env=cartpole", *many_envs, "runner.epochs=1", "steps=655360"),
     }
     results: dict[str, Any] = {"release": commit}
     with checked_out(commit) as folder:
         for task, words in tasks.items():
             released = functools.partial(released_train, folder, *words, *NO_EXTRAS)
-            speeds = race({"release": released, "now": ours(*words)}, repeats=5)
+            speeds = race({"release": released, "now": ours(*words)})
             ratio = round(median(speeds["now"]) / median(speeds["release"]), 2)
             results[task] = {"times_the_release": ratio, "steps_per_second": speeds}
     return results
@@ -144,7 +147,7 @@ def whole_command() -> dict[str, Any]:
         checked_out(os.environ.get("RELEASE", LAST_RELEASE)) as folder,
         Progress("whole_command") as progress,
     ):
-        for seed in range(REPEATS):
+        for seed in range(3):
             words = "env=take_cover", "wrapper=rnd", f"seed={seed}"
             for name, train in (("release", functools.partial(released_train, folder)), ("now", rlrun_train)):
                 runs[name].append(progress.once(f"{name} {seed}", timed, functools.partial(train, *words)))

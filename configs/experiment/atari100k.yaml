@@ -5,7 +5,6 @@ defaults:
   - override /runner: dqn
 steps: 100_000
 num_envs: 4
-overlap: false
 env:
   protocol: nature
 eval:

@@ -4,7 +4,6 @@ defaults:
   - override /env: cartpole
 steps: 49_152
 num_envs: 8
-overlap: false
 runner:
   optimizer: muon
   lr: 3.0e-3

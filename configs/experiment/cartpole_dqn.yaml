@@ -5,7 +5,6 @@ defaults:
   - override /runner: dqn
 steps: 81_920
 num_envs: 8
-overlap: false
 runner:
   gamma: 0.99
   lr: 1.5e-3

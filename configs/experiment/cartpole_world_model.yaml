@@ -5,7 +5,6 @@ defaults:
   - override /runner: world_model
 steps: 10_000
 num_envs: 2
-overlap: false
 runner:
   rounds: 10
   imagined_steps: 16_000

@@ -4,7 +4,6 @@ defaults:
   - override /env: defend_the_line
 steps: 102_400
 num_envs: 8
-overlap: false
 env:
   god: false
 runner:

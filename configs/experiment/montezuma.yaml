@@ -6,7 +6,6 @@ defaults:
 
 steps: 1_998_848
 num_envs: 16
-overlap: false
 runner:
   optimizer: muon
   lr: 2.5e-3

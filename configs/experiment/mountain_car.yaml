@@ -4,7 +4,6 @@ defaults:
   - override /env: mountain_car
 steps: 20_480
 num_envs: 16
-overlap: false
 runner:
   gamma: 0.99
   lr: 8.0e-3

@@ -8,7 +8,6 @@ env:
   id: MountainCarContinuous-v0
 steps: 40_960
 num_envs: 8
-overlap: false
 runner:
   optimizer: muon
   lr: 3.0e-3

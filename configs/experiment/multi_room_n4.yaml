@@ -8,7 +8,6 @@ env:
   id: MiniGrid-MultiRoom-N4-S5-v0
 steps: 49_152
 num_envs: 16
-overlap: false
 runner:
   optimizer: muon
   lr: 5.0e-3

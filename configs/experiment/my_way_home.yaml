@@ -9,7 +9,6 @@ env:
 steps: 499_712  # most seeds need half of these, and some find the way late
 schedule_steps: 249_856
 num_envs: 8
-overlap: false
 runner:
   optimizer: muon
   lr: 5.0e-3

@@ -4,7 +4,6 @@ defaults:
   - override /env: pendulum
 steps: 153_600
 num_envs: 16
-overlap: false
 runner:
   gamma: 0.97
   lr: 3.0e-3

@@ -5,7 +5,6 @@ defaults:
   - override /runner: sac
 steps: 100_000
 num_envs: 1
-overlap: false
 runner:
   gamma: 0.99
   optimizer: adam

@@ -4,7 +4,6 @@ defaults:
   - override /env: pong
 steps: 499_712
 num_envs: 8
-overlap: false
 runner:
   optimizer: muon
   lr: 2.5e-3

@@ -5,7 +5,6 @@ defaults:
   - override /runner: world_model
 steps: 100_000
 num_envs: 4
-overlap: false
 runner:
   rounds: 20
   imagined_steps: 100_000

@@ -4,7 +4,6 @@ defaults:
   - override /env: recall
 steps: 30_720
 num_envs: 8
-overlap: false
 runner:
   gamma: 0.99
   lr: 3.0e-3

@@ -5,7 +5,6 @@ defaults:
   - override /runner: mappo
 steps: 512_000
 num_envs: 128
-overlap: false
 env:
   team_reward: true
   agent_id: true

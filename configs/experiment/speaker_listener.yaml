@@ -5,7 +5,6 @@ defaults:
   - override /runner: mappo
 steps: 102_400
 num_envs: 32
-overlap: false
 env:
   id: mpe2.simple_speaker_listener_v4
   team_reward: true

@@ -4,7 +4,6 @@ defaults:
   - override /env: take_cover
 steps: 150_000
 num_envs: 8
-overlap: false
 runner:
   optimizer: muon
   lr: 5.0e-3

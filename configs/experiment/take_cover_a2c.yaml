@@ -5,7 +5,6 @@ defaults:
   - override /runner: a2c
 steps: 180_000
 num_envs: 16
-overlap: false
 runner:
   gamma: 0.99
   lr: 1.5e-3

@@ -5,7 +5,6 @@ defaults:
   - override /runner: dqn
 steps: 61_440
 num_envs: 8
-overlap: false
 runner:
   gamma: 0.98
   lr: 1.5e-3

@@ -6,7 +6,6 @@ defaults:
   - override /agent: random
 steps: 40_000
 num_envs: 4
-overlap: false
 runner:
   rounds: 1
   imagined_steps: 30_000

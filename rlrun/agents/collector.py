@@ -8,6 +8,7 @@ import torch
 from rlrun.agents.player import Player
 from rlrun.core.protocols import Agent, EnvBatch, Progress, Refreshable, RestorableEnvs
 from rlrun.core.records import Array, Decision, Observation, State
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.core.sampling import DrawnAhead
 from rlrun.core.seeding import EpisodeSeeds, derive_rng
@@ -17,9 +18,12 @@ from rlrun.system.stopwatch import Stopwatch
 class Collector(Player[EnvBatch]):
     def __init__(self, envs: EnvBatch, agent: Agent, seed: int, progress: Progress | None = None) -> None:
         """`progress` follows the replay of the episodes that a loaded state had in play."""
-        super().__init__(envs, agent, [derive_rng(seed, "actions", index) for index in range(envs.num_envs)])
+        self._first_env = first = REDUCER.group.rank * envs.num_envs
+        super().__init__(
+            envs, agent, [derive_rng(seed, "actions", first + each) for each in range(envs.num_envs)]
+        )
         self._seed, self._progress = seed, progress
-        self._seeds = envs.seeds = EpisodeSeeds(seed, envs.spec, [0] * envs.num_envs)
+        self._seeds = envs.seeds = EpisodeSeeds(seed, envs.spec, [0] * envs.num_envs, first)
         self.stopwatch = Stopwatch()
         self.steps = 0  # decisions so far, summed over the envs
 
@@ -79,7 +83,8 @@ class Collector(Player[EnvBatch]):
         self.steps = state["steps"]
         for rng, saved in zip(self.rngs, state["rngs"], strict=True):
             rng.bit_generator.state = saved
-        self._seeds = self.envs.seeds = EpisodeSeeds(self._seed, self.envs.spec, [*state["episodes_started"]])
+        started = list(state["episodes_started"])
+        self._seeds = self.envs.seeds = EpisodeSeeds(self._seed, self.envs.spec, started, self._first_env)
         self.memory[:], self.first[:] = np.asarray(state["memory"]), np.asarray(state["first"])
         assert isinstance(self.envs, RestorableEnvs)
         if lost := self.envs.restore(state["envs"], self._progress):

@@ -17,6 +17,7 @@ from rlrun.cli.output import answer, report_error
 from rlrun.config.layers.overrides import GROUPS, home_expanded, parse_words
 from rlrun.core.errors import UsageError
 from rlrun.stats.smoothing import DEFAULT_SHARE
+from rlrun.system.torch_setup import prepare_process
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -323,11 +324,25 @@ def run_command(words: list[str]) -> int:
         return report_error(UsageError(f"{error.format_message()}\nSee `rlrun --help`."), "--json" in words)
 
 
+def _under_torchrun(words: list[str]) -> int:
+    if not {"train", "resume"} & set(words) or {"-m", "--multirun"} & set(words):
+        problem = UsageError("torchrun spreads the training of one run. Start this command without it.")
+        return report_error(problem, "--json" in words)
+    prepare_process()
+    from rlrun.training.replicas.distributed import run_as_a_rank
+
+    del os.environ["TORCHELASTIC_RUN_ID"]  # what this process starts is no rank
+    return run_as_a_rank(lambda: run_command(words))
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(10_000)  # at the default, importing torch sets off many full collections
-    status = run_command(sys.argv[1:])
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "TORCHELASTIC_RUN_ID" in os.environ:
+        status = _under_torchrun(sys.argv[1:])
+    else:
+        status = run_command(sys.argv[1:])
     # The answer is complete. What an env prints at exit must not follow it.
     with contextlib.suppress(OSError):
         sys.stdout.flush()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlrun.config.schema import Config
 from rlrun.core.protocols import Wrapper
+from rlrun.core.reducer import REDUCER
 from rlrun.core.seeding import derive_seed
 from rlrun.runs.checkpoints import Checkpoint
 
@@ -41,4 +42,6 @@ def build_models(config: Config, device: str, checkpoint: Checkpoint | None = No
 def build_wrapper(config: Config, device: str) -> Wrapper | None:
     import torch
 
-    return config.wrapper.build(config.played_env.spec, config.num_envs, config.seed, torch.device(device))
+    return config.wrapper.build(
+        config.played_env.spec, REDUCER.share(config.num_envs), config.seed, torch.device(device)
+    )

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from rlrun.agents.config import PlanningConfig, ScriptedAgentConfig
 from rlrun.config.devices import check_device_name
-from rlrun.config.parts import agent_name, target_of
+from rlrun.config.engine import with_engine
+from rlrun.config.parts import agent_name
 from rlrun.config.schema import Config
 from rlrun.config.structuring import to_tree
 from rlrun.core.errors import UsageError, nearest_match
@@ -22,8 +23,6 @@ _PROCESS_BYTES = 350_000_000
 _PROCESS_ADDRESS_BYTES = 1_000_000_000
 _THREAD_ADDRESS_BYTES = 80_000_000
 _WORKER_BYTES = 50_000_000
-# Past this, more threads only cost a network of these sizes time.
-_MAX_DEFAULT_THREADS = 8
 
 
 def completed(config: Config, cores: int | None = None) -> Config:
@@ -58,33 +57,15 @@ def completed(config: Config, cores: int | None = None) -> Config:
         config.runner.learner.check(spec, config.network)
         config.runner.check_rollout(config.num_envs * spec.num_agents)
 
-    score, cores = config.score, cores or usable_cores()
-    overlap = _overlaps(config)
-    # With overlap, the simulators need the other half.
-    threads = min(cores // (1 + overlap) or 1, _MAX_DEFAULT_THREADS) if spec.image_keys else 1
+    score = config.score
     return replace(
-        config,
-        overlap=overlap,
-        threads=config.threads or threads,
+        with_engine(config, cores or usable_cores()),
         score=replace(
             score,
             temp=config.eval.temps[0] if score.temp is None else score.temp,
             noops=config.eval.noops[0] if score.noops is None else score.noops,
         ),
     )
-
-
-def _overlaps(config: Config) -> bool:
-    if config.overlap is None:  # it is part of the algorithm, so it must not follow the machine
-        # A small network holds the interpreter lock for most of its update, and the actor waits for it.
-        pays = bool(config.env.spec.image_keys) and not config.env.spec.cheap
-        return pays and config.runner.CAN_OVERLAP and config.agent.uses_policy
-    if config.overlap and not config.runner.CAN_OVERLAP:
-        raise UsageError(
-            f"overlap=true lets older weights play during an update, and runner="
-            f"{target_of('runner', config.runner)} needs the newest. Leave overlap out."
-        )
-    return config.overlap
 
 
 def _check_score_metric(config: Config) -> None:
@@ -150,7 +131,7 @@ def check_memory(config: Config, training: bool) -> None:
     _check_fit(needs, usable_memory(), "there are")
     if limit := address_space_limit():
         own = {name: size for name, size in needs.items() if not name.startswith("simulators")}
-        own["Python with torch"] = _PROCESS_ADDRESS_BYTES
+        own["Python with torch (replicas)"] = _PROCESS_ADDRESS_BYTES
         own["the threads' stacks and heaps (threads)"] = ((config.threads or 1) - 1) * _THREAD_ADDRESS_BYTES
         _check_fit(own, limit, "`ulimit -v` allows")
 
@@ -175,12 +156,13 @@ def memory_needs(config: Config, training: bool) -> dict[str, int]:
     )
     keys = "agent.batch_size" if copies else "eval.num_envs"
     workers = default_workers(config.env) if config.workers is None else config.workers
+    replicas = (config.replicas or 1) if training else 1
     needs = {
-        "Python with torch": _PROCESS_BYTES,
+        "Python with torch (replicas)": _PROCESS_BYTES * replicas,
         f"simulators (num_envs, {keys}, workers)": envs * (spec.memory_bytes + 3 * observation + 5000)
         + min(workers, envs) * _WORKER_BYTES,
         # Weights, gradients and two moments, and a checkpoint's copy of them.
-        "the network (network.hidden, network.channels)": 4 * weights * (8 if training else 4),
+        "the network (network.hidden, network.channels)": 4 * weights * (8 * replicas if training else 4),
     }
     if isinstance(config.agent, PlanningConfig):
         search = config.agent.estimate_bytes(spec) + 8 * activations * copies

@@ -103,6 +103,8 @@ class Config(Options):
     seed: CountOrZero = 0
     num_envs: Count = 8
     overlap: bool | None = None  # learn from one rollout while the next is played
+    replicas: Annotated[Count | None, Role.NO_BEARING] = None  # processes that share the envs and the batches
+    precision: Annotated[Literal["auto", "float32", "bfloat16"], Role.RESUME] = "auto"  # while learning
     device: Annotated[str, Role.INCIDENTAL] = "auto"
     threads: Annotated[Annotated[int, Bounds(1, 512)] | None, Role.INCIDENTAL] = None
     workers: Annotated[CountOrZero | None, Role.INCIDENTAL] = None

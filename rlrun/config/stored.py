@@ -60,6 +60,7 @@ def config_for_playing(checkpoint: Checkpoint, source: Path, changes: Changes, t
     # This machine may lack the run's GPU, and have other cores.
     stored: Tree = trust.open(checkpoint.config)
     stored = stored | {"device": "cpu" if stored.get("device") == "cpu" else "auto", "workers": None}
+    stored["replicas"] = 1
     for section, defaults in (("eval", EvalConfig()), ("record", RecordConfig())):
         # A stored 0 only said that training should skip this job.
         stored[section] = stored[section] | {"episodes": stored[section]["episodes"] or defaults.episodes}

@@ -47,6 +47,12 @@ class SimulatorCrash(EnvError):
     """A simulator's process died or hung. Restarting and replaying may cure it."""
 
 
+class ReplicaLost(RlrunError):
+    """One of a run's processes died, hung or failed."""
+
+    kind = "replica"
+
+
 class NumericError(RlrunError):
     """NaN or infinity turned up."""
 

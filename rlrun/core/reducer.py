@@ -1,33 +1,84 @@
 """Every gradient and running statistic passes through `REDUCER`, so that replicas cannot drift apart.
 
 A replica is a process that plays a share of the envs. All replicas must make the same calls in the same
-order, so no call may depend on what one of them has seen. Today a run has one.
+order, so no call may depend on what one of them has seen. Each gets the same bits back.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from rlrun.core.records import Array
+from rlrun.core.seeding import derive_rng
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Numbers = TypeVar("Numbers")  # a number, an array or a tensor
+Value = TypeVar("Value")
 
 
-class Reducer:
-    def sum(self, own: Numbers) -> Numbers:
-        return own
+class Group:
+    """The replicas of a run, as one of them reaches the others. This one is alone."""
 
-    def max(self, own: Numbers) -> Numbers:
-        return own
+    rank, size = 0, 1
 
-    def concatenate(self, own: Array) -> Array:
-        return own
+    def exchange(self, own: Value) -> list[Value]:
+        """Every replica's, in the order of their ranks."""
+        return [own]
+
+    def announce(self, message: Any) -> Any:
+        """The leader's message. The leader need not wait for the others."""
+        return self.exchange(message)[0]
+
+    def sum_in_place(self, numbers: Tensor) -> None:
+        """Of a long float32 vector."""
+
+
+class Reducer(threading.local):
+    group = Group()
+
+    @contextlib.contextmanager
+    def over(self, group: Group) -> Iterator[None]:
+        earlier, self.group = self.group, group
+        try:
+            yield
+        finally:
+            self.group = earlier
+
+    def share(self, total: int) -> int:
+        """This replica's part of a batch or a buffer."""
+        return -(-total // self.group.size)
+
+    def own_rng(self, seed: int, *names: str) -> np.random.Generator:
+        return derive_rng(seed, *names, *[self.group.rank] * bool(self.group.rank))
+
+    def sum(self, own: Any) -> Any:
+        """Of a number, an array or a tensor."""
+        if self.group.size == 1:
+            return own
+        if hasattr(own, "new_tensor"):
+            return own.new_tensor(sum(self.group.exchange(own.numpy(force=True))))
+        return sum(self.group.exchange(own))
+
+    def max(self, own: Any) -> Any:
+        return max(self.group.exchange(own))
+
+    def concatenate(self, own: Array, axis: int = 0) -> Array:
+        return np.concatenate(self.group.exchange(own), axis)
 
     def average(self, gradients: list[Tensor]) -> None:
         """In place."""
+        if self.group.size > 1:
+            import torch
+
+            self.group.sum_in_place(flat := torch.cat([each.flatten() for each in gradients]))
+            pieces = flat.div_(self.group.size).split([each.numel() for each in gradients])
+            torch._foreach_copy_(gradients, list(map(torch.Tensor.view_as, pieces, gradients)))
 
 
 REDUCER = Reducer()

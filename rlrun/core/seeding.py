@@ -21,8 +21,9 @@ def derive_rng(seed: int, *names: str | int) -> np.random.Generator:
 class EpisodeSeeds:
     """The seeds of training episodes. Each follows from its env's index and its own number."""
 
-    def __init__(self, seed: int, spec: EnvSpec, started: list[int]) -> None:
-        self._seed, self._spec = seed, spec
+    def __init__(self, seed: int, spec: EnvSpec, started: list[int], first_env: int = 0) -> None:
+        """`first_env` is the index in the whole run of this batch's env 0."""
+        self._seed, self._spec, self._first_env = seed, spec, first_env
         self.started = started  # how many episodes each env has begun
         self.upcoming = [self._upcoming(index) for index in range(len(started))]
 
@@ -34,4 +35,5 @@ class EpisodeSeeds:
         return starts
 
     def _upcoming(self, index: int) -> int:
-        return self._spec.allowed_seed(derive_seed(self._seed, "training", index, self.started[index]))
+        seed = derive_seed(self._seed, "training", self._first_env + index, self.started[index])
+        return self._spec.allowed_seed(seed)

@@ -49,7 +49,7 @@ def evaluation_envs(config: Config) -> Iterator[list[PlayedEnvs]]:
 def _batch(config: Config, env: EnvConfig, size: int, workers: int, shares_cores: bool) -> SimulatorBatch:
     timeout, max_steps = config.env_timeout, config.eval.max_steps
     return SimulatorBatch(
-        env, size, workers=workers, timeout=timeout, max_steps=max_steps, shares_cores=shares_cores
+        env, size, workers=workers, timeout=timeout, max_steps=max_steps, cores=[] if shares_cores else None
     )
 
 

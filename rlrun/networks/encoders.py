@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torch.nn import functional
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.layers import initialized, sequential, zeroed
+from rlrun.networks.precision import at_the_runs_precision
 from rlrun.networks.user_encoder import UserEncoder
 
 
@@ -33,11 +35,47 @@ class ConvStack(nn.Module):
         self.padding = config.padding(image)
         self.layers = sequential(_convolutions(config, image.shape[-1], generator))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A first convolution whose patches do not overlap is a matrix product over them. With the patches
+        # of each block side by side, the second one has a stride of 1. bfloat16 is twice as quick on both.
+        kernels, strides = config.kernels, config.strides
+        tiles = bool(kernels) and kernels[0] == strides[0] and not config.pads(strides[0])
+        self._patch = strides[0] if tiles else 0
+        in_blocks = tiles and len(kernels) > 1 and not config.max_pool and kernels[1] % strides[1] == 0
+        self._block = strides[1] if in_blocks else 1
+
+    def laid_out(self, images: Tensor) -> Tensor:
+        """As [R, rows of blocks, columns of blocks, patches, numbers], if its layers allow that."""
+        if not self._patch:
+            return images
+        (count, *sides, _), patch, block = (images := self._padded(images)).shape, self._patch, self._block
+        rows, columns = (side // (patch * block) for side in sides)
+        whole_blocks = images[:, : rows * block * patch, : columns * block * patch]
+        cut = whole_blocks.reshape(count, rows, block, patch, columns, block, -1)
+        return cut.permute(0, 1, 4, 2, 5, 3, 6).flatten(5).flatten(3, 4)
 
     def forward(self, images: Tensor) -> Tensor:
-        if any(self.padding):
-            images = functional.pad(images, (0, 0, 0, self.padding[1], 0, self.padding[0]))
-        return self.layers(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
+        """It also takes what `laid_out` gives."""
+        if images.ndim == 4:
+            return self.layers(self._padded(images).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
+        first, *layers = cast(Iterator[Any], self.layers)
+        features = functional.linear(
+            images.flatten(0, 3), first.weight.permute(0, 2, 3, 1).flatten(1), first.bias
+        )
+        if self._block > 1:  # in place, and so before any view, which autograd would copy
+            features.relu_()
+        features = features.view(*images.shape[:3], -1).permute(0, 3, 1, 2)
+        if (block := self._block) > 1:
+            _, second, *layers = layers
+            weight = second.weight.unflatten(3, (-1, block)).unflatten(2, (-1, block))
+            weight = weight.permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
+            features = functional.conv2d(features, weight, second.bias)
+        for layer in layers:
+            features = layer(features)
+        return features.permute(0, 2, 3, 1).flatten(1)
+
+    def _padded(self, images: Tensor) -> Tensor:
+        rows, columns = self.padding
+        return functional.pad(images, (0, 0, 0, columns, 0, rows)) if rows or columns else images
 
 
 def _convolutions(config: NetworkConfig, inputs: int, generator: torch.Generator) -> Iterator[nn.Module]:
@@ -86,6 +124,9 @@ class Encoder(nn.Module):
 
     def forward(self, parts: list[Tensor]) -> Tensor:
         """From float [R, ...] parts to [R, size]."""
+        return at_the_runs_precision(self._features, parts, parts[0].device)
+
+    def _features(self, parts: list[Tensor]) -> Tensor:
         if len(parts) == 1 and parts[0].ndim == 2 and not self._own_parts:
             return self.dense.forward(parts[0])
         stacks, edge = iter(self.stacks), self._own_parts

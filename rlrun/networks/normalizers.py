@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from rlrun.core.masked import masked_moments
 from rlrun.core.records import ArraySpec
+from rlrun.core.reducer import REDUCER
 
 VECTOR_CLIP = 10.0
 # In grey levels. Keeps a screen that has not changed yet from being blown up when it does.
@@ -63,7 +64,7 @@ class Normalizer(nn.Module):
         self.register_load_state_dict_post_hook(Normalizer._follow_the_moments)
 
     def update(self, rows: Tensor, valid: Tensor | None = None) -> None:
-        stride = max(len(rows) // _IMAGES_PER_UPDATE, 1) if self._is_image else 1
+        stride = max(len(rows) // REDUCER.share(_IMAGES_PER_UPDATE), 1) if self._is_image else 1
         # Rows go env by env, so a stride that shares a factor with their number would skip some envs.
         while math.gcd(stride, len(rows)) > 1:
             stride += 1

@@ -1,8 +1,8 @@
 """What every algorithm's playing network shares. R is the number of rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterator
+from typing import ClassVar, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +10,18 @@ from torch import Tensor, nn
 from rlrun.core.errors import UsageError
 from rlrun.core.records import Array, EnvSpec, State
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.encoders import Encoder
+from rlrun.networks.encoders import ConvStack, Encoder
 from rlrun.networks.memory import LSTM
 from rlrun.networks.normalizers import Normalizer
+from rlrun.networks.precision import IN_BFLOAT16
 from rlrun.networks.transfer import to_device
 
 Head = Callable[[Tensor], Tensor]
+_IMAGES_IN_THE_CACHE = 16
+
+
+class Prepared(list[Tensor]):
+    """An observation's parts, normalised and laid out for the encoders."""
 
 
 class Policy(nn.Module, ABC):
@@ -58,7 +64,26 @@ class Policy(nn.Module, ABC):
         return value
 
     def normalized(self, parts: list[Tensor]) -> list[Tensor]:
+        if isinstance(parts, Prepared):
+            return parts
         return [normalizer.forward(part) for normalizer, part in zip(self.normalizers, parts, strict=False)]
+
+    def prepared(self, parts: list[Tensor]) -> list[Tensor]:
+        """For rows that several epochs will read. In float32, images would outgrow the cache."""
+        stacks = (self.critic_encoder or self.encoder).stacks
+        if not (IN_BFLOAT16.get() and stacks) or self.encoder.own:
+            return parts
+        prepared, unused = Prepared(), cast(Iterator[ConvStack], iter(stacks))
+        for normalizer, part in zip(self.normalizers, parts, strict=True):
+            if part.ndim == 2:
+                prepared.append(normalizer(part))
+                continue
+            stack = next(unused)
+            pieces = [
+                stack.laid_out(normalizer(piece).bfloat16()) for piece in part.split(_IMAGES_IN_THE_CACHE)
+            ]
+            prepared.append(torch.cat(pieces))
+        return prepared
 
     def actor_features(self, parts: list[Tensor]) -> Tensor:
         """The first of `features` alone, for a policy without memory."""

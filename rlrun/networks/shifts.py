@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlrun.core.records import Array
 from rlrun.networks.normalizers import Normalizer
+from rlrun.networks.precision import IN_BFLOAT16
 
 _GROUP = 8  # rows that move alike. A batch's rows are unrelated, and a copy for each would be slow.
 
@@ -39,12 +40,13 @@ def _all_at_once(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tens
 def _by_group(images: Tensor, normalizer: Normalizer, shifts: Tensor) -> Tensor:
     """Each group is normalised as it is moved, while it is in the cache."""
     scale, offset, (_, height, width, _) = normalizer.scale, normalizer.offset, images.shape
-    moved = torch.empty_like(images, dtype=torch.float32)
+    moved = torch.empty_like(images, dtype=torch.bfloat16 if IN_BFLOAT16.get() else torch.float32)
     groups = zip(images.split(_GROUP), moved.split(_GROUP), shifts.tolist(), strict=True)
     for source, destination, (down, right) in groups:
         rows, columns = _kept(-down, height), _kept(-right, width)
-        window = destination[:, _kept(down, height), _kept(right, width)].copy_(source[:, rows, columns])
+        window = source[:, rows, columns].to(torch.float32, copy=True)
         torch.addcmul(offset[rows, columns], window, scale, out=window)
+        destination[:, _kept(down, height), _kept(right, width)] = window
         destination[:, _left_empty(down)] = 0
         destination[:, :, _left_empty(right)] = 0
     return moved

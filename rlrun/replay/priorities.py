@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlrun.core.records import Array, State
+from rlrun.core.reducer import REDUCER
 from rlrun.replay.storage import Storage
 
 _BLOCK = 256  # transitions. A draw picks a block by its sum, and then one of these.
@@ -42,11 +43,11 @@ class Priorities:
     def importance(self, steps: Array, agents: Array) -> Array:
         """[R] weights that undo part of the bias. The batch's largest is 1."""
         values = self._values.ravel()[self._places(steps, agents)]
-        return (values.min() / values) ** _IMPORTANCE_EXPONENT
+        return (-REDUCER.max(-values.min()) / values) ** _IMPORTANCE_EXPONENT
 
     def update(self, steps: Array, agents: Array, errors: Array) -> None:
         values = np.fmax(errors, _SMALLEST_ERROR) ** self._exponent
-        self._largest = max(self._largest, float(values.max()))
+        self._largest = max(self._largest, REDUCER.max(float(values.max())))
         self._set(steps, agents, values)
 
     def _places(self, steps: Array, agents: Array) -> Array:

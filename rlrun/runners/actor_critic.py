@@ -69,8 +69,8 @@ class ActorCritic(Saved, Generic[Config]):
         whole, steps = whole_rollout(rollout, advantage, returns, policy), []
         if is_first := not policy.normalizers_fitted:
             policy.update_normalizers(whole.parts, whole.valid)
-        for batch in self.batches(whole, rollout):
-            distribution, value, _ = policy(batch.parts, batch.action_mask, batch.memory, batch.first)
+        for batch in self.batches(whole._replace(inputs=policy.prepared(whole.parts)), rollout):
+            distribution, value, _ = policy(batch.inputs, batch.action_mask, batch.memory, batch.first)
             outputs = PolicyOutputs(distribution.log_prob(batch.action), distribution.entropy(), value)
             loss, losses = self.loss(batch, outputs)
             norm = gradient_step(self._optimizer, loss, config.lr, config.max_grad_norm)

@@ -49,8 +49,8 @@ class Workload:
 
     @property
     def rollout_bytes(self) -> int:
-        """Each step has its observation, and the one that it led to."""
-        per_agent = 2 * sum(part.nbytes for part in self.spec.observation.values()) + 100
+        """Each step has its observation, the one that it led to, and perhaps the first in bfloat16."""
+        per_agent = 4 * sum(part.nbytes for part in self.spec.observation.values()) + 100
         return self.rollout_steps * self.num_envs * self.spec.num_agents * per_agent
 
 
@@ -64,6 +64,8 @@ class AnyRunnerConfig(Options, ABC):
     IN_ROUNDS: ClassVar[bool] = False
     # Its agent is a `PolicyAgent`, and it can learn from rollouts that lag: see the key `overlap`.
     CAN_OVERLAP: ClassVar[bool] = False
+    # All that it learns passes through the reducer, and it takes a share of each batch: see `replicas`.
+    CAN_REPLICATE: ClassVar[bool] = False
     UINT8_IMAGES_ONLY: ClassVar[bool] = False  # the default of `env.uint8_images_only`
     # Counts that decide its time. With fewer steps than the default, their defaults shrink in proportion.
     SHRINK_WITH_STEPS: ClassVar[tuple[str, ...]] = ()
@@ -149,6 +151,10 @@ class RunnerConfig(AnyRunnerConfig):
                 "trains on single transitions. Use runner=ppo or runner=a2c."
             )
 
+    def other_weights(self, spec: EnvSpec) -> int:
+        """Roughly how many it trains beside those that `network` describes."""
+        return 0
+
     def rows_per_batch(self, agents: int) -> int:
         """How many samples go through the network at once, with so many agents in all envs."""
         return agents * self.rollout_steps
@@ -182,6 +188,7 @@ class OptimizingConfig(RunnerConfig):
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticConfig(OptimizingConfig):
     TRAINS_MEMORY: ClassVar[bool] = True
+    CAN_REPLICATE: ClassVar[bool] = True
 
     gae_lambda: Fraction = 0.95
     entropy_coef: NonNegative = 0.01

@@ -18,7 +18,7 @@ from rlrun.networks.policy import Policy
 
 # A rare action that has become likely must not outweigh a whole minibatch.
 MAX_IMPORTANCE_WEIGHT = 4.0
-# Of observations at once, so that a batch of images stays in the cache, or within a small GPU's memory.
+# Of observations and features at once, so that a batch stays in the cache, or within a small GPU's memory.
 _BYTES_ON_A_CPU, _BYTES_ON_A_GPU = 500_000, 10_000_000
 
 
@@ -28,6 +28,7 @@ def reevaluated(rollout: Rollout, policy: Policy) -> Rollout:
     pieces: list[tuple[Array, ...]] = []
     room = _BYTES_ON_A_CPU if policy.device.type == "cpu" else _BYTES_ON_A_GPU
     step_bytes = sum(each[0].nbytes for each in played.observation.arrays.values())
+    step_bytes += 4 * played.valid[0].size * (policy.actor_size + policy.critic_size)
     length = 1 if policy.memory_size else max(room // step_bytes, 1)
     for start in range(0, len(played.reward), length):
         steps = slice(start, start + length)

@@ -21,6 +21,7 @@ from rlrun.system.surroundings import Surroundings
 @dataclass(frozen=True, kw_only=True)
 class ReplayConfig(OptimizingConfig):
     CAN_OVERLAP: ClassVar[bool] = True
+    CAN_REPLICATE: ClassVar[bool] = True
 
     replay_size: Count = 100_000
     replay_ratio: Positive = 4.0  # samples learned from, for each step played

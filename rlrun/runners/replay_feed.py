@@ -7,9 +7,9 @@ from torch import Tensor
 
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import ACHIEVED, DESIRED, Array, Arrays, Metrics
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.core.saved import Saved
-from rlrun.core.seeding import derive_rng
 from rlrun.core.transitions import transitions_of
 from rlrun.envs.gym.goals import GoalRewards
 from rlrun.networks.policy import Policy
@@ -37,16 +37,17 @@ class ReplayFeed(Saved):
         goals: GoalRewards | None,
     ) -> None:
         self._config, self._policy, self._wrapper = config, policy, wrapper
-        self._num_envs, self._goals = num_envs, goals
-        self.storage = Storage(policy.spec, config.replay_size, num_envs, config.rollout_steps)
+        self._envs_of_all, self._goals = num_envs * REDUCER.group.size, goals
+        self.batch_size = REDUCER.share(config.batch_size)
+        self.storage = Storage(policy.spec, REDUCER.share(config.replay_size), num_envs, config.rollout_steps)
         self.priorities: Priorities | None = None  # a learner may set them
         self.seed = seed
-        self.rng = derive_rng(seed, "minibatches")
+        self.rng = REDUCER.own_rng(seed, "minibatches")
         self.earlier_steps = 0  # before the latest rollout
 
     @property
     def steps(self) -> int:
-        return self.storage.steps * self._num_envs
+        return self.storage.steps * self._envs_of_all
 
     def add(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         """The normalisers and the bonus learn from it. Gives its [T, B, N] rewards, bonus included."""
@@ -78,7 +79,7 @@ class ReplayFeed(Saved):
         self.drawn: list[tuple[Array, Array]] = []  # each batch's steps and agents
         for _ in range(count if self.steps >= config.learning_starts else 0):
             draw = priorities.draw if priorities else self.storage.draw_uniformly
-            self.drawn.append(where := draw(config.batch_size, self.rng))
+            self.drawn.append(where := draw(self.batch_size, self.rng))
             batch = self._batch(*where, n_step, gamma)
             batch.extras = extras() | ({"importance": priorities.importance(*where)} if priorities else {})
             yield self._on_device(batch)

@@ -11,6 +11,7 @@ from torch import Tensor
 from rlrun.core.rollout import Rollout
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.distributions import recorded_distribution
+from rlrun.networks.policy import Prepared
 from rlrun.networks.transfer import to_device
 
 
@@ -18,6 +19,7 @@ class Batch(NamedTuple):
     """Its rows are L steps of S sequences, step by step."""
 
     parts: list[Tensor]  # the observation, each [R, ...]
+    inputs: list[Tensor]  # the same, or what `Policy.prepared` has made of it
     memory: Tensor | None  # [S, M], going into each sequence
     first: Tensor | None  # [L, S]: the steps that start from an empty memory
     weight: Tensor  # [R]: each valid row's share of a mean, and 0 for the others
@@ -43,7 +45,7 @@ def whole_rollout(rollout: Rollout, advantage: Tensor, returns: Tensor, policy: 
     log_probability = recorded_distribution(policy.spec.actions, distribution, action_mask).log_prob(action)
     target = policy.value_head.to_unit_scale(returns)
     played = valid, action_mask, action, log_probability
-    whole = Batch(parts, None, None, _shares(valid), *played, advantage, target)
+    whole = Batch(parts, parts, None, None, _shares(valid), *played, advantage, target)
     return whole._replace(memory=memory, first=first.view(-1, len(memory))) if policy.memory_size else whole
 
 
@@ -58,7 +60,7 @@ def cut_into_sequences(steps: int, agents: int, longest: int) -> Tensor:
 
 def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterator[Batch]:
     """One for each [L, S] piece of row numbers. `memories` [R, M] went into the rows as they were played."""
-    parts, memory, first, _, *fields = whole
+    parts, inputs, memory, first, _, *fields = whole
     rows = [sequences.flatten() for sequences in pieces]
     # The small fields of all minibatches are gathered at once, which saves calls.
     order, sizes = torch.cat(rows), [len(each) for each in rows]
@@ -67,7 +69,8 @@ def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterato
         if whole.first is not None:
             memory, first = memories[sequences[0]], whole.first.flatten()[sequences]
         seen = [part.index_select(0, own) for part in parts]
-        yield Batch(seen, memory, first, _shares(valid), valid, *others)
+        read = seen if inputs is parts else Prepared(part.index_select(0, own) for part in inputs)
+        yield Batch(seen, read, memory, first, _shares(valid), valid, *others)
 
 
 def _shares(valid: Tensor) -> Tensor:

@@ -87,7 +87,7 @@ class Checkpoints:
 
         buffer = io.BytesIO()
         stored = {"config": checkpoint.config.unchecked, "created": checkpoint.config.created}
-        torch.save({"format": FORMAT, **_as_plain_data(vars(checkpoint) | stored)}, buffer)
+        torch.save({"format": FORMAT, **as_plain_data(vars(checkpoint) | stored)}, buffer)
         write_whole(self.path(checkpoint.step), buffer.getvalue())
 
     def good_ones(self, newest_first: bool) -> Iterator[Checkpoint]:
@@ -118,14 +118,14 @@ class Checkpoints:
                 remove(self.path(step))
 
 
-def _as_plain_data(value: Any) -> Any:
+def as_plain_data(value: Any) -> Any:
     """Arrays become tensors, and every tensor a copy on the CPU that shares its storage with no other."""
     import torch
 
     if isinstance(value, dict):
-        return {key: _as_plain_data(item) for key, item in value.items()}
+        return {key: as_plain_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_plain_data(item) for item in value]
+        return [as_plain_data(item) for item in value]
     if isinstance(value, np.ndarray):
         return torch.tensor(value)
     if isinstance(value, np.generic):

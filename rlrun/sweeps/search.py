@@ -122,10 +122,10 @@ def best_of(sweep: SweepFolder, grid: Grid) -> dict[str, object] | None:
     fixed = [
         word
         for word in grid.fixed
-        if not word.startswith(("run_dir=", "overlap=", "threads=", "max_minutes="))
+        if not word.startswith(("run_dir=", "overlap=", "threads=", "replicas=", "max_minutes="))
     ]
     ran_with = sweep.config_of(job).unchecked
-    own = [f"{key}={as_typed(ran_with[key])}" for key in ("overlap", "threads")]
+    own = [f"{key}={as_typed(ran_with[key])}" for key in ("overlap", "threads", "replicas")]
     words = "rlrun", "train", *flags, *fixed, *job.overrides, *own
     run = str(sweep.run_of(job).path)
     return {"run": run, "score": score, "overrides": job.overrides, "command": shlex.join(words)}

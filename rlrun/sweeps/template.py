@@ -35,7 +35,7 @@ class JobTemplate:
     check_trust: Callable[[Tree], object] | None = None  # only for words that were stored, and not typed
 
     def checked(self, swept: list[str]) -> Config:
-        """The job's config. Its `threads` is None unless it was given, until the cores are divided."""
+        """The job's config. How it uses the machine stays open unless it was given."""
         try:
             overrides = parse_words([*self.grid.fixed, *swept], [], takes_run=False)
             sources = self.catalog, self.config_file, self.trust, self.check_trust
@@ -47,16 +47,20 @@ class JobTemplate:
                 open_source(ready)
         except UsageError as error:
             raise type(error)(f"In the job {' '.join(swept)}: {error}" if swept else str(error)) from error
-        return replace(ready, threads=composition.config.threads)
+        given = composition.config
+        return replace(ready, threads=given.threads, replicas=given.replicas, precision=given.precision)
 
 
 def job_config(config: Config, cores: int) -> Tree:
-    return to_tree(completed(config, cores)) | {"run_dir": None}
+    """`precision=auto` waits for the processor that the job lands on."""
+    return to_tree(completed(config, cores)) | {"run_dir": None, "precision": config.precision}
 
 
 def jobs_that_fit(configs: list[Config], count: int, typed: int | None) -> int:
     """How many of `count` jobs run at once on this machine."""
-    asked_for = max(max(config.threads or 1, config.workers or 1) for config in configs)
+    asked_for = max(
+        max((config.threads or 1) * (config.replicas or 1), config.workers or 1) for config in configs
+    )
     by_cores = max(usable_cores() // asked_for, 1)
     alone = (replace(config, workers=config.workers or 1) for config in configs)
     by_memory = max(

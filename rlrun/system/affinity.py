@@ -2,8 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
 
 def one_core_each(workers: int) -> list[int]:
@@ -14,16 +13,20 @@ def one_core_each(workers: int) -> list[int]:
     return sorted(cores) if len(cores) == workers else []
 
 
-def pin_thread(cores: Collection[int], thread: int = 0) -> None:
-    """By default the calling one. What it starts from then on inherits the cores."""
-    with contextlib.suppress(OSError):
-        os.sched_setaffinity(thread, cores)
-
-
 def pin_process(process: int, cores: Collection[int]) -> None:
-    """With all its threads and descendants. psutil would read every process of the machine to find them."""
+    """Its main thread, or with 0 the calling one. What that starts from then on inherits the cores."""
     with contextlib.suppress(OSError):
-        for thread in Path(f"/proc/{process}/task").iterdir():
-            pin_thread(cores, int(thread.name))
-            for child in (thread / "children").read_bytes().split():
-                pin_process(int(child), cores)
+        os.sched_setaffinity(process, cores)
+
+
+@contextlib.contextmanager
+def pinned(cores: Collection[int]) -> Iterator[None]:
+    """With no cores, it changes nothing."""
+    before = os.sched_getaffinity(0) if cores else None
+    if before:
+        pin_process(0, cores)
+    try:
+        yield
+    finally:
+        if before:
+            pin_process(0, before)

@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import resource
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -37,6 +38,17 @@ def address_space_limit() -> int | None:
     """Bytes, under `ulimit -v`. Unlike memory, it holds for each process apart, and counts unused pages."""
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     return None if limit == resource.RLIM_INFINITY else limit
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 itself. Elsewhere torch imitates that, slowly."""
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+
+
+def has_a_gpu() -> bool:
+    """Told without torch, which takes a second to import."""
+    return bool(shutil.which("nvidia-smi")) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 
 
 def processor_name() -> str:

@@ -5,8 +5,10 @@ from collections import Counter
 from statistics import fmean
 
 import numpy as np
+from torch import Tensor
 
 from rlrun.core.records import POSITION, Array, Metrics, PositionSpec, State
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.runs.visit_map import Period
 
@@ -29,13 +31,14 @@ class Exploration:
         self._episode_sizes: list[int] = []  # since the last log row
 
     def add(self, rollout: Rollout) -> None:
-        if self.first_reward_step is None and len(times := (rollout.reward.numpy() > 0).nonzero()[0]):
+        """Every replica counts the envs of all."""
+        if self.first_reward_step is None and len(times := _of_all(rollout.reward > 0).nonzero()[0]):
             self.first_reward_step = self._steps + (int(times[0]) + 1) * self._num_envs
         steps = len(rollout.reward) * self._num_envs
         if self._position and POSITION in rollout.next_observation.privileged:
-            position = rollout.next_observation.privileged[POSITION].numpy()[:, :, 0]  # [T, B, 3]
+            position = _of_all(rollout.next_observation.privileged[POSITION][:, :, 0])  # [T, B, 3]
             self._make_room(steps)
-            self._count(np.floor(position[..., :2] / self._position.cell_size), rollout)
+            self._count(np.floor(position[..., :2] / self._position.cell_size), _of_all(rollout.last[..., 0]))
             self._rooms.update(map(int, position[..., 2].ravel().tolist()))
         self._steps += steps
 
@@ -49,8 +52,8 @@ class Exploration:
                 self._period_steps *= 2
             periods.append(Counter())
 
-    def _count(self, cells: Array, rollout: Rollout) -> None:
-        """`cells` is [T, B, 2]. A step with a NaN is in no cell."""
+    def _count(self, cells: Array, last: Array) -> None:
+        """`cells` is [T, B, 2], and `last` [T, B]. A step with a NaN is in no cell."""
         known = ~np.isnan(cells.sum(2))
         cells = np.nan_to_num(cells).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int64)
 
@@ -61,7 +64,7 @@ class Exploration:
         self._periods[-1].update(visited)
         self._cells.update(visited)
         starts = [0] * self._num_envs
-        for time, env in rollout.last[..., 0].nonzero().tolist():
+        for time, env in np.argwhere(last).tolist():
             self._episode_sizes.append(len(self._of_episodes[env].union(path(env, starts[env], time + 1))))
             self._of_episodes[env], starts[env] = set(), time + 1
         for env, start in enumerate(starts):
@@ -107,6 +110,10 @@ class Exploration:
         self._periods = list(map(_as_counter, state["periods"]))
         self._cells = set().union(*self._periods)
         self._of_episodes = [set(_as_counter(each)) for each in state["of_episodes"]]
+
+
+def _of_all(steps: Tensor) -> Array:
+    return REDUCER.concatenate(steps.numpy(), axis=1)
 
 
 def _as_array(visits: Counter[Cell]) -> Array:

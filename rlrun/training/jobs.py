@@ -46,8 +46,8 @@ from rlrun.training.warm_start import open_source, with_env_keys_of_source
 
 logger = logging.getLogger(__name__)
 
-# While these are None, they are filled in when the run starts, and a resume keeps the run's values.
-_FILLED_IN_KEYS = "threads", "overlap", "schedule_steps", "score.temp", "score.noops"
+# While these are None or auto, they are filled in when the run starts, and a resume keeps the run's values.
+_FILLED_IN_KEYS = "threads", "overlap", "replicas", "precision", "schedule_steps", "score.temp", "score.noops"
 
 
 def composed(
@@ -78,7 +78,7 @@ def _config_of_same_run(run: RunFolder, composition: Composition, repeated: bool
     stored, wanted = read_config(trust.open(run.read_config())), composition.config
     wanted = _with_traits(wanted, _stored_traits(run))
     old, new = flattened(to_tree(stored)), flattened(to_tree(wanted))
-    unset = [key for key in _FILLED_IN_KEYS if new[key] is None]
+    unset = [key for key in _FILLED_IN_KEYS if new[key] in (None, "auto")]
     given = [key for key in new if is_among(key, composition.given_keys) and key not in (*unset, "run_dir")]
     ignored = new.keys() - given if repeated else unset
     _check_changes(stored, wanted, f"{run.path} holds a different run", *ignored)
@@ -250,7 +250,7 @@ def _with_traits(config: Config, traits: Traits) -> Config:
         runner = config.runner
         if isinstance(runner, RunnerConfig):
             runner = replace(runner, rollout_steps=config.steps_per_update)
-        config = replace(config, num_envs=1, runner=runner)
+        config = replace(config, num_envs=1, runner=runner, replicas=1)
     return config.with_traits(traits)
 
 

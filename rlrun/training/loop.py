@@ -21,6 +21,7 @@ from rlrun.context import Context
 from rlrun.core.errors import (
     EnvError,
     NumericError,
+    ReplicaLost,
     RlrunError,
     Stopped,
     StorageError,
@@ -30,7 +31,6 @@ from rlrun.core.records import Episode, Metrics
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.batch.vector import VectorBatch
-from rlrun.envs.state.trial import has_come_to_remember
 from rlrun.evaluation.grid import Evaluation
 from rlrun.runs.checkpoints import Checkpoint
 from rlrun.runs.claims import FolderLost
@@ -47,6 +47,8 @@ from rlrun.system.stopping import StoppableProgress
 from rlrun.training.callbacks import run_callbacks
 from rlrun.training.checkpoint_evaluator import CheckpointEvaluator
 from rlrun.training.recent_scores import RecentScores
+from rlrun.training.replicas.leading import followers, rings_of_all, together
+from rlrun.training.replicas.shares import own_envs
 from rlrun.training.resuming import checkpoint_to_resume, rounds_alike
 
 if TYPE_CHECKING:
@@ -68,15 +70,6 @@ class Outcome:
     @property
     def score(self) -> float | None:
         return self.evaluation["score"]["mean"] if self.evaluation and self.evaluation["score"] else None
-
-
-def _training_envs(config: Config) -> SimulatorBatch | VectorBatch:
-    if config.env.spec.vectorized:
-        return VectorBatch(config.env, config.num_envs)
-    workers, timeout, overlap = config.workers, config.env_timeout, bool(config.overlap)
-    return SimulatorBatch(
-        config.played_env, config.num_envs, workers=workers, timeout=timeout, shares_cores=overlap
-    )
 
 
 class TrainingLoop:
@@ -101,7 +94,7 @@ class TrainingLoop:
                 WandbMirror(self._run, to_tree(config)) as self._mirror,
                 contextlib.ExitStack() as self._stack,
             ):
-                with _training_envs(config) as envs:
+                with followers(config), own_envs(config) as envs:
                     self._train(envs)
                 if outcome.status == "running":
                     self._assess()
@@ -182,7 +175,7 @@ class TrainingLoop:
             self._loop(envs)
         except FolderLost:
             raise
-        except (EnvError, NumericError, StorageError) as error:
+        except (EnvError, NumericError, StorageError, ReplicaLost) as error:
             raise type(error)(
                 f"At step {self._state.steps_played:,}: {error}\n{self._what_is_kept()}"
             ) from error
@@ -205,8 +198,8 @@ class TrainingLoop:
             self._logs.write_evaluation(evaluation)
         self._recent.values.extend(checkpoint.state["recent_scores"])
         if not self._is_finished():
-            self._run.replay.load(checkpoint.replay, self._state.rings)
-            self._state.load_state_dict(checkpoint.state)
+            self._run.replay.load(checkpoint.replay, rings_of_all(self._state))
+            together(self._state.load_state_dict, checkpoint.state)
         else:
             self._state.load_results(checkpoint.state)
 
@@ -217,7 +210,7 @@ class TrainingLoop:
             # At the top of the loop, so that a resume makes up for what a stop cut short.
             if (self._evaluator.on_the_way(outcome.step, envs.making_room) or is_first) and not in_rounds:
                 self._progress.begin("Training", config.final_step, outcome.step)
-            metrics, episodes = self._state.advance()
+            metrics, episodes = together(self._state.advance)
             outcome.step, is_first = self._state.step, False
             asked_to_stop = self._log(metrics, episodes)
             if not in_rounds:
@@ -234,7 +227,7 @@ class TrainingLoop:
                 or in_rounds
                 or any(config.is_due(outcome.step, each) for each in intervals)
             ):
-                self._save(envs)
+                self._save()
             if stopping:
                 outcome.status = "stopped"
                 return
@@ -267,19 +260,10 @@ class TrainingLoop:
         limit = self._config.max_minutes
         return limit is not None and time.monotonic() - self._context.started_at >= 60 * limit
 
-    def _traits_now(self, envs: SimulatorBatch | VectorBatch) -> Traits:
-        """Some envs show only after a while that they remember, as a curriculum does."""
-        config, traits = self._config, self._config.env.spec.traits
-        if not (traits.tried and isinstance(envs, SimulatorBatch)):
-            return traits
-        if not envs.remembers and has_come_to_remember(envs, config.played_env, config.env_timeout):
-            envs.remembers = True
-            logger.info(replace(traits, remembers=True).in_words(envs.label)[-1])
-        return replace(traits, remembers=envs.remembers, statistics=envs.statistics())
-
-    def _save(self, envs: SimulatorBatch | VectorBatch) -> None:
+    def _save(self) -> None:
         config, run, step = self._config, self._run, self._outcome.step
-        self._evaluator.take_up(traits := self._traits_now(envs))
+        traits, exact = together(self._state.traits_now)
+        self._evaluator.take_up(traits)
         run.checkpoints.save(
             Checkpoint(
                 step=step,
@@ -291,12 +275,12 @@ class TrainingLoop:
                 spaces=spaces_of(config.played_env.spec),
                 traits=traits.as_data(),
                 log_sizes=self._logs.sync(),
-                replay=run.replay.save(step, self._state.rings),
-                state=self._state.state_dict() | {"recent_scores": list(self._recent.values)},
+                replay=run.replay.save(step, rings_of_all(self._state)),
+                state=together(self._state.state_dict) | {"recent_scores": list(self._recent.values)},
             )
         )
         facts = {"step": step, "traits": replace(traits, statistics={}).as_data()}
-        run.update_record(**facts, **({} if envs.exact else {"exact": False}))
+        run.update_record(**facts, **({} if exact else {"exact": False}))
         sync_folders(run.replay.folder, run.checkpoints.folder, run.path)
         run.checkpoints.prune(config.checkpoint_keep, run.evaluations.best_step())
         run.replay.prune(config.checkpoint_keep)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from rlrun.agents.collector import Collector
@@ -11,7 +11,6 @@ from rlrun.core.protocols import Runner
 from rlrun.core.records import LazyMetrics, State
 from rlrun.core.rollout import Rollout
 from rlrun.system.torch_setup import same_torch_threads
-from rlrun.training.core_split import CoreSplit
 
 Update = Callable[[Rollout, float], LazyMetrics]
 
@@ -23,15 +22,11 @@ class Overlap:
     A checkpoint holds the copy and the envs as they were before the next rollout, which a resume plays again.
     """
 
-    def __init__(
-        self, collector: Collector, runner: Runner, learn: Update, length: int, threads: int
-    ) -> None:
+    def __init__(self, collector: Collector, runner: Runner, learn: Update, length: int) -> None:
         self._collector, self._runner, self._learn, self._length = collector, runner, learn, length
         assert isinstance(runner.agent, PolicyAgent)
         self._actor = PolicyAgent(copy.deepcopy(runner.agent.policy), values=runner.agent.values)
         self._learner = ThreadPoolExecutor(1, "learner", same_torch_threads())
-        self._split = CoreSplit(collector.envs, threads)
-        self._learner.submit(self._split.pin_the_learner)
         self._ahead: Rollout | None = None
         self._before_it: State = {}
         self._copy_the_agent()
@@ -48,19 +43,11 @@ class Overlap:
             self._before_it = self._collector.state_dict()
         learning = self._learner.submit(self._learn, rollout, progress)
         if not is_last:
-            self._split.make_room()
-            try:
-                self._ahead = self._collect(1, lambda _: self._spread_after(learning))
-            finally:
-                self._split.free_the_actor()
+            self._ahead = self._collect(lag=1)
         return learning.result()
 
-    def _spread_after(self, update: Future[LazyMetrics]) -> None:
-        if update.done():
-            self._split.spread_the_workers()
-
-    def _collect(self, lag: int, report: Callable[[int], None] | None = None) -> Rollout:
-        return replace(self._collector.collect(self._length, report), lag=lag)
+    def _collect(self, lag: int) -> Rollout:
+        return replace(self._collector.collect(self._length), lag=lag)
 
     def _copy_the_agent(self) -> None:
         agent, actor = self._runner.agent, self._actor

@@ -37,7 +37,9 @@ def checkpoint_to_resume(config: Config, run: RunFolder, trust: Trust) -> Checkp
 
 
 def rounds_alike(checkpoint: Checkpoint, config: Config) -> bool:
-    return checkpoint.config.unchecked.get("threads") == config.threads
+    return all(
+        checkpoint.config.unchecked.get(key) == getattr(config, key) for key in ("threads", "precision")
+    )
 
 
 def _check_fit(checkpoint: Checkpoint, config: Config, run: RunFolder, trust: Trust) -> None:

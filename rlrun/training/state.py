@@ -1,20 +1,34 @@
-"""Everything that changes during training, built from a config, and one turn of the loop."""
+"""Everything that changes during training, built from a config, and one turn of the loop.
+
+Each replica has one. They make their calls together, and each gets the results of all.
+"""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from rlrun.agents.collector import Collector
 from rlrun.config.building import build_models, build_policy, build_wrapper
 from rlrun.config.schema import Config
 from rlrun.core.metrics import mean_of_each
-from rlrun.core.protocols import EnvBatch, KeepsRings, Progress, Runner, Stateful
+from rlrun.core.protocols import KeepsRings, Progress, Runner, Stateful
 from rlrun.core.records import Episode, LazyMetrics, Metrics, State
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
+from rlrun.core.traits import Traits
+from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.envs.batch.vector import VectorBatch
+from rlrun.envs.state.normalizing import pooled
+from rlrun.envs.state.trial import has_come_to_remember
+from rlrun.networks.precision import learning_in
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.idle import IdleRunner
+from rlrun.runs.checkpoints import as_plain_data
+from rlrun.system.affinity import pinned
 from rlrun.training.exploration import Exploration
 from rlrun.training.outliers import RewardOutliers
 from rlrun.training.overlap import Overlap
+from rlrun.training.replicas.shares import own_core
 from rlrun.training.warm_start import start_from_source
 from rlrun.wrappers.bonus import Bonus
 from rlrun.wrappers.episodic import episodic_part
@@ -24,29 +38,35 @@ logger = logging.getLogger(__name__)
 
 class TrainingState:
     def __init__(
-        self, config: Config, envs: EnvBatch, device: str, resuming: bool, display: Progress
+        self,
+        config: Config,
+        envs: SimulatorBatch | VectorBatch,
+        device: str,
+        resuming: bool,
+        display: Progress,
     ) -> None:
         """`display` is for the phases of a runner whose update is long, and for a resume's replay."""
-        self._config, self._display = config, display
+        self._config, self._envs, self._display, self._core = config, envs, display, own_core()
         self.policy = policy = build_policy(config, device)
         self.models = build_models(config, device)
         self.wrapper = wrapper = build_wrapper(config, device)
         if policy and config.init_from and not resuming:
             start_from_source(policy, self.models, config)
+        if policy and REDUCER.group.size > 1:
+            policy.load_weights(REDUCER.group.exchange(as_plain_data(policy.state_dict()))[0])
         self._runner: Runner
         if policy or self.models:
             given = RunnerParts(
-                policy, self.models, wrapper, config.num_envs, config.seed, display, config.played_env
+                policy, self.models, wrapper, envs.num_envs, config.seed, display, config.played_env
             )
             self._runner = config.runner.build_runner(given)
         else:
             self._runner = IdleRunner(config.agent.build(envs.spec, None, 1.0), wrapper)
         self._collector = collector = Collector(envs, self._runner.agent, config.seed, display)
-        busy_cores = (config.threads or 1) if device == "cpu" else 1
         self._overlap = None
         if config.overlap and policy:
-            self._overlap = Overlap(collector, self._runner, self._learn, config.rollout_steps, busy_cores)
-        self._outliers = RewardOutliers(config.num_envs)
+            self._overlap = Overlap(collector, self._runner, self._learn, config.rollout_steps)
+        self._outliers = RewardOutliers(envs.num_envs)
         self.step = 0  # those learned from
         self.exploration: Exploration | None = Exploration(envs.spec.position, config.num_envs)
         parts: dict[str, Any] = {
@@ -67,7 +87,7 @@ class TrainingState:
 
     @property
     def steps_played(self) -> int:
-        return self._collector.steps
+        return self._collector.steps * REDUCER.group.size
 
     def close(self) -> None:
         if self._overlap:
@@ -75,6 +95,20 @@ class TrainingState:
 
     def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
         """Collect and learn until a log row is due. Returns metrics, and each episode with its last step."""
+        with pinned(self._core):
+            metrics, episodes = self._advance()
+        own_metrics, own_episodes = zip(*REDUCER.group.exchange((metrics, episodes)), strict=True)
+        episodes = [
+            (step, replace(each, env_index=each.env_index + rank * self._envs.num_envs) if rank else each)
+            for rank, own in enumerate(own_episodes)
+            for step, each in own
+        ]
+        episodes.sort(key=lambda pair: pair[0])
+        of_episodes = mean_of_each(_metrics_of(episode) for _, episode in episodes)
+        explored = self.exploration.log_row() if self.exploration else {}
+        return mean_of_each(own_metrics) | of_episodes | explored, episodes
+
+    def _advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
         config, first_step = self._config, self.step
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
         updates: list[LazyMetrics] = []
@@ -105,9 +139,7 @@ class TrainingState:
         return {
             "steps_per_second": (self.step - first_step) / total,
             **{f"time/{activity}": spent / total for activity, spent in stopwatch.seconds.items()},
-            **mean_of_each(_metrics_of(episode) for _, episode in episodes),
             **mean_of_each(updates),
-            **(self.exploration.log_row() if self.exploration else {}),
         }, episodes
 
     def _collect(self) -> Rollout:
@@ -119,13 +151,39 @@ class TrainingState:
 
     def _learn(self, rollout: Rollout, progress: float) -> LazyMetrics:
         metrics: Metrics = {}
-        rollout = self._outliers.capped(rollout)
-        if episodic := episodic_part(self.wrapper):
-            rollout, metrics = episodic.marked(rollout)
-        return {**metrics, **self._runner.update(rollout, progress)}
+        with learning_in(self._config.precision):
+            rollout = self._outliers.capped(rollout)
+            if episodic := episodic_part(self.wrapper):
+                rollout, metrics = episodic.marked(rollout)
+            return {**metrics, **self._runner.update(rollout, progress)}
+
+    def traits_now(self) -> tuple[Traits, bool]:
+        """And whether all envs are still exact. A curriculum shows only late that it remembers."""
+        config, envs, traits = self._config, self._envs, self._config.env.spec.traits
+        if traits.tried and isinstance(envs, SimulatorBatch):
+            if not envs.remembers and REDUCER.max(
+                has_come_to_remember(envs, config.played_env, config.env_timeout)
+            ):
+                envs.remembers = True
+                logger.info(replace(traits, remembers=True).in_words(envs.label)[-1])
+            statistics = pooled(REDUCER.group.exchange(envs.statistics()))
+            traits = replace(traits, remembers=envs.remembers, statistics=statistics)
+        return traits, all(REDUCER.group.exchange(envs.exact))
+
+    def ask_ring(self, rank: int, name: str, attribute: str, *arguments: Any) -> Any:
+        """Read an attribute of one replica's ring, or call it with the arguments."""
+        answer = None
+        if rank == REDUCER.group.rank:
+            answer = getattr(self.rings[name], attribute)
+            answer = list(answer(*arguments) or ()) if arguments else answer
+        return REDUCER.group.exchange(answer)[rank]
 
     def state_dict(self) -> State:
-        state = {name: part.state_dict() for name, part in self._parts.items()}
+        """The leader's, with the others' under "followers"."""
+        state: State = {name: part.state_dict() for name, part in self._parts.items()}
+        own = {name: each for name, each in state.items() if REDUCER.group.rank and name != "policy"}
+        if followers := REDUCER.group.exchange(as_plain_data(own))[1:]:
+            state["followers"] = followers
         return state | ({"exploration": self.exploration.state_dict()} if self.exploration else {})
 
     def load_results(self, state: State) -> None:
@@ -142,6 +200,8 @@ class TrainingState:
             self.exploration = None  # an older run has not counted from its start
 
     def load_state_dict(self, state: State) -> None:
+        if rank := REDUCER.group.rank:
+            state = state | state["followers"][rank - 1]
         self.load_results(state)
         for name, part in self._parts.items():
             if name not in ("policy", "wrapper", *self.models):

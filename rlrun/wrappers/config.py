@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class WrapperConfig(Options, ABC):
     HAS_BONUS: ClassVar[bool] = True  # an actor-critic then has a second value head
+    CAN_REPLICATE: ClassVar[bool] = False  # all that it learns passes through the reducer
     is_episodic = False  # whether it must see whole episodes, in the order of play
 
     @abstractmethod
@@ -49,6 +50,7 @@ class WrapperConfig(Options, ABC):
 @dataclass(frozen=True, kw_only=True)
 class NoWrapperConfig(WrapperConfig):
     HAS_BONUS: ClassVar[bool] = False
+    CAN_REPLICATE = True
 
     def build(self, spec: EnvSpec, num_envs: int, seed: int, device: torch.device) -> None:
         return None
@@ -87,6 +89,8 @@ class BonusConfig(WrapperConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedBonusConfig(BonusConfig):
+    CAN_REPLICATE = True
+
     features: Count = 64
     lr: Positive = 1e-3
     batch_size: Count = 128
@@ -109,6 +113,8 @@ class LearnedBonusConfig(BonusConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class HashOptions(BonusConfig):
+    CAN_REPLICATE = True
+
     hash: Literal["auto", "exact", "simhash", "histogram"] = "auto"
     hash_bits: Annotated[int, Bounds(1, 4096)] = 32
     radius: Positive | None = None  # tell observations apart by their distance, and not by a hash
@@ -225,6 +231,8 @@ class NovelDConfig(LifelongConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class SMiRLConfig(BonusConfig):
+    CAN_REPLICATE = True
+
     density: Literal["auto", "gaussian", "bernoulli"] = "auto"
     min_deviation: Positive = 0.01
     clip: Positive = 10.0

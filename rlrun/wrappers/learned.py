@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from rlrun.core.metrics import mean_of_each
 from rlrun.core.records import Array, ArraySpec, EnvSpec, Metrics
+from rlrun.core.reducer import REDUCER
 from rlrun.core.ring_buffers import RingBuffer
 from rlrun.core.saved import Saved
-from rlrun.core.seeding import derive_rng, derive_seed
+from rlrun.core.seeding import derive_seed
 from rlrun.core.transitions import Transitions
 from rlrun.networks.optimizer import MuonAdam, gradient_step, mean_metrics
 from rlrun.networks.transfer import to_device
@@ -63,9 +64,9 @@ class ModelTraining(Saved, Generic[Model]):
         self._optimizer = MuonAdam(
             (each for each in self.model.parameters() if each.requires_grad), config.lr
         )
-        self._rng = derive_rng(seed, kind.NAME.lower(), "minibatches")
+        self._rng = REDUCER.own_rng(seed, kind.NAME.lower(), "minibatches")
         self.rings = {
-            f"history/{place}": RingBuffer(config.history, part.shape, part.dtype)
+            f"history/{place}": RingBuffer(REDUCER.share(config.history), part.shape, part.dtype)
             for place, part in enumerate(self.model.input_specs)
             if config.history
         }
@@ -84,7 +85,7 @@ class ModelTraining(Saved, Generic[Model]):
         if config.history:
             batches = self._from_history(inputs)
         else:
-            count = math.ceil(len(inputs[0]) * config.train_fraction)
+            count = math.ceil(REDUCER.sum(len(inputs[0])) * config.train_fraction)
             batches = self._from_rollout(inputs, count)
             # A short rollout fills only part of a batch, and its noisier steps must be smaller.
             lr *= math.sqrt(min(count / config.batch_size, 1))
@@ -95,18 +96,21 @@ class ModelTraining(Saved, Generic[Model]):
         return mean_of_each([mean_metrics("wrapper/", steps)])
 
     def _from_rollout(self, inputs: list[Array], count: int) -> Iterator[list[Array]]:
+        """`count` is over all replicas. One that has played fewer rows than its share repeats some."""
         if count:
-            chosen = self._rng.permutation(len(inputs[0]))[:count]
-            for rows in np.array_split(chosen, math.ceil(count / self._config.batch_size)):
+            chosen = np.resize(self._rng.permutation(len(inputs[0])), share := REDUCER.share(count))
+            for rows in np.array_split(chosen, min(math.ceil(count / self._config.batch_size), share)):
                 yield [each[rows] for each in inputs]
 
     def _from_history(self, inputs: list[Array]) -> Iterator[list[Array]]:
         rings, every = list(self.rings.values()), self._config.update_every
-        done = rings[0].count // every
+        done = REDUCER.sum(rings[0].count) // every
         for ring, array in zip(rings, inputs, strict=True):
             ring.append(array)
-        for _ in range(done, rings[0].count // every):
-            numbers = self._rng.integers(rings[0].first, rings[0].count, self._config.batch_size)
+        for _ in range(done, REDUCER.sum(rings[0].count) // every):
+            numbers = self._rng.integers(
+                rings[0].first, rings[0].count, REDUCER.share(self._config.batch_size)
+            )
             yield [ring.at(numbers) for ring in rings]
 
     def _tensors(self, arrays: list[Array]) -> list[Tensor]:

@@ -86,18 +86,17 @@ def test_a_suite_stands_for_the_games_with_published_scores(cli):
 
 def test_a_job_has_the_config_that_its_words_give_alone(cli):
     _, job = jobs_of(cli, "runner=ppo,dqn eval.temps=0,1")
-    assert (
-        job["config"] == cli("train", "env=cartpole", "runner=dqn", "eval.temps=0,1", "--cfg", "--json").json
-    )
+    alone = cli("train", "env=cartpole", "runner=dqn", "eval.temps=0,1", "--cfg", "--json").json
+    assert job["config"] == alone | {"precision": "auto"}  # until it knows its processor
 
 
 def test_jobs_share_the_cores(cli, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
     monkeypatch.setattr("rlrun.system.machine._cgroup_settings", lambda *_: [])
-    for words, threads in (("", 1), ("jobs=2", 2), ("jobs=2 overlap=false", 4), ("threads=3", 3)):
-        assert {job["config"]["threads"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")} == {
-            threads
-        }
+    shares = {"": (2, 1), "jobs=2": (4, 1), "jobs=2 overlap=true": (1, 2), "threads=3": (1, 3)}
+    for words, share in shares.items():
+        configs = [job["config"] for job in jobs_of(cli, f"env=pong seed=range(4) {words}")]
+        assert {(config["replicas"], config["threads"]) for config in configs} == {share}
     monkeypatch.setenv("RLRUN_CORES", "3")
     assert usable_cores() == 3
 

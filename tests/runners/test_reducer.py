@@ -1,19 +1,19 @@
 """Replicas that play different envs, and share nothing but the reducer, must end with the same networks."""
 
+import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from rlrun.agents.collector import Collector
 from rlrun.config.building import build_policy, build_wrapper
 from rlrun.config.layers.catalog import Catalog
 from rlrun.config.layers.composing import compose
 from rlrun.config.layers.overrides import parse_words
-from rlrun.core.reducer import REDUCER
+from rlrun.core.reducer import REDUCER, Group
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.runners.config import RunnerParts
 from rlrun.training.outliers import RewardOutliers
@@ -22,36 +22,23 @@ from tests.helpers import AS_A_BOX, DQN_PARTS, comparable, team, tiny
 AT_ONCE = "runner.learning_starts=0", "runner.batch_size=8", "runner.replay_ratio=2"
 
 
-class Threads:
+class InThreads(Group):
     """Two replicas, each in a thread. One that makes a call alone breaks the barrier."""
 
-    def __init__(self):
-        self.local, self._offers, self._barrier = (
-            threading.local(),
-            [None, None],
-            threading.Barrier(2, timeout=20),
-        )
+    size = 2
 
-    def _both(self, own):
-        self._offers[self.local.rank] = own.clone() if torch.is_tensor(own) else own
+    def __init__(self, rank, offers, barrier):
+        self.rank, self._offers, self._barrier = rank, offers, barrier
+
+    def exchange(self, own):
+        self._offers[self.rank] = copy.deepcopy(own)
         self._barrier.wait()
         offers = list(self._offers)
         self._barrier.wait()
         return offers
 
-    def sum(self, own):
-        first, second = self._both(own)
-        return first + second
-
-    def max(self, own):
-        return max(self._both(own))
-
-    def concatenate(self, own):
-        return np.concatenate(self._both(own))
-
-    def average(self, gradients):
-        for gradient in gradients:
-            gradient.copy_(self.sum(gradient) / 2)
+    def sum_in_place(self, numbers):
+        numbers.copy_(sum(self.exchange(numbers)))
 
 
 def trained(config, rank):
@@ -90,18 +77,16 @@ def without_what_is_its_own(state):
     ],
     ids=["ppo", "a2c", "mappo", "dqn", "sac", "hindsight", "hidden_critic"],
 )
-def test_replicas_stay_equal(monkeypatch, words):
+def test_replicas_stay_equal(words):
     config = replace(
         compose(parse_words([*words, "runner.rollout_steps=8"], [], False), Catalog()).config, num_envs=2
     )
     assert trained(config, 0) != trained(config, 1)
-    threads = Threads()
-    for name in ("sum", "max", "concatenate", "average"):
-        monkeypatch.setattr(REDUCER, name, getattr(threads, name))
+    offers, barrier = [None, None], threading.Barrier(2, timeout=20)
 
     def replica(rank):
-        threads.local.rank = rank
-        return trained(config, rank)
+        with REDUCER.over(InThreads(rank, offers, barrier)):
+            return trained(config, rank)
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(replica, range(2))

@@ -119,29 +119,10 @@ def test_each_runner_learns_with_it(cli, words):
     assert np.mean([row["return"] for row in rows(Path("run/episodes.jsonl"))[-16:]]) > 8.5
 
 
-@pytest.mark.parametrize(
-    ("words", "cores", "overlap", "threads"),
-    [
-        (["env=pong"], 4, True, 2),
-        (["env=pong", "runner=dqn"], 2, True, 1),
-        (["env=pong"], 1, True, 1),
-        (["env=pong", "overlap=false"], 4, False, 4),
-        (["env=pong", "runner=world_model"], 2, False, 2),
-        (["experiment=pong"], 2, False, 2),
-        (["env=Hopper-v5"], 2, False, 1),
-    ],
-)
-def test_the_default_follows_the_env_and_not_the_cores(cli, monkeypatch, words, cores, overlap, threads):
-    monkeypatch.setattr("rlrun.config.checks.usable_cores", lambda: cores)
-    config = cli("train", *words, "--cfg", "--json").json
-    assert (config["overlap"], config["threads"]) == (overlap, threads)
-
-
-def test_a_run_keeps_its_own_way_on_any_machine(cli, monkeypatch):
+def test_a_run_keeps_its_own_way(cli):
     words = "train", *tiny("Lamp"), "num_envs=2", "runner.rollout_steps=8", *NO_EXTRAS, "run_dir=run"
-    for cores, steps in ((1, 16), (8, 32)):
-        monkeypatch.setattr("rlrun.config.checks.usable_cores", lambda cores=cores: cores)
-        cli(*words, f"steps={steps}", "--resume")
+    cli(*words, "steps=16", "overlap=true")
+    cli(*words, "steps=32", "--resume")
     assert "overlap (the run has true, not false)" in cli("resume", "run", "overlap=false", status=2).err
 
     shutil.copytree(ROOT / "tests/runs/stored/format_2", "released")

@@ -36,6 +36,7 @@ class AtariConfig(EnvConfig):
         "frame_stack": "obs_type",
     }
     TRAINING_ONLY: ClassVar[dict[str, str]] = {"noops": "eval.noops or record.noops"}
+    MAY_HANG: ClassVar[bool] = False
 
     game: str
     protocol: Literal["fast", "nature", "sticky"] = "fast"

@@ -3,22 +3,19 @@
 import math
 import mmap
 import os
-import tempfile
 from typing import Any
 
 import numpy as np
 
 from rlrun.core.records import POSITION, Array, EnvSpec, Observation
+from rlrun.system.children import nameless_file
 
 _CACHE_LINE = 64
 _Place = tuple[tuple[int, ...], Any, int]  # an array's shape, type and offset
 
 
 class Buffers:
-    """Shared memory that has no name, so no way of ending can leave a file in /dev/shm.
-
-    A worker maps the same memory by passing the batch's `descriptor`.
-    """
+    """Shared memory. A worker maps the same by passing the batch's `descriptor`."""
 
     def __init__(self, spec: EnvSpec, num_envs: int, descriptor: int | None = None) -> None:
         agents = num_envs, spec.num_agents
@@ -43,7 +40,7 @@ class Buffers:
         reward, env_bonus = reserve(agents, np.float64), reserve(agents, np.float32)
         flags, joined = reserve((2, *agents), bool), reserve(agents, bool)
         next_seed, heartbeats = reserve((num_envs,), np.int64), reserve((num_envs,), np.int64)
-        self.descriptor = _nameless_file(offsets[-1]) if descriptor is None else descriptor
+        self.descriptor = nameless_file(offsets[-1]) if descriptor is None else descriptor
         memory = mmap.mmap(self.descriptor, offsets[-1])
 
         def view(place: _Place) -> Array:
@@ -59,13 +56,3 @@ class Buffers:
 
     def close(self) -> None:
         os.close(self.descriptor)
-
-
-def _nameless_file(size: int) -> int:
-    if hasattr(os, "memfd_create"):
-        descriptor = os.memfd_create("rlrun-envs")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, size)
-    return descriptor

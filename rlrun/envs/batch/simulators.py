@@ -48,7 +48,7 @@ class SimulatorBatch:
 
     `workers=0` keeps the envs in this process. `max_steps` caps each episode.
     With `render` they always run in a worker, because a renderer may abort its process.
-    With `shares_cores`, other work runs while they step, so the workers stay free to move out of its way.
+    `cores` has one for each worker to keep to, or is empty. By default a full set of workers gets one each.
     Without `revives`, a simulator's crash is an error. Without `keeps_the_past`, only the episodes in play
     can be replayed.
     """
@@ -62,7 +62,7 @@ class SimulatorBatch:
         timeout: float = 30.0,
         max_steps: int | None = None,
         render: bool = False,
-        shares_cores: bool = False,
+        cores: list[int] | None = None,
         revives: bool = True,
         keeps_the_past: bool = True,
     ) -> None:
@@ -90,7 +90,7 @@ class SimulatorBatch:
 
         workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
         workers = workers if traits.copies == "any" else num_envs
-        cores = [] if shares_cores else one_core_each(workers)
+        cores = one_core_each(workers) if cores is None else cores
         self.workers: list[WorkerLink] = []
         for worker in range(workers):
             indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import iterate
 
 from rlrun.core.errors import EnvError, NumericError, RlrunError
 from rlrun.core.protocols import Progress
@@ -62,11 +62,9 @@ class VectorBatch:
 
     def step(self, action: Array, moving: Array | None = None) -> Step:
         assert moving is None
-        envs, space, present = self._envs, self._envs.single_action_space, self.observation.present
-        chosen = [self._actions.for_env(each) for each in action[:, 0].tolist()]
-        batch: Any = create_empty_array(space, self.num_envs)
+        present = self.observation.present
         with self._guarded():
-            obs, *outcome, info = envs.step(concatenate(space, chosen, batch))
+            obs, *outcome, info = self._envs.step(self._actions.for_env(action[:, 0], self.num_envs))
             outcome.append(info.get("life_lost", np.zeros(self.num_envs)))
             reward, terminated, truncated, life_lost = (
                 np.asarray(each, float).reshape(-1, 1) * present for each in outcome
@@ -119,8 +117,12 @@ class VectorBatch:
             np.ones((*rows, spec.num_actions), bool),
             np.ones(rows, bool),
         )
-        for index, own in enumerate(iterate(self._envs.observation_space, obs)):
-            self._write(own, observation, index)
+        if at_once := self._codec.writes_batches:
+            self._codec.write(obs, observation.arrays)
+        by_row = not at_once or MASK in info or spec.mask_in_observation
+        for index, own in enumerate(iterate(self._envs.observation_space, obs) if by_row else ()):
+            if not at_once:
+                self._write(own, observation, index)
             mask = _row_of(info, index).get(MASK) if MASK in info else None
             if mask is None and spec.mask_in_observation:
                 mask = observed_mask(own, self._envs.single_observation_space)

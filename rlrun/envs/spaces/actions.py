@@ -24,8 +24,8 @@ class ActionCodec(ABC):
     spec: ActionSpec
 
     @abstractmethod
-    def for_env(self, action: Any) -> Any:
-        """One agent's action as a member of the env's space."""
+    def for_env(self, action: Any, *rows: int) -> Any:
+        """One agent's action as a member of the env's space, or so many rows of them for a vector env."""
 
     @abstractmethod
     def from_env(self, action: Any) -> Array: ...
@@ -56,8 +56,8 @@ class _Discrete(ActionCodec):
         self._start = int(space.start)
         self.spec = ActionSpec(tuple(str(self._start + index) for index in range(space.n)))
 
-    def for_env(self, action: Any) -> int:
-        return self._start + int(action)
+    def for_env(self, action: Any, *rows: int) -> Any:
+        return self._start + (action.astype(np.int64) if rows else int(action))
 
     def from_env(self, action: Any) -> Array:
         return np.asarray(action, np.int64).reshape(()) - self._start
@@ -73,8 +73,8 @@ class _MultiDiscrete(ActionCodec):
         )
         self.spec = ActionSpec(tuple(names), choices=tuple(counts.ravel().tolist()))
 
-    def for_env(self, action: Any) -> Array:
-        return (np.reshape(action, self._starts.shape) + self._starts).astype(self._dtype)
+    def for_env(self, action: Any, *rows: int) -> Array:
+        return (np.reshape(action, rows + self._starts.shape) + self._starts).astype(self._dtype)
 
     def from_env(self, action: Any) -> Array:
         return np.ravel(action).astype(np.int64) - self._starts.ravel()
@@ -107,9 +107,9 @@ class _Box(ActionCodec):
         names = tuple(f"[{place}]" for place in range(low.size))
         self.spec = ActionSpec(names, continuous=True, bounded=bool((has_low & has_high).all()))
 
-    def for_env(self, action: Any) -> Array:
+    def for_env(self, action: Any, *rows: int) -> Array:
         space = self._space
-        values = self._centre + self._reach * np.reshape(action, space.shape)
+        values = self._centre + self._reach * np.reshape(action, rows + space.shape)
         values = np.clip(np.rint(values) if self._whole else values, space.low, space.high)
         return np.asarray(values, space.dtype)
 
@@ -148,10 +148,10 @@ class _Composite(ActionCodec):
     def parts(self) -> list[tuple[KeyPath, ActionCodec, slice]]:
         return [(*part, place) for part, place in zip(self._parts, self._places, strict=True)]
 
-    def for_env(self, action: Any) -> Any:
+    def for_env(self, action: Any, *rows: int) -> Any:
         action = np.asarray(action)
         values = {
-            path: codec.for_env(action[place].reshape(codec.spec.shape))
+            path: codec.for_env(action[..., place].reshape(rows + codec.spec.shape), *rows)
             for path, codec, place in self.parts()
         }
         return assembled(self._space, values)

@@ -209,6 +209,8 @@ class ObservationCodec:
             key: replace(part.spec, cropped=part.spec.is_image and reading.revision == 1)
             for key, (_, part) in self._parts.items()
         }
+        # Plain vectors are only copied, so `write` can take a whole vector env's at once.
+        self.writes_batches = all(type(part) is _Vector for _, part in self._parts.values())
 
     def _part_for(self, space: spaces.Space[Any], scale: Scale | None) -> _Part:
         revision = self._reading.revision

@@ -108,7 +108,7 @@ class DQN(Saved):
         config, passes = self.config, (2 + self.config.double_q, len(self.online.spec.image_keys))
         if not config.image_shift:
             return {}
-        return {"shifts": draw_shifts(passes, config.batch_size, config.image_shift, self._feed.rng)}
+        return {"shifts": draw_shifts(passes, self._feed.batch_size, config.image_shift, self._feed.rng)}
 
     def loss(self, batch: ReplayBatch[Tensor], outputs: QOutputs) -> Loss:
         """The squared TD error, or with atoms the cross-entropy. Priorities weight the rows."""

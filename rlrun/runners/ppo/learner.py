@@ -10,8 +10,8 @@ from torch import Tensor
 from rlrun.core.losses import clipped_surrogate
 from rlrun.core.protocols import Wrapper
 from rlrun.core.records import LazyMetrics
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
-from rlrun.core.seeding import derive_rng
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.transfer import to_device
 from rlrun.runners.actor_critic import ActorCritic
@@ -27,7 +27,7 @@ class PPO(ActorCritic[PPOConfig]):
         self, config: PPOConfig, policy: ActorCriticPolicy, wrapper: Wrapper | None, seed: int
     ) -> None:
         super().__init__(config, policy, wrapper)
-        self._rng = derive_rng(seed, "minibatches")
+        self._rng = REDUCER.own_rng(seed, "minibatches")
         size = policy.spec.privileged.get(HIDDEN_STATE, 0) * config.hidden_critic
         self._hidden_critic = HiddenCritic(size) if size else None
         self._ratios: list[tuple[Tensor, Tensor]] = []  # of each minibatch in this update, with their weights
@@ -58,6 +58,6 @@ class PPO(ActorCritic[PPOConfig]):
         length, count = sequences.shape
         order = np.concatenate([self._rng.permutation(count) for _ in range(config.epochs)])
         memories, shuffled = to_device([rollout.memory.flatten(0, 2), sequences[:, order]], policy.device)
-        per_epoch = math.ceil(count / max(config.batch_size // length, 1))
+        per_epoch = math.ceil(count / max(REDUCER.share(config.batch_size) // length, 1))
         pieces = [piece for epoch in shuffled.split(count, 1) for piece in epoch.tensor_split(per_epoch, 1)]
         return minibatches(whole, memories, pieces)

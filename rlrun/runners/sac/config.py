@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import itertools
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,6 +47,10 @@ class SACConfig(ReplayConfig):
 
     def target_entropy_at(self, progress: float) -> float:
         return self.target_entropy - self.target_entropy_drop * progress
+
+    def other_weights(self, spec: EnvSpec) -> int:
+        inputs = spec.num_actions + sum(part.size for part in spec.observation.values() if not part.is_image)
+        return 2 * sum(map(math.prod, itertools.pairwise([inputs, *self.critic_hidden, self.atoms or 1])))
 
     def built_in_learner(self) -> type:
         from rlrun.runners.sac.learner import SAC

@@ -1,5 +1,6 @@
 """SAC's twin critics. R is the number of rows, A of action dimensions, and K of a twin's outputs."""
 
+import functools
 from dataclasses import replace
 
 import torch
@@ -10,9 +11,22 @@ from rlrun.core.records import EnvSpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import Encoder, dense_layers
 from rlrun.networks.layers import zeroed
+from rlrun.networks.precision import at_the_runs_precision
 from rlrun.networks.support import Support
 from rlrun.runners.sac.config import SACConfig
 from rlrun.runners.sac.reward_scale import LARGEST_RETURN
+
+
+class _Twin(nn.Sequential):
+    """Hidden layers, and a head."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        *hidden, head = self
+
+        def features(rows: Tensor) -> Tensor:
+            return functools.reduce(lambda rows, layer: layer.forward(rows), hidden, rows)
+
+        return head.forward(at_the_runs_precision(features, rows, rows.device))
 
 
 class TwinCritic(nn.Module):
@@ -29,7 +43,7 @@ class TwinCritic(nn.Module):
         inputs, dense = self.encoder.size + spec.num_actions, replace(network, hidden=config.critic_hidden)
         width, outputs = [inputs, *dense.hidden][-1], config.atoms or 1
         self.twins = nn.ModuleList(
-            nn.Sequential(*dense_layers(dense, inputs, generator), zeroed(nn.Linear(width, outputs)))
+            _Twin(*dense_layers(dense, inputs, generator), zeroed(nn.Linear(width, outputs)))
             for _ in range(2)
         )
 

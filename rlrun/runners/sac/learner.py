@@ -91,7 +91,7 @@ class SAC(Saved):
     def _draw_noise(self) -> Arrays:
         """[1 or 2, R, A]: for the next step's target, and for the actor's loss if that is due."""
         with_actor = (self._critic_steps + 1) % self.config.actor_every == 0
-        shape = 1 + with_actor, self.config.batch_size, self.network.spec.num_actions
+        shape = 1 + with_actor, self._feed.batch_size, self.network.spec.num_actions
         return {"noise": self._feed.rng.standard_normal(shape, np.float32)}
 
     def _set_unit(self, unit: float) -> None:

@@ -12,12 +12,13 @@ _PARTS_BEFORE_FORMAT_4: dict[Any, Any] = {
     "doom": {"audio": False, "map": []},
     "atari": {"random_power_on": False},
 }
+_BEFORE_THESE_KEYS = {"overlap": False, "replicas": 1, "precision": "float32"}
 READING_KEYS = (*_BEFORE_FORMAT_3, *_DOOM_BEFORE_FORMAT_3, "revision", "audio", "random_power_on")
 
 
 def migrated(tree: dict[str, Any]) -> dict[str, Any]:
     """A whole config names every key of its day, so a missing one shows its age."""
-    tree = tree | {"overlap": tree.get("overlap", False)}
+    tree = tree | {key: tree.get(key, value) for key, value in _BEFORE_THESE_KEYS.items()}
     env = tree.get("env")
     if not isinstance(env, dict) or "revision" in env:
         return tree
