@@ -167,13 +167,13 @@ def speed_peers_envs() -> dict[str, Any]:
 def footprint() -> dict[str, Any]:
     """On take_cover: peak memory, start-up time, and the gain from a second core (Linux)."""
     # The peer's other vector env imports torch in every worker, which costs memory and start-up time.
-    contestants = {"rlrun": ours("env=take_cover", "steps=12288"), "peer": peer("take_cover", 4096, "dummy")}
+    contestants = {"rlrun": ours("env=take_cover", "steps=10240"), "peer": peer("take_cover", 3072, "dummy")}
     return {name: _footprint(contestant) for name, contestant in contestants.items()}
 
 
 def _footprint(contestant: Contestant) -> dict[str, Any]:
     first_core, second_core, *_ = sorted(os.sched_getaffinity(0))
-    one_core, two_cores, two_runs, start_ups = [], [], [], []
+    one_core, two_cores, two_runs, shared, start_ups = [], [], [], [], []
     for _ in range(REPEATS):
         with _on_cores(first_core), contestant() as run:
             one_core.append(round(run.steps_per_second()))
@@ -183,6 +183,8 @@ def _footprint(contestant: Contestant) -> dict[str, Any]:
         with _on_cores(first_core, second_core), contestant() as run:
             two_cores.append(round(run.steps_per_second()))
             first, second, *_ = run.rows("metrics")
+        with _on_cores(first_core, second_core), contestant() as run, contestant() as other:
+            shared.append(round(run.steps_per_second() + other.steps_per_second()))
         # Until the first update is done, less the time of an update.
         start_ups.append(round(2 * first["seconds"] - second["seconds"], 1))
     # Apart, because reading the memory maps takes time.
@@ -191,7 +193,12 @@ def _footprint(contestant: Contestant) -> dict[str, Any]:
     return {
         "speed_up": round(median(two_cores) / median(one_core), 2),
         "ceiling": round(median(two_runs) / median(one_core), 2),
-        "steps_per_second": {"one_core": one_core, "two_cores": two_cores, "two_runs": two_runs},
+        "steps_per_second": {
+            "one_core": one_core,
+            "two_cores": two_cores,
+            "two_runs": two_runs,
+            "two_runs_on_both": shared,
+        },
         "start_up_seconds": start_ups,
         "peak_megabytes": round(peak / 1e6),
     }

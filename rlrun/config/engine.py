@@ -65,6 +65,9 @@ def _obstacle(config: Config, replicas: int) -> str | None:
         return "each of them collects and learns in turns. Leave overlap out"
     if config.env.spec.vectorized and config.rollout_steps == 1:
         return "one of them might spend a whole rollout on resets. Raise runner.rollout_steps"
+    length = min(getattr(config.runner, "sequence_length", 0), config.rollout_steps)
+    if config.network.memory and _rows_per_batch(config) < replicas * length:
+        return "each needs a whole sequence of every batch. Lower runner.sequence_length"
     sizes = {"num_envs": config.num_envs, "runner.batch_size": getattr(config.runner, "batch_size", 0)}
     uneven = [f"{key}={size}" for key, size in sizes.items() if size % replicas]
     return f"each takes an equal share, and {uneven[0]} does not divide by {replicas}" if uneven else None

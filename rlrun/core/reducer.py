@@ -50,6 +50,10 @@ class Reducer(threading.local):
         finally:
             self.group = earlier
 
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        """For what the leader does while the others wait."""
+        return self.over(Group())
+
     def share(self, total: int) -> int:
         """This replica's part of a batch or a buffer."""
         return -(-total // self.group.size)
@@ -71,14 +75,30 @@ class Reducer(threading.local):
     def concatenate(self, own: Array, axis: int = 0) -> Array:
         return np.concatenate(self.group.exchange(own), axis)
 
-    def average(self, gradients: list[Tensor]) -> None:
-        """In place."""
-        if self.group.size > 1:
-            import torch
+    def average_gradients(self, weights: list[Tensor]) -> None:
+        """A weight that only some replicas have used gets its gradient in all of them."""
+        if self.group.size == 1:
+            return
+        import torch
 
-            self.group.sum_in_place(flat := torch.cat([each.flatten() for each in gradients]))
-            pieces = flat.div_(self.group.size).split([each.numel() for each in gradients])
-            torch._foreach_copy_(gradients, list(map(torch.Tensor.view_as, pieces, gradients)))
+        weights = [each for each in weights if each.requires_grad]
+        unused = [each.grad is None for each in weights]
+        grads = [torch.zeros_like(each) if each.grad is None else each.grad for each in weights]
+        flat = torch.cat([*(each.flatten() for each in grads), grads[0].new_tensor(unused)])
+        self.group.sum_in_place(flat)
+        *pieces, shares = flat.div_(self.group.size).split([*(each.numel() for each in grads), len(grads)])
+        torch._foreach_copy_(grads, list(map(torch.Tensor.view_as, pieces, grads)))
+        if any(unused):
+            for weight, grad, share in zip(weights, grads, shares.tolist(), strict=True):
+                weight.grad = grad if share < 1 - 0.5 / self.group.size else None
+
+    def follow_the_leader(self, tensors: list[Tensor]) -> None:
+        """In place. For statistics that a user's module keeps by itself."""
+        if self.group.size > 1 and tensors:
+            for own, leaders in zip(
+                tensors, self.group.exchange([each.cpu() for each in tensors])[0], strict=True
+            ):
+                own.copy_(leaders)
 
 
 REDUCER = Reducer()

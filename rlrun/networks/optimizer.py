@@ -106,8 +106,8 @@ def gradient_step(
     for weight in weights:
         weight.grad = None
     loss.backward(inputs=[weight for weight in weights if weight.requires_grad] if alone else None)
+    REDUCER.average_gradients(weights)
     grads = [grad for weight in weights if (grad := weight.grad) is not None]
-    REDUCER.average(grads)
     # As `clip_grad_norm_`, which on a small network takes as long as the backward pass.
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))
     if max_grad_norm and not (norm.is_cpu and norm.item() <= max_grad_norm):  # a GPU is not asked

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from rlrun.config.parsing.literals import as_argument
 from rlrun.core.errors import RlrunError, UsageError
 from rlrun.core.records import ArraySpec
+from rlrun.core.reducer import REDUCER
 from rlrun.networks.config import NetworkConfig
 
 
@@ -63,7 +64,7 @@ class UserEncoder(nn.Module):
         learning = torch.is_grad_enabled() and not torch.compiler.is_compiling()
         if self.training != learning:
             self.train(learning)
-        with self._seeded(parts[0].device) if learning else contextlib.nullcontext():
+        with self._seeded(parts[0].device, REDUCER.group.rank) if learning else contextlib.nullcontext():
             return self.module(inputs)
 
     def train(self, mode: bool = True) -> Self:
@@ -73,12 +74,12 @@ class UserEncoder(nn.Module):
         return self
 
     @contextlib.contextmanager
-    def _seeded(self, device: torch.device) -> Iterator[None]:
+    def _seeded(self, device: torch.device, rank: int = 0) -> Iterator[None]:
         on_cuda = device.type == "cuda"
         generator = torch.cuda.default_generators[device.index] if on_cuda else torch.default_generator
         before = generator.get_state()
         self._seed += 1
-        generator.manual_seed(self._seed)
+        generator.manual_seed(self._seed + rank * 1_000_000_007)  # or all replicas would drop the same units
         try:
             yield
         finally:

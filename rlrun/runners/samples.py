@@ -1,13 +1,14 @@
 """A rollout as rows to train on. R counts them: T × B × N, or those of a minibatch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.distributions import recorded_distribution
@@ -45,7 +46,7 @@ def whole_rollout(rollout: Rollout, advantage: Tensor, returns: Tensor, policy: 
     log_probability = recorded_distribution(policy.spec.actions, distribution, action_mask).log_prob(action)
     target = policy.value_head.to_unit_scale(returns)
     played = valid, action_mask, action, log_probability
-    whole = Batch(parts, parts, None, None, _shares(valid), *played, advantage, target)
+    whole = Batch(parts, parts, None, None, _shares([valid])[0], *played, advantage, target)
     return whole._replace(memory=memory, first=first.view(-1, len(memory))) if policy.memory_size else whole
 
 
@@ -64,14 +65,16 @@ def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterato
     rows = [sequences.flatten() for sequences in pieces]
     # The small fields of all minibatches are gathered at once, which saves calls.
     order, sizes = torch.cat(rows), [len(each) for each in rows]
-    gathered = (field.index_select(0, order).split(sizes) for field in fields)
-    for sequences, own, valid, *others in zip(pieces, rows, *gathered, strict=True):
+    valid, *others = (field.index_select(0, order).split(sizes) for field in fields)
+    for sequences, own, *small in zip(pieces, rows, _shares(valid), valid, *others, strict=True):
         if whole.first is not None:
             memory, first = memories[sequences[0]], whole.first.flatten()[sequences]
         seen = [part.index_select(0, own) for part in parts]
         read = seen if inputs is parts else Prepared(part.index_select(0, own) for part in inputs)
-        yield Batch(seen, read, memory, first, _shares(valid), valid, *others)
+        yield Batch(seen, read, memory, first, *small)
 
 
-def _shares(valid: Tensor) -> Tensor:
-    return valid / valid.sum().clamp_(min=1)
+def _shares(masks: Sequence[Tensor]) -> list[Tensor]:
+    """For each batch. Averaged over the replicas, they give each valid row of any the same weight."""
+    counts = REDUCER.sum(torch.stack([valid.sum() for valid in masks])).clamp(min=1) / REDUCER.group.size
+    return [valid / count for valid, count in zip(masks, counts, strict=True)]

@@ -28,6 +28,7 @@ from rlrun.core.errors import (
     UsageError,
 )
 from rlrun.core.records import Episode, Metrics
+from rlrun.core.reducer import REDUCER
 from rlrun.core.traits import Traits
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.envs.batch.vector import VectorBatch
@@ -97,7 +98,8 @@ class TrainingLoop:
                 with followers(config), own_envs(config) as envs:
                     self._train(envs)
                 if outcome.status == "running":
-                    self._assess()
+                    with REDUCER.alone():
+                        self._assess()
                     outcome.status = "finished"
         except Stopped:
             outcome.status = "stopped"
@@ -208,7 +210,9 @@ class TrainingLoop:
         is_first = True
         while not self._is_finished():
             # At the top of the loop, so that a resume makes up for what a stop cut short.
-            if (self._evaluator.on_the_way(outcome.step, envs.making_room) or is_first) and not in_rounds:
+            with REDUCER.alone():
+                has_evaluated = self._evaluator.on_the_way(outcome.step, envs.making_room)
+            if (has_evaluated or is_first) and not in_rounds:
                 self._progress.begin("Training", config.final_step, outcome.step)
             metrics, episodes = together(self._state.advance)
             outcome.step, is_first = self._state.step, False
@@ -242,7 +246,8 @@ class TrainingLoop:
     def _log(self, metrics: Metrics, episodes: list[tuple[int, Episode]]) -> bool:
         """Returns whether a callback asks to stop."""
         step, seconds = self._outcome.step, self._seconds()
-        metrics, asked_to_stop = run_callbacks(self._context.callbacks, step, seconds, metrics)
+        with REDUCER.alone():  # a callback may call rlrun itself
+            metrics, asked_to_stop = run_callbacks(self._context.callbacks, step, seconds, metrics)
         self._logs.write(step, seconds, metrics, episodes)
         self._mirror.log(step, metrics)
         for _, episode in episodes:

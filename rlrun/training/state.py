@@ -155,7 +155,11 @@ class TrainingState:
             rollout = self._outliers.capped(rollout)
             if episodic := episodic_part(self.wrapper):
                 rollout, metrics = episodic.marked(rollout)
-            return {**metrics, **self._runner.update(rollout, progress)}
+            of_the_runner = self._runner.update(rollout, progress)
+        if self.policy and self.policy.encoder.own:
+            encoders = filter(None, (self.policy.encoder, self.policy.critic_encoder))
+            REDUCER.follow_the_leader([each for encoder in encoders for each in encoder.buffers()])
+        return {**metrics, **of_the_runner}
 
     def traits_now(self) -> tuple[Traits, bool]:
         """And whether all envs are still exact. A curriculum shows only late that it remembers."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, iterate
 from torch.distributions import Categorical, Independent, Normal
 
 from rlrun.core.sampling import sample_actions
@@ -36,6 +37,11 @@ def test_an_action_comes_back_as_it_went_in(space):
         assert np.allclose(
             *(spaces.flatten(space, each) for each in (codec.for_env(inner.tolist()), action)), atol=1e-5
         )
+    rows = np.array([codec.from_env(space.sample()) for _ in range(3)])
+    batch = codec.for_env(rows, 3)
+    assert batch_space(space, 3).contains(batch)
+    for row, action in zip(rows, iterate(batch_space(space, 3), batch), strict=True):
+        assert np.array_equal(*(spaces.flatten(space, each) for each in (codec.for_env(row), action)))
 
 
 def test_amounts_span_the_bounds_and_are_clipped_to_them():

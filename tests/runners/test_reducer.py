@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from rlrun.agents.collector import Collector
 from rlrun.config.building import build_policy, build_wrapper
@@ -16,6 +17,7 @@ from rlrun.config.layers.overrides import parse_words
 from rlrun.core.reducer import REDUCER, Group
 from rlrun.envs.batch.simulators import SimulatorBatch
 from rlrun.runners.config import RunnerParts
+from rlrun.runners.samples import whole_rollout
 from rlrun.training.outliers import RewardOutliers
 from tests.helpers import AS_A_BOX, DQN_PARTS, comparable, team, tiny
 
@@ -39,6 +41,51 @@ class InThreads(Group):
 
     def sum_in_place(self, numbers):
         numbers.copy_(sum(self.exchange(numbers)))
+
+
+def in_two_replicas(work):
+    offers, barrier = [None, None], threading.Barrier(2, timeout=20)
+
+    def replica(rank):
+        with REDUCER.over(InThreads(rank, offers, barrier)):
+            return work(rank)
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(replica, range(2)))
+
+
+def test_a_weight_that_one_replica_has_used_gets_its_gradient_in_both():
+    def gradients(rank):
+        both, first, neither = weights = [torch.ones(2, requires_grad=True) for _ in range(3)]
+        (3 * both if rank else both + 5 * first).sum().backward()
+        REDUCER.average_gradients(weights)
+        return both.grad.tolist(), first.grad.tolist(), neither.grad
+
+    assert in_two_replicas(gradients) == [([2, 2], [2.5, 2.5], None)] * 2
+
+
+@pytest.mark.parametrize("memory", ["null", "lstm"])
+def test_two_replicas_take_the_steps_of_one_and_weigh_every_valid_row_alike(memory):
+    words = *team("Strict"), f"network.memory={memory}", "runner.batch_size=12", "runner.sequence_length=4"
+    config = compose(parse_words(list(words), [], False), Catalog()).config
+
+    def weights(rank, envs=2):
+        policy = build_policy(config, "cpu")
+        runner = config.runner.build_runner(RunnerParts(policy, {}, None, envs, 0, None, config.played_env))
+        with SimulatorBatch(config.played_env, envs, workers=0) as batch:
+            rollout = Collector(batch, runner.agent, seed=0).collect(12)
+        whole = whole_rollout(rollout, rollout.reward, rollout.reward[..., None], policy)
+        return [batch.weight for batch in runner.batches(whole, rollout)]
+
+    first, second = in_two_replicas(weights)
+    assert len(first) == len(weights(0, envs=4))
+    assert any(
+        own.count_nonzero() != others.count_nonzero() for own, others in zip(first, second, strict=True)
+    )
+    for both in map(torch.cat, zip(first, second, strict=True)):
+        assert both[both > 0].tolist() == pytest.approx(
+            [2 / max(int(both.count_nonzero()), 1)] * both.count_nonzero()
+        )
 
 
 def trained(config, rank):
@@ -82,12 +129,5 @@ def test_replicas_stay_equal(words):
         compose(parse_words([*words, "runner.rollout_steps=8"], [], False), Catalog()).config, num_envs=2
     )
     assert trained(config, 0) != trained(config, 1)
-    offers, barrier = [None, None], threading.Barrier(2, timeout=20)
-
-    def replica(rank):
-        with REDUCER.over(InThreads(rank, offers, barrier)):
-            return trained(config, rank)
-
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(replica, range(2))
+    first, second = in_two_replicas(lambda rank: trained(config, rank))
     assert first == second

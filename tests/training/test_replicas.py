@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
+import rlrun
 from tests.helpers import (
     AS_A_BOX,
     NO_EXTRAS,
@@ -36,8 +37,9 @@ LONG = *tiny("Walk"), *SMALL, "steps=3200", "checkpoint_every=160"
         (*tiny("Lamp"), "wrapper=rnd", "network.memory=lstm", "precision=bfloat16"),
         (*tiny("Walk"), "runner=dqn", *REPLAY, "runner.prioritization=0.5", "wrapper=icm_history"),
         (*tiny("Walk"), AS_A_BOX, "runner=sac", *REPLAY, "runner.replay_ratio=4", "wrapper=noveld"),
+        (*tiny("Walk"), "network.encoder=tests.own_networks:Noisy"),
     ],
-    ids=["ppo", "dqn", "sac"],
+    ids=["ppo", "dqn", "sac", "batch_norm"],
 )
 def test_a_run_repeats_and_resumes_exactly(cli, words):
     cli("train", *words, *SMALL, "replicas=2", "run_dir=whole")
@@ -57,6 +59,24 @@ def test_they_play_the_episodes_of_one_process_and_learn_as_it_does(cli):
     alone, together = ([row for row in log if row["step"] <= 6 * 24] for log in logs.values())
     assert alone == together != []
     assert np.mean([row["return"] for row in logs[3][-16:]]) > 8.5
+
+
+def test_a_callback_may_call_rlrun():
+    def scored(row):
+        row["random"] = rlrun.evaluate(*tiny("Walk"), "agent=random", "eval.episodes=1", quiet=True)["score"][
+            "mean"
+        ]
+
+    run = rlrun.train(*tiny("Walk"), *SMALL, "steps=64", "replicas=2", callbacks=[scored], quiet=True)
+    assert ["random" in row for row in rows(run.path / "metrics.jsonl")] == [True, True]
+
+
+def test_a_config_with_other_sizes_divides_the_cores_anew(cli, monkeypatch):
+    monkeypatch.setattr("rlrun.config.checks.usable_cores", lambda: 2)
+    Path("run.yaml").write_text(cli("train", "env=pong", "device=cpu", "--cfg").out)
+    for word, share in ("num_envs=16", (2, 1)), ("num_envs=3", (1, 2)), ("replicas=1", (1, 2)):
+        config = cli("train", "--config", "run.yaml", word, "--cfg", "--json").json
+        assert (config["replicas"], config["threads"]) == share
 
 
 def follower_of(process):
@@ -122,6 +142,7 @@ def test_torchruns_ranks_resume_after_a_kill_as_the_run_that_local_replicas_make
     [
         (["num_envs=3"], "num_envs=3 does not divide by 2"),
         (["runner.batch_size=7"], "runner.batch_size=7 does not divide by 2"),
+        (["network.memory=lstm", "runner.batch_size=32", "runner.sequence_length=32"], "a whole sequence"),
         (["overlap=true"], "Leave overlap out"),
         (["runner=world_model"], "learns in one process"),
         (["agent=random"], "this agent has none"),

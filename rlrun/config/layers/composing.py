@@ -51,7 +51,7 @@ logger = logging.getLogger(__name__)
 
 # A user's runner or agent file may leave out `_target_`.
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
-_KEYS_THAT_REPLICAS_SHARE = {"num_envs", "overlap", "runner.batch_size", "runner.rollout_steps"}
+_KEYS_THAT_REPLICAS_SHARE = {"replicas", "num_envs", "overlap", "runner.batch_size", "runner.rollout_steps"}
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,10 @@ def compose(
         surprises.warn_about_replaced_sections(saved, start, overrides.choices)
     for group in overrides.choices:
         start.pop(group, None)
-    if "replicas" in start and (overrides.choices or values.keys() & _KEYS_THAT_REPLICAS_SHARE):
-        del start["replicas"]  # the file's number may not suit the run that this describes
+    if start.get("replicas") not in (None, 1) and (
+        overrides.choices or values.keys() & _KEYS_THAT_REPLICAS_SHARE
+    ):
+        start |= {"replicas": None, "threads": None}  # the file's may not suit the run that this describes
     if "env" in overrides.choices:
         start.pop("score", None)  # like `eval.env`, it belongs to the file's env
         if isinstance(start.get("eval"), dict):

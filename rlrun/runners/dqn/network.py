@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlrun.core.records import Array, EnvSpec
+from rlrun.core.reducer import REDUCER
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.distributions import ILLEGAL_LOGIT, distribution_of, log_softmax_by_choice
 from rlrun.networks.heads import ValueHead
@@ -116,7 +117,9 @@ class QNetwork(Policy):
     def rescale(self, targets: Tensor, predicted: Tensor, importance: Tensor | None = None) -> None:
         """Follow the scale of [R] targets. Differences between Q-values stay as they are."""
         if importance is not None:  # the mean error counts each row as the loss does
-            predicted = targets.lerp(predicted, importance / importance.mean())
+            predicted = targets.lerp(
+                predicted, importance * REDUCER.group.size / REDUCER.sum(importance.mean())
+            )
         before = self.value_head.std()
         self.value_head.rescale(targets[:, None], predicted[:, None], torch.ones_like(targets).bool())
         for parameter in self.action_head.parameters():

@@ -58,6 +58,6 @@ class PPO(ActorCritic[PPOConfig]):
         length, count = sequences.shape
         order = np.concatenate([self._rng.permutation(count) for _ in range(config.epochs)])
         memories, shuffled = to_device([rollout.memory.flatten(0, 2), sequences[:, order]], policy.device)
-        per_epoch = math.ceil(count / max(REDUCER.share(config.batch_size) // length, 1))
+        per_epoch = min(math.ceil(count * REDUCER.group.size / max(config.batch_size // length, 1)), count)
         pieces = [piece for epoch in shuffled.split(count, 1) for piece in epoch.tensor_split(per_epoch, 1)]
         return minibatches(whole, memories, pieces)
