@@ -22,8 +22,6 @@ _STEP_SIZE = 0.2
 # Up to so many numbers, a torch call costs more than its arithmetic. The same lines then run in NumPy.
 _SMALL = 128 * 128
 _LEAST_SIDE_FOR_BFLOAT16 = 96
-# The cost grows with the square of the shorter side. Past this, each block of units is a matrix of its own.
-_WIDEST, _BLOCK = 256, 128
 
 
 def orthogonalized(matrices: Any) -> Any:
@@ -73,8 +71,6 @@ def muon_step(weights: list[Tensor], grads: list[Tensor], momenta: list[Tensor],
         matrices = (
             torch.stack([each for _, each in pairs]).flatten(2) if pairs[1:] else pairs[0][1].flatten(1)
         )
-        if min(matrices.shape[-2:]) > _WIDEST and not shape[0] % _BLOCK:
-            matrices = matrices.reshape(-1, _BLOCK, matrices.shape[-1])
         if IN_BFLOAT16.get() and min(matrices.shape[-2:]) >= _LEAST_SIDE_FOR_BFLOAT16:
             directions = orthogonalized(matrices.bfloat16()).float()
         elif matrices.is_cpu and shape.numel() <= _SMALL:

@@ -70,6 +70,7 @@ def plot_curves(run: RunFolder, last_step: int, score_metric: str, random_score:
         if key == score_metric and random_score is not None:
             axes.axhline(random_score, color="grey", linestyle="--")
             axes.text(last_step, random_score, "random agent", color="grey", ha="right", va="bottom")
+            axes.margins(y=0.1)  # room for those words under the title
         axes.set_title(titles[key], fontsize=11, parse_math=False)
         axes.set(xlabel="steps", xlim=(0, 1.02 * last_step))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -85,19 +85,6 @@ def test_muon_steps_along_each_orthogonalized_nesterov_momentum(shape):
     torch.testing.assert_close(torch.stack(weights).flatten(2), expected, atol=1e-5, rtol=0)
 
 
-def test_each_block_of_a_wide_layers_units_takes_the_step_of_a_layer_of_its_own():
-    wide, blocks = (
-        nn.Parameter(torch.zeros(384, 300)),
-        [nn.Parameter(torch.zeros(128, 300)) for _ in range(3)],
-    )
-    wide.grad = torch.randn(384, 300)
-    for block, grad in zip(blocks, wide.grad.chunk(3), strict=True):
-        block.grad = grad
-    MuonAdam([wide, *blocks], 0.01, muon=[wide, *blocks]).step()
-    assert wide.any()
-    torch.testing.assert_close(wide, torch.cat(blocks))
-
-
 def test_the_moments_of_a_dead_unit_never_turn_denormal():
     net = conv_net()
     optimizer = MuonAdam(net.parameters(), 0.01, muon=[net[0].weight])
