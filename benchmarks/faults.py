@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import random
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 from typing import Any
 
 import psutil
@@ -125,4 +127,37 @@ def engine_kills() -> dict[str, Any]:
             }
 
 
-ROWS = {row.__name__: row for row in (kills, engine_kills)}
+def rank_kills() -> dict[str, Any]:
+    """Two ranks under torchrun, on loopback. One gets kill -9, and torchrun restarts them (Linux)."""
+    launcher = (
+        "--nproc-per-node=2",
+        "--max-restarts=1",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    )
+    torchrun = "env", "GLOO_SOCKET_IFNAME=lo", sys.executable, "-m", "torch.distributed.run", *launcher
+    brief = "checkpoint_every=8192", "eval.temps=0.5", "eval.noops=8", "record.episodes=0", "replicas=2"
+    results = {}
+    for env in "cartpole", "take_cover":
+        with rlrun_train(*(words := (f"env={env}", *brief))) as local:
+            local.finish()
+            folder = local.folder.with_name("ranks")
+            ranks = Run([*torchrun, "-m", "rlrun", "train", *words, f"run_dir={folder}", "--resume"], folder)
+            while ranks.process.poll() is None and all(row["step"] < 20_000 for row in ranks.rows("metrics")):
+                time.sleep(0.2)
+            children = psutil.Process(ranks.process.pid).children()
+            next(each for each in children if each.environ().get("RANK") == "1").kill()
+            results[env] = {
+                "score": ranks.evaluation()["score"]["mean"],
+                "resumed": "Resuming" in ranks.errors(),
+                "equal": not differences(local.folder, folder),
+                "steps_per_second": {
+                    name: round(median(row["steps_per_second"] for row in run.rows("metrics")))
+                    for name, run in (("shared_memory", local), ("gloo", ranks))
+                },
+            }
+    return results
+
+
+ROWS = {row.__name__: row for row in (kills, engine_kills, rank_kills)}
