@@ -1,11 +1,14 @@
 """Plays training episodes into rollouts, across episode ends and across calls."""
 
+import json
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 
 from rlrun.agents.player import Player
+from rlrun.core.arrays import library_of, on_host, placed_like
 from rlrun.core.protocols import Agent, EnvBatch, Progress, Refreshable, RestorableEnvs
 from rlrun.core.records import Array, Decision, Observation, State
 from rlrun.core.reducer import REDUCER
@@ -62,26 +65,28 @@ class Collector(Player[EnvBatch]):
         record.reward[:] = record.valid * (
             record.reward.clip(-1, 1) if envs.spec.clip_rewards else record.reward
         )
-        return record.map(torch.from_numpy)
+        return record.map(torch.as_tensor)
 
     def _start(self, indices: list[int]) -> None:
         self.envs.start(self._seeds.take(indices))
         self.forget(indices)
+        present = self.envs.observation.present  # a tensor, if the env's data stays on its device
+        self.memory, self.first = placed_like(self.memory, present), placed_like(self.first, present)
 
     def state_dict(self) -> State:
         assert isinstance(self.envs, RestorableEnvs)
         return {
             "steps": self.steps,
-            "rngs": [rng.bit_generator.state for rng in self.rngs],
+            "rngs": json.dumps([rng.bit_generator.state for rng in self.rngs]),  # torch is slow on many dicts
             "episodes_started": list(self._seeds.started),
-            "memory": self.memory.copy(),
-            "first": self.first.copy(),
+            "memory": on_host(self.memory).copy(),
+            "first": on_host(self.first).copy(),
             "envs": self.envs.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
         self.steps = state["steps"]
-        for rng, saved in zip(self.rngs, state["rngs"], strict=True):
+        for rng, saved in zip(self.rngs, json.loads(state["rngs"]), strict=True):
             rng.bit_generator.state = saved
         started = list(state["episodes_started"])
         self._seeds = self.envs.seeds = EpisodeSeeds(self._seed, self.envs.spec, started, self._first_env)
@@ -94,17 +99,19 @@ class Collector(Player[EnvBatch]):
 def _allocated(length: int, observation: Observation, decision: Decision) -> Rollout[Array]:
     """A new record for each rollout, because a runner may keep the last one."""
 
-    def like(array: Array, dtype: type | None = None) -> Array:
-        return np.empty((length, *array.shape), dtype or array.dtype)
+    xp = library_of(observation.present)
+
+    def like(array: Array, dtype: Any = None) -> Array:
+        return xp.empty((length, *array.shape), dtype=dtype or array.dtype, device=observation.present.device)
 
     return Rollout(
         observation=observation.map(like),
         next_observation=observation.map(like),
         action=like(decision.action),
-        **{name: like(observation.present, np.float32) for name in ("reward", "env_bonus")},  # type: ignore[arg-type]
+        **{name: like(observation.present, xp.float32) for name in ("reward", "env_bonus")},  # type: ignore[arg-type]
         **{name: like(observation.present) for name in ("valid", "first", "terminal", "last")},  # type: ignore[arg-type]
-        distribution=like(decision.distribution, np.float32),
-        value=like(decision.value, np.float32),
+        distribution=like(decision.distribution, xp.float32),
+        value=like(decision.value, xp.float32),
         memory=like(decision.memory),
         next_memory=like(decision.memory),
     )

@@ -1,14 +1,16 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
+from rlrun.core.arrays import library_of
 from rlrun.core.errors import NumericError
-from rlrun.core.records import Array, Decision, Observation
+from rlrun.core.records import Array, Decision, Observation, X
 from rlrun.core.sampling import even_probabilities, sample_actions, squashed_approximately
 from rlrun.networks.distributions import distribution_of
 from rlrun.networks.policy import Policy
-from rlrun.networks.transfer import to_device, to_host
+from rlrun.networks.transfer import brought_to, to_device
 
 
 class PolicyAgent:
@@ -40,10 +42,14 @@ class PolicyAgent:
             action, distribution = np.tanh(action), squashed_approximately(distribution)
         return Decision(action, distribution, value, memory)
 
-    def evaluate(self, observation: Observation, memory: Array) -> tuple[Array, Array, Array]:
-        """The distribution [..., A or 2 A], values [..., H] on the rewards' scale, and the next memory."""
-        policy, mask = self.policy, observation.action_mask
-        rows, arrays = mask.shape[:-1], [mask, *(observation.arrays[key] for key in policy.spec.observation)]
+    def evaluate(self, observation: Observation[X], memory: X) -> tuple[X, X, X]:
+        """The distribution [..., A or 2 A], values [..., H] on the rewards' scale, and the next memory.
+
+        They are where the observation is: in arrays, or in tensors on its device.
+        """
+        policy = self.policy
+        arrays: list[Any] = [observation.action_mask, *map(observation.arrays.get, policy.spec.observation)]
+        mask, rows = arrays[0], arrays[0].shape[:-1]
         arrays += [memory] if self.memory_size else []
         arrays = [each.reshape(-1, *each.shape[len(rows) :]) for each in arrays]
         legal, *parts = to_device(arrays, policy.device)
@@ -56,9 +62,9 @@ class PolicyAgent:
                 features, others = policy.actor_features(parts), []
             scores = self._score_head(features)
             tempered = distribution_of(self._actions, scores, legal).tempered(self.temp)
-            outputs = to_host([scores, tempered, *others])
+            outputs = brought_to(mask, [scores, tempered, *others])
         raw, distribution, *rest = (each.reshape(*rows, -1) for each in outputs)
-        if not np.isfinite(raw).all():
+        if not library_of(raw).isfinite(raw).all():
             raise NumericError("NaN or infinity in the policy's output.")
-        value = policy.state_value(raw, rest[0], mask) if rest else raw[..., :0]
+        value: Any = policy.state_value(raw, rest[0], mask) if rest else raw[..., :0]
         return distribution, value, rest[1] if self.memory_size else memory

@@ -37,6 +37,8 @@ def set_up_torch(config: Config) -> str:
     torch.backends.cudnn.deterministic = True
     if config.device != "auto":
         return config.device
+    if (device := config.env.spec.tensors_on) and device != "cpu":
+        return device
     return "cuda" if _is_worth_a_gpu(config) and torch.cuda.is_available() else "cpu"
 
 

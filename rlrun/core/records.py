@@ -14,7 +14,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, SupportsFloat
+from typing import Any, Generic, NamedTuple, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,6 +180,7 @@ class EnvSpec:
     physics: str | None = None  # "mujoco" or "box2d"
     steps_per_second: float = 30.0  # the game's real speed
     vectorized: bool = False  # it trains in its own vectorised form
+    tensors_on: str | None = None  # the device, if that form gives and takes tensors
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
     warnings: tuple[str, ...] = ()  # about how its spaces are read
@@ -247,8 +248,7 @@ class EpisodeStart:
     max_noops: int | None = None  # None leaves the env's own setting
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(NamedTuple):
     """A whole game. Returns are the task's own, averaged over the agents that took part."""
 
     env_index: int
@@ -259,7 +259,7 @@ class Episode:
     capped: bool  # cut off by the batch's step limit, not by the env
     info: Info
     fingerprint: str  # equal for two episodes that were the same game
-    agent_returns: dict[str, float] = field(default_factory=dict)  # of those in a team that took part
+    agent_returns: dict[str, float] = {}  # noqa: RUF012  # of those in a team that took part
 
 
 class EndFlags(Generic[X]):

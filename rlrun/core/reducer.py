@@ -84,13 +84,16 @@ class Reducer(threading.local):
         weights = [each for each in weights if each.requires_grad]
         unused = [each.grad is None for each in weights]
         grads = [torch.zeros_like(each) if each.grad is None else each.grad for each in weights]
-        flat = torch.cat([*(each.flatten() for each in grads), grads[0].new_tensor(unused)])
+        # Each is laid out like its weight, and is read in the order of its memory, which needs no copy.
+        pieces = [each.as_strided([each.numel()], [1]) for each in grads]
+        flat = torch.cat([*pieces, grads[0].new_tensor(unused)])
         self.group.sum_in_place(flat)
-        *pieces, shares = flat.div_(self.group.size).split([*(each.numel() for each in grads), len(grads)])
-        torch._foreach_copy_(grads, list(map(torch.Tensor.view_as, pieces, grads)))
-        if any(unused):
-            for weight, grad, share in zip(weights, grads, shares.tolist(), strict=True):
-                weight.grad = grad if share < 1 - 0.5 / self.group.size else None
+        flat.div_(self.group.size)
+        shares, offset = flat[-len(grads) :].tolist() if any(unused) else [0] * len(grads), 0
+        for weight, grad, share in zip(weights, grads, shares, strict=True):
+            is_used = share < 1 - 0.5 / self.group.size
+            weight.grad = flat.as_strided(grad.shape, grad.stride(), offset) if is_used else None
+            offset += grad.numel()
 
     def follow_the_leader(self, tensors: list[Tensor]) -> None:
         """In place. For statistics that a user's module keeps by itself."""

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from rlrun.core.arrays import library_of, placed_like
 from rlrun.core.records import ActionSpec, Array
 
 Draw = Callable[[Generator, Any], Array]  # a generator's method, which takes a shape
+_AN_ARRAY = np.empty(0)
 
 
 class DrawnAhead(list[Generator]):
@@ -19,33 +21,37 @@ class DrawnAhead(list[Generator]):
         self._steps = steps
         self._blocks: dict[tuple[Draw, tuple[int, ...]], Iterator[Array]] = {}
 
-    def take(self, draw: Draw, shape: tuple[int, ...]) -> Array:
+    def take(self, draw: Draw, shape: tuple[int, ...], like: Any) -> Array:
         if (noise := next(self._blocks.get((draw, shape), iter(())), None)) is None:
-            block = np.stack([draw(rng, (self._steps, *shape)) for rng in self], 1)
+            block = placed_like(np.stack([draw(rng, (self._steps, *shape)) for rng in self], 1), like)
             self._blocks[draw, shape], noise = iter(block[1:]), block[0]
         return noise
 
 
-def noise_from(rngs: Sequence[Generator], draw: Draw, *shape: int) -> Array:
+def noise_from(rngs: Sequence[Generator], draw: Draw, *shape: int, like: Any = _AN_ARRAY) -> Array:
     """[B, *shape]. Row b comes from `rngs[b]` alone, so no env's play depends on the others."""
     if isinstance(rngs, DrawnAhead):
-        return rngs.take(draw, shape)
-    return np.array([draw(rng, shape) for rng in rngs])
+        return rngs.take(draw, shape, like)
+    return placed_like(np.array([draw(rng, shape) for rng in rngs]), like)
 
 
 def sample_actions(actions: ActionSpec, distribution: Array, rngs: Sequence[Generator]) -> Array:
-    """From a [B, N, ·] distribution to [B, N, ...] actions."""
+    """From a [B, N, ·] distribution to [B, N, ...] actions. Tensors stay on their device."""
     agents, parts = distribution.shape[1], []
     if actions.num_options:
-        uniform = noise_from(rngs, Generator.random, len(actions.groups), agents, 1)
+        uniform = noise_from(rngs, Generator.random, len(actions.groups), agents, 1, like=distribution)
         for choice, group in enumerate(actions.groups):
             cumulative = distribution[..., group].cumsum(-1)
             # Scaling by the total keeps rounding from ever reaching an option of probability 0.
-            parts.append((cumulative > uniform[:, choice] * cumulative[..., -1:]).argmax(-1, keepdims=True))
+            passed = cumulative > uniform[:, choice] * cumulative[..., -1:]
+            parts.append((passed * 1).argmax(-1)[..., None])
     if count := actions.num_continuous:
         mean, std = distribution[..., -2 * count : -count], distribution[..., -count:]
-        parts.append(mean + std * noise_from(rngs, Generator.standard_normal, agents, count))
-    return np.concatenate(parts, -1, dtype=actions.dtype) if actions.shape else parts[0][..., 0]
+        parts.append(mean + std * noise_from(rngs, Generator.standard_normal, agents, count, like=mean))
+    if not actions.shape:
+        return parts[0][..., 0]
+    xp = library_of(distribution)
+    return xp.asarray(xp.concatenate(parts, -1), dtype=getattr(xp, actions.dtype.name))
 
 
 def even_probabilities(actions: ActionSpec, action_mask: Array) -> Array:

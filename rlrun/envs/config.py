@@ -35,6 +35,7 @@ class EnvConfig(Options, ABC):
     # Keys that evaluation and recording replace, each with the keys that do the job there.
     TRAINING_ONLY: ClassVar[dict[str, str]] = {}
     MAY_HANG: ClassVar[bool] = True  # or crash, which only a worker process lets a run survive
+    HAS_ENGINES: ClassVar[bool] = False  # its simulator is a process of its own
 
     simulated: bool = False  # evaluate or record inside the run's world model
     wrappers: list[Any] = field(default_factory=list)  # innermost first

@@ -55,20 +55,29 @@ def _area_weights(source: int, target: int, min_block: int) -> Array:
 
 
 class FrameStack:
-    """The last few frames, oldest first. Each stack handed out is a new array."""
+    """The last few frames, oldest first. Each stack handed out is a new array.
+
+    In memory a pixel's frames lie side by side, as networks read them. Dropping the oldest frame is then
+    one shifted copy.
+    """
 
     def __init__(self, depth: int) -> None:
         self._depth = depth
-        self._frames = np.empty(0, np.uint8)
+        self._frames: Array = np.empty(0, np.uint8)  # [pixels, depth, channels]; a vector is one pixel
 
     def reset(self, frame: Array) -> Array:
-        self._frames = np.repeat(frame[None], self._depth, axis=0)
-        return self._frames.copy()
+        pixels = math.prod(frame.shape[:2]) if frame.ndim > 1 else 1
+        self._frames = np.repeat(frame.reshape(pixels, 1, -1), self._depth, axis=1)
+        return self._stack(frame)
 
     def push(self, frame: Array) -> Array:
-        self._frames[:-1] = self._frames[1:]
-        self._frames[-1] = frame
-        return self._frames.copy()
+        (pixels, _, channels), numbers = self._frames.shape, self._frames.ravel()
+        numbers[:-channels] = numbers[channels:]
+        self._frames[:, -1] = frame.reshape(pixels, channels)
+        return self._stack(frame)
+
+    def _stack(self, frame: Array) -> Array:
+        return self._frames.copy().swapaxes(0, 1).reshape(self._depth, *frame.shape)
 
 
 def draw_noops(rng: np.random.Generator, options: dict[str, Any] | None, default_limit: int) -> int:

@@ -14,6 +14,7 @@ from rlrun.core.records import Episode
 from rlrun.envs.batch.simulators import SimulatorBatch, default_workers
 from rlrun.envs.config import EnvConfig
 from rlrun.evaluation.playing import EpisodePlayer, padded_batch_size, play_episodes
+from rlrun.system.affinity import one_core_each, pinned
 from rlrun.system.torch_setup import same_torch_threads
 
 _POLL_SECONDS = 0.1
@@ -39,18 +40,17 @@ def evaluation_envs(config: Config) -> Iterator[list[PlayedEnvs]]:
         size = 1
     elif traits.copies == "one_per_process":
         size = min(size, max(workers // count, 1))
+    cores, share = one_core_each(workers), workers // count
     with contextlib.ExitStack() as stack:
         yield [
-            stack.enter_context(_batch(config, config.played_env, size, workers // count, count > 1))
-            for _ in range(count)
+            stack.enter_context(_batch(config, config.played_env, size, share, cores[place::count]))
+            for place in range(count)
         ]
 
 
-def _batch(config: Config, env: EnvConfig, size: int, workers: int, shares_cores: bool) -> SimulatorBatch:
+def _batch(config: Config, env: EnvConfig, size: int, workers: int, cores: list[int]) -> SimulatorBatch:
     timeout, max_steps = config.env_timeout, config.eval.max_steps
-    return SimulatorBatch(
-        env, size, workers=workers, timeout=timeout, max_steps=max_steps, cores=[] if shares_cores else None
-    )
+    return SimulatorBatch(env, size, workers=workers, timeout=timeout, max_steps=max_steps, cores=cores)
 
 
 class Games:
@@ -100,6 +100,7 @@ class Games:
         self, envs: PlayedEnvs, shares: deque[tuple[Game, list[int]]], report: Callable[[str], None]
     ) -> None:
         config, is_used = self._config, False
+        cores = envs.cores if isinstance(envs, SimulatorBatch) else []
         while True:
             try:
                 game, numbers = shares.popleft()
@@ -108,12 +109,12 @@ class Games:
             if is_used and isinstance(envs, SimulatorBatch) and envs.remembers:
                 envs.renew([0])
             is_used = True
-            with contextlib.ExitStack() as stack:
+            with pinned(cores), contextlib.ExitStack() as stack:
                 if game.is_baseline:
                     own = envs
                     if undrawn := config.env.without_frames(config.score.metric):
                         size, workers = min(_UNDRAWN_ENVS, len(numbers)), int(config.workers != 0)
-                        own = stack.enter_context(_batch(config, undrawn, size, workers, shares_cores=True))
+                        own = stack.enter_context(_batch(config, undrawn, size, workers, cores))
                     player = EpisodePlayer(
                         own, RandomAgent(own.spec.actions), config.eval.seed, game.max_noops
                     )

@@ -8,11 +8,10 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlrun.core.errors import UsageError
-from rlrun.core.traits import HUGE
-from rlrun.envs.spaces.actions import action_codec
 from rlrun.envs.spaces.masks import MASK
-from rlrun.envs.spaces.nested import key_of, leaves
+from rlrun.envs.spaces.nested import key_of
 from rlrun.envs.spaces.observations import ObservationCodec, Recipe
+from rlrun.envs.spaces.tensors import ActionWriter, PartReader, type_of
 from rlrun.envs.teams.observations import AGENT_ID
 from rlrun.networks.distributions import distribution_of
 from rlrun.networks.policy import Policy
@@ -31,14 +30,12 @@ class GreedyPolicy(nn.Module):
         with torch.no_grad():
             self._score_head, _ = policy.acting_heads()
         self._recipes = {key: recipe for key, (_, recipe) in codec.recipes().items()}
-        self._actions, self._leaves = (
-            action_codec(action_space, policy.spec.reading.revision).parts(),
-            dict(leaves(action_space)),
-        )
+        self._readers = {key: PartReader(recipe) for key, recipe in self._recipes.items()}
+        self._writer = ActionWriter(action_space, policy.spec.reading.revision)
         self.inputs = {
             key: (each.space.shape or (), _input_type(each)) for key, each in self._recipes.items()
         }
-        self.outputs = [key_of(("action", *path)) for path, _, _ in self._actions]
+        self.outputs = [key_of(("action", *path)) for path in self._writer.paths]
         options = policy.spec.actions.num_options
         others: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {}
         if AGENT_ID in policy.spec.observation:
@@ -68,7 +65,7 @@ class GreedyPolicy(nn.Module):
             elif part.critic_only:
                 parts.append(torch.zeros(rows, *part.shape))
             else:
-                parts.append(_read(given[key], self._recipes[key]))
+                parts.append(self._readers[key](given[key]).float())
         features, _, memory = self.policy.features(
             parts, given.get(MEMORY) if self.policy.memory_size else None
         )
@@ -78,45 +75,10 @@ class GreedyPolicy(nn.Module):
         action = distribution_of(actions, self._score_head(features), mask).mode()
         if self.policy.SQUASHED:
             action = action.tanh()
-        outputs = [
-            _for_env(action[:, place], self._leaves[path], *codec.offset_and_factor())
-            for path, codec, place in self._actions
-        ]
+        outputs = self._writer(action).values()
         return (*outputs, memory) if memory is not None else (*outputs,)
-
-
-def _type_of(space: spaces.Space[Any]) -> np.dtype[Any]:
-    dtype = np.dtype(space.dtype)
-    return np.dtype(np.float32) if dtype.kind == "f" else dtype
-
-
-def _constant(array: Any) -> Tensor:
-    return torch.from_numpy(np.array(array, np.float32))
 
 
 def _input_type(recipe: Recipe) -> np.dtype[Any]:
     """What had to be scaled to fit float32 comes in the env's own type."""
-    return np.dtype(recipe.space.dtype) if recipe.is_scaled else _type_of(recipe.space)
-
-
-def _read(value: Tensor, recipe: Recipe) -> Tensor:
-    numbers = (value.double() if recipe.is_scaled else value.float()).reshape(value.shape[0], -1)
-    if recipe.limit is not None:
-        capped = numbers.minimum(torch.tensor(recipe.limit)).maximum(torch.tensor(-recipe.limit))
-        numbers = torch.where(numbers.abs() < HUGE, numbers, capped)
-    if recipe.offset_and_factor:
-        offset, factor = (torch.tensor(each).flatten() for each in recipe.offset_and_factor)
-        numbers = ((numbers - offset) * factor).float()
-    if not np.array_equal(source := recipe.source.ravel(), np.arange(numbers.shape[1])):
-        numbers = numbers.index_select(1, torch.from_numpy(source))
-    numbers = numbers.reshape(-1, *recipe.source.shape)
-    return numbers if recipe.equals is None else (numbers == _constant(recipe.equals)).float()
-
-
-def _for_env(action: Tensor, space: spaces.Space[Any], offset: Any, factor: Any) -> Tensor:
-    values = _constant(offset) + _constant(factor) * action.float().reshape(-1, *space.shape or ())
-    dtype = torch.from_numpy(np.zeros((), _type_of(space))).dtype
-    if isinstance(space, spaces.Box):
-        values = values if dtype.is_floating_point else values.round()
-        values = values.maximum(_constant(space.low)).minimum(_constant(space.high))
-    return values.to(dtype)
+    return np.dtype(recipe.space.dtype) if recipe.is_scaled else type_of(recipe.space)

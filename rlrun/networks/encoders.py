@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
-from rlrun.networks.layers import initialized, sequential, zeroed
+from rlrun.networks.layers import Tanh, initialized, sequential, zeroed
 from rlrun.networks.precision import at_the_runs_precision
 from rlrun.networks.user_encoder import UserEncoder
 
@@ -100,7 +100,7 @@ def dense_layers(config: NetworkConfig, inputs: int, generator: torch.Generator)
         yield initialized(nn.Linear(inputs, outputs), generator)
         if config.layer_norm:
             yield nn.LayerNorm(outputs)
-        yield nn.ReLU(inplace=True) if config.activation == "relu" else nn.Tanh()
+        yield nn.ReLU(inplace=True) if config.activation == "relu" else Tanh()
         inputs = outputs
 
 

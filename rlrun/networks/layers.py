@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+_MANY = 10_000  # numbers, on which three more calls cost less than they save
 
 
 def initialized(layer: Layer, generator: torch.Generator) -> Layer:
@@ -25,6 +26,14 @@ def zeroed(layer: Layer) -> Layer:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+class Tanh(nn.Tanh):
+    def forward(self, rows: Tensor) -> Tensor:
+        """On AMD's processors, torch's own takes nine times as long as a sigmoid."""
+        if type(rows) is Tensor and rows.numel() > _MANY and rows.is_cpu and rows.dtype == torch.float32:
+            return rows.mul(2).sigmoid_().mul(2).sub_(1)
+        return rows.tanh()
 
 
 class Sequential(nn.Sequential):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +17,8 @@ def to_device(arrays: Sequence[Array | Tensor], device: torch.device) -> list[Te
     tensors = [
         each if isinstance(each, Tensor) else torch.from_numpy(np.ascontiguousarray(each)) for each in arrays
     ]
-    if device.type == "cpu":
-        return tensors
+    if device.type == "cpu" or not all(each.is_cpu for each in tensors):
+        return [each.to(device) for each in tensors]
     *starts, size = itertools.accumulate(
         (-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in tensors), initial=0
     )
@@ -34,8 +35,10 @@ def to_device(arrays: Sequence[Array | Tensor], device: torch.device) -> list[Te
     return laid_out(staged.to(device, non_blocking=pinned))
 
 
-def to_host(tensors: Sequence[Tensor]) -> list[Array]:
-    """Of float32 [R, ·] tensors."""
+def brought_to(place: Any, tensors: Sequence[Tensor]) -> list[Any]:
+    """Float32 [R, ·] tensors, as arrays if `place` is one, and otherwise on its device."""
+    if isinstance(place, Tensor) and not place.is_cpu:
+        return [each.to(place.device) for each in tensors]
     if not tensors[0].is_cpu:
         tensors = torch.cat(list(tensors), 1).cpu().split([each.shape[1] for each in tensors], 1)
-    return [each.numpy() for each in tensors]
+    return [*tensors] if isinstance(place, Tensor) else [each.numpy() for each in tensors]

@@ -19,7 +19,7 @@ from rlrun.networks.transfer import to_device
 from rlrun.runners.advantages import BONUS, estimate_advantages
 from rlrun.runners.config import ActorCriticConfig
 from rlrun.runners.hidden_critic import HiddenCritic
-from rlrun.runners.lag import importance_weights, reevaluated
+from rlrun.runners.lag import importance_weights, reevaluated, with_values
 from rlrun.runners.samples import Batch, whole_rollout
 
 Config = TypeVar("Config", bound=ActorCriticConfig)
@@ -51,8 +51,10 @@ class ActorCritic(Saved, Generic[Config]):
         policy = self.policy
 
         # Advantages and value targets, under the present weights.
-        played, has_values = rollout, rollout.value.shape[-1] > 0
-        rollout = played if has_values and not played.lag else reevaluated(played, policy)
+        if (played := rollout).lag:
+            rollout = reevaluated(played, policy)
+        elif not played.value.shape[-1]:
+            rollout = with_values(played, policy)
         importance = importance_weights(policy.spec.actions, rollout, played) if played.lag else 1.0
         advantage, returns, metrics = estimate_advantages(
             rollout, policy, self._wrapper, config.gamma, config.gae_lambda, self._hidden_critic

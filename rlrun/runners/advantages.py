@@ -75,9 +75,9 @@ def next_values(rollout: Rollout, policy: Policy) -> Tensor:
     """
     values, unseen = rollout.value.roll(-1, 0), rollout.truncated & rollout.valid
     unseen[-1] = True
-    played, rows = rollout.numpy(), unseen.numpy().nonzero()
-    _, value, _ = PolicyAgent(policy).evaluate(played.next_observation.select(rows), played.next_memory[rows])
-    values.numpy()[rows] = value
+    rows = unseen.nonzero(as_tuple=True)
+    seen, memory = rollout.next_observation.select(rows), rollout.next_memory[rows]
+    values[rows] = PolicyAgent(policy).evaluate(seen, memory)[1]
     return values
 
 
@@ -113,4 +113,4 @@ def advantages_across_episodes(
 
 
 def _variances(rollout: Rollout, *values: Tensor) -> list[float]:
-    return masked_moments(torch.stack(values, -1).double(), rollout.valid).variance.tolist()
+    return masked_moments(torch.stack(values, -1).cpu().double(), rollout.valid.cpu()).variance.tolist()

@@ -12,15 +12,15 @@ from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.distributions import recorded_distribution
-from rlrun.networks.policy import Prepared
 from rlrun.networks.transfer import to_device
 
 
 class Batch(NamedTuple):
     """Its rows are L steps of S sequences, step by step."""
 
-    parts: list[Tensor]  # the observation, each [R, ...]
-    inputs: list[Tensor]  # the same, or what `Policy.prepared` has made of it
+    inputs: list[Tensor]  # for the policy: `parts`, or what `Policy.prepared` has made of them
+    observations: list[Tensor]  # of the whole rollout
+    rows: Tensor | slice  # [R]: this batch's among them
     memory: Tensor | None  # [S, M], going into each sequence
     first: Tensor | None  # [L, S]: the steps that start from an empty memory
     weight: Tensor  # [R]: each valid row's share of a mean, and 0 for the others
@@ -30,6 +30,11 @@ class Batch(NamedTuple):
     old_log_probability: Tensor  # [R]
     advantage: Tensor  # [R]
     target: Tensor  # [R, H], on the value head's unit scale
+
+    @property
+    def parts(self) -> list[Tensor]:
+        """The observation, each [R, ...]."""
+        return [part[self.rows] for part in self.observations]
 
     def mean(self, values: Tensor) -> Tensor:
         """Of [R] values, over the valid rows."""
@@ -46,7 +51,7 @@ def whole_rollout(rollout: Rollout, advantage: Tensor, returns: Tensor, policy: 
     log_probability = recorded_distribution(policy.spec.actions, distribution, action_mask).log_prob(action)
     target = policy.value_head.to_unit_scale(returns)
     played = valid, action_mask, action, log_probability
-    whole = Batch(parts, parts, None, None, _shares([valid])[0], *played, advantage, target)
+    whole = Batch(parts, parts, slice(None), None, None, _shares([valid])[0], *played, advantage, target)
     return whole._replace(memory=memory, first=first.view(-1, len(memory))) if policy.memory_size else whole
 
 
@@ -61,7 +66,7 @@ def cut_into_sequences(steps: int, agents: int, longest: int) -> Tensor:
 
 def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterator[Batch]:
     """One for each [L, S] piece of row numbers. `memories` [R, M] went into the rows as they were played."""
-    parts, inputs, memory, first, _, *fields = whole
+    inputs, observations, _, memory, first, _, *fields = whole
     rows = [sequences.flatten() for sequences in pieces]
     # The small fields of all minibatches are gathered at once, which saves calls.
     order, sizes = torch.cat(rows), [len(each) for each in rows]
@@ -69,9 +74,8 @@ def minibatches(whole: Batch, memories: Tensor, pieces: list[Tensor]) -> Iterato
     for sequences, own, *small in zip(pieces, rows, _shares(valid), valid, *others, strict=True):
         if whole.first is not None:
             memory, first = memories[sequences[0]], whole.first.flatten()[sequences]
-        seen = [part.index_select(0, own) for part in parts]
-        read = seen if inputs is parts else Prepared(part.index_select(0, own) for part in inputs)
-        yield Batch(seen, read, memory, first, *small)
+        read = type(inputs)(part.index_select(0, own) for part in inputs)
+        yield Batch(read, observations, own, memory, first, *small)
 
 
 def _shares(masks: Sequence[Tensor]) -> list[Tensor]:

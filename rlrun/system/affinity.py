@@ -19,14 +19,28 @@ def pin_process(process: int, cores: Collection[int]) -> None:
         os.sched_setaffinity(process, cores)
 
 
+def wake_without_preempting() -> None:
+    """When this thread is woken, or whatever it starts from now on, the waker keeps its core.
+
+    Otherwise each message to a worker or an engine on the same core costs two more context switches.
+    """
+    if hasattr(os, "SCHED_BATCH") and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 @contextlib.contextmanager
 def pinned(cores: Collection[int]) -> Iterator[None]:
-    """With no cores, it changes nothing."""
-    before = os.sched_getaffinity(0) if cores else None
-    if before:
-        pin_process(0, cores)
+    """For a thread that shares the cores with its simulators. With no cores, it changes nothing."""
+    if not cores:
+        yield
+        return
+    before, policy = os.sched_getaffinity(0), os.sched_getscheduler(0)
+    pin_process(0, cores)
+    wake_without_preempting()
     try:
         yield
     finally:
-        if before:
-            pin_process(0, before)
+        pin_process(0, before)
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, policy, os.sched_getparam(0))

@@ -52,6 +52,13 @@ def sweep(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def end_engines() -> None:
+    """Kill those that this process has started itself."""
+    if folder := _folders_by_owner.get(os.getpid()):
+        for own in folder.glob("engine-*"):
+            sweep(own)
+
+
 def end_descendants(folder: Path) -> None:
     """Kill what the workers in or below `folder` have started, also in sessions of their own. Linux only."""
     mark = b"\0" + os.fsencode(f"{MARK}={folder}")

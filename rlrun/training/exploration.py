@@ -113,7 +113,7 @@ class Exploration:
 
 
 def _of_all(steps: Tensor) -> Array:
-    return REDUCER.concatenate(steps.numpy(), axis=1)
+    return REDUCER.concatenate(steps.cpu().numpy(), axis=1)
 
 
 def _as_array(visits: Counter[Cell]) -> Array:

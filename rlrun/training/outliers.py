@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from rlrun.core.arrays import on_host
+from rlrun.core.masked import largest_size
 from rlrun.core.reducer import REDUCER
 from rlrun.core.rollout import Rollout
 from rlrun.core.saved import Saved
@@ -25,9 +27,9 @@ class RewardOutliers(Saved):
         self._has_had_one = np.zeros(num_envs, bool)
 
     def capped(self, rollout: Rollout) -> Rollout:
-        sizes = np.abs(rollout.reward.numpy()).astype(np.float64)
-        if REDUCER.max(sizes.max()) <= self._largest:
+        if largest_size(rollout.reward) <= self._largest:
             return rollout
+        sizes = np.abs(on_host(rollout.reward)).astype(np.float64)
         ladder = np.unique(np.append(REDUCER.concatenate(sizes[sizes > self._largest]), self._largest))
         gaps = np.flatnonzero((ladder[1:] > _GAP * ladder[:-1]) & (ladder[:-1] > 0))
         ordinary = float(ladder[gaps[-1] if len(gaps) else -1])

@@ -99,7 +99,7 @@ class TrainingState:
             metrics, episodes = self._advance()
         own_metrics, own_episodes = zip(*REDUCER.group.exchange((metrics, episodes)), strict=True)
         episodes = [
-            (step, replace(each, env_index=each.env_index + rank * self._envs.num_envs) if rank else each)
+            (step, each._replace(env_index=each.env_index + rank * self._envs.num_envs) if rank else each)
             for rank, own in enumerate(own_episodes)
             for step, each in own
         ]

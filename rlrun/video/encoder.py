@@ -64,7 +64,7 @@ class _Mp4File(FrameSink):
 
         height, width, _ = frame.shape
         source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {self._fps:.6f} -i -"
-        target = "-c:v libx264 -preset veryfast -crf 21 -pix_fmt yuv420p -movflags +faststart -f mp4"
+        target = "-c:v libx264 -preset ultrafast -crf 23 -pix_fmt yuv420p -movflags +faststart -f mp4"
         # If this process dies, ffmpeg sees the end of its input and exits. Ctrl-C must not reach it.
         return subprocess.Popen(
             [get_ffmpeg_exe(), "-loglevel", "error", *source.split(), *target.split(), f"file:{self._path}"],

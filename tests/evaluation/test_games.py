@@ -1,7 +1,5 @@
 """Short cuts in an evaluation change none of its numbers."""
 
-from dataclasses import replace
-
 import pytest
 
 from rlrun.envs.atari.config import AtariConfig
@@ -33,7 +31,7 @@ def test_without_frames_the_game_is_the_same(env):
     def played(config):
         (rollout,) = random_rollouts(config, 1, 330)
         episodes = [
-            replace(each, fingerprint="", info=each.info | {"fireball": 0}) for _, each in rollout.episodes
+            each._replace(fingerprint="", info=each.info | {"fireball": 0}) for _, each in rollout.episodes
         ]
         return episodes, rollout.reward.tolist()
 

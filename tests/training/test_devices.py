@@ -1,17 +1,20 @@
 """The path that a GPU takes, on a simulated one."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
 
+from rlrun.agents.collector import Collector
 from rlrun.agents.policy import PolicyAgent
 from rlrun.config.devices import set_up_torch
 from rlrun.config.layers.catalog import Catalog
 from rlrun.config.layers.composing import compose
 from rlrun.config.layers.overrides import parse_words
+from rlrun.core.traits import Traits
 from rlrun.networks.world.scenery import add_at, gathered
 from rlrun.runners.actor_critic import ActorCritic
 from rlrun.runners.dqn.learner import DQN
@@ -182,3 +185,18 @@ def test_a_sweep_spreads_its_jobs_over_the_gpus(monkeypatch, visible, device, gi
     runs = [shutil.copytree(ROOT / "tests/runs/stored/format_3", Path(name)) for name in "abc"]
     run_locally({run: [f"device={device}"] for run in runs}, 3, 1, StopSignals(), lambda: None)
     assert started == [each or visible for each in given]
+
+
+@pytest.mark.parametrize("words", [(), ("network.memory=lstm", "env.kwargs.actions=box")])
+def test_an_env_on_the_device_keeps_its_observations_and_actions_there(cli, gpu, monkeypatch, words):
+    rollouts, update = [], PPO.update
+    monkeypatch.setattr(PPO, "update", lambda *given: rollouts.append(given[1]) or update(*given))
+    monkeypatch.setattr("rlrun.training.jobs.find_traits", lambda *_: Traits())  # workers have no such device
+    decisions = count_within(monkeypatch, gpu, Collector, "decision")
+    env = f"env={ROOT}/tests/tensor_envs.py:Pointer", f"env.kwargs.device={DEVICE}"
+    cli("train", *env, *words, *SHORT, "runner.epochs=1", *NO_EXTRAS)
+    assert len(rollouts) == 2
+    rollouts[-1].map(lambda tensor: decisions.append(Counter(on_the_host=tensor.device != DEVICE)))
+    assert not any(each["on_the_host"] for each in decisions)
+    assert max(each["reads"] for each in decisions) == 1  # whether the policy's outputs are finite
+    assert sum(each["writes"] for each in decisions) == len(rollouts)  # each one's noise

@@ -1,5 +1,6 @@
 """How a batch reaches a host: by a plain call, or through a worker process that it watches."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -7,7 +8,8 @@ from rlrun.core.errors import RlrunError, SimulatorCrash
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.host import Host
 from rlrun.envs.config import EnvConfig
-from rlrun.system.affinity import pin_process
+from rlrun.system import janitor
+from rlrun.system.affinity import pin_process, pinned
 from rlrun.system.children import POLL_SECONDS, START_UP_SECONDS, Child
 
 _WORKER_ENVIRONMENT = {
@@ -32,28 +34,69 @@ class Link(Protocol):
 
 
 class LocalLink:
-    def __init__(self, config: EnvConfig, render: bool, buffers: Buffers, indices: range) -> None:
-        self.indices = indices
+    """Plays in the calling thread. Its envs' engines keep to `cores`, and are killed if they hang."""
+
+    def __init__(
+        self,
+        config: EnvConfig,
+        render: bool,
+        buffers: Buffers,
+        indices: range,
+        timeout: float,
+        cores: list[int],
+    ) -> None:
+        self.indices, self._cores, self._timeout = indices, cores, timeout
         self._host = Host(config, render, buffers, lambda: self._while_waiting and self._while_waiting())
         self._while_waiting: Callable[[], None] | None = None
-        self._made = False
+        self._heartbeats, self._has_engines = buffers.heartbeats, config.HAS_ENGINES
+        self._calls = 0  # odd during one
+        self._made = self._has_hung = False
+        self.reopen()
 
     def send(self, method: str, argument: Any) -> None:
         self._request = method, argument
 
     def receive(self, while_waiting: Callable[[], None] | None = None) -> Any:
         self._while_waiting = while_waiting
-        if not self._made:
-            for index in self.indices:
-                self._host.serve("make", index)
-            self._made = True
-        return self._host.serve(*self._request)
+        self._calls += 1
+        try:
+            if not self._made:
+                with pinned(self._cores):
+                    for index in self.indices:
+                        self._host.serve("make", index)
+                self._made = True
+            return self._host.serve(*self._request)
+        except SimulatorCrash as error:
+            if self._has_hung:
+                raise _no_answer(self._timeout) from error
+            raise
+        finally:
+            self._calls += 1
+
+    def _watch(self, closed: threading.Event) -> None:
+        idle_seconds, last = 0.0, None
+        while not closed.wait(POLL_SECONDS):
+            now = self._calls, int(self._heartbeats.sum())
+            idle_seconds, last = (idle_seconds + POLL_SECONDS if now == last and now[0] % 2 else 0), now
+            if idle_seconds > (self._timeout if self._made else max(self._timeout, START_UP_SECONDS)):
+                self._has_hung, idle_seconds = True, 0
+                janitor.end_engines()
 
     def close(self, after_a_crash: bool = False) -> None:
+        self._calls += 1  # an engine that hangs would not close either
         self._host.close()
+        self._calls += 1
+        self._closed.set()
 
     def reopen(self) -> None:
-        self._made = False
+        self._made = self._has_hung = False
+        self._closed = threading.Event()
+        if self._has_engines:
+            threading.Thread(target=self._watch, args=[self._closed], daemon=True).start()
+
+
+def _no_answer(timeout: float) -> SimulatorCrash:
+    return SimulatorCrash(f"it gave no answer within env_timeout={timeout:g} seconds")
 
 
 class WorkerLink:
@@ -101,7 +144,7 @@ class WorkerLink:
             idle_seconds = (idle_seconds if beats == last_beats else 0) + POLL_SECONDS
             last_beats = beats
             if idle_seconds > (self._timeout if beats else max(self._timeout, START_UP_SECONDS)):
-                raise SimulatorCrash(f"it gave no answer within env_timeout={self._timeout:g} seconds")
+                raise _no_answer(self._timeout)
         try:
             answer = child.connection.recv()
         except (EOFError, OSError) as error:

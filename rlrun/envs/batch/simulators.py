@@ -90,13 +90,15 @@ class SimulatorBatch:
 
         workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
         workers = workers if traits.copies == "any" else num_envs
-        cores = one_core_each(workers) if cores is None else cores
+        self.cores = cores = one_core_each(workers) if cores is None else cores
         self.workers: list[WorkerLink] = []
         for worker in range(workers):
             indices = range(worker * num_envs // workers, (worker + 1) * num_envs // workers)
             own = cores[worker : worker + 1]
             self.workers.append(WorkerLink(config, render, buffers, indices, timeout, own))
-        self._links: list[Link] = [*self.workers] or [LocalLink(config, render, buffers, range(num_envs))]
+        self._links: list[Link] = [*self.workers] or [
+            LocalLink(config, render, buffers, range(num_envs), timeout, cores[:1])
+        ]
 
     def __enter__(self) -> SimulatorBatch:
         return self

@@ -1,6 +1,5 @@
 """A worker process's main program: `python -m rlrun.envs.batch.worker SOCKET SCRATCH_FOLDER`."""
 
-import contextlib
 import os
 import pickle
 from multiprocessing.connection import Connection
@@ -9,14 +8,12 @@ from pathlib import Path
 from rlrun.core.errors import RlrunError
 from rlrun.envs.batch.buffers import Buffers
 from rlrun.envs.batch.host import Host
+from rlrun.system.affinity import wake_without_preempting
 from rlrun.system.children import serve_parent
 
 
 def _serve(connection: Connection, folder: Path) -> None:
-    if hasattr(os, "SCHED_BATCH"):
-        # Otherwise the first worker to be woken takes the main process's core before it has woken the rest.
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    wake_without_preempting()
     config, render, num_envs, descriptor, indices = connection.recv()
 
     def check_for_hang_up() -> None:

@@ -74,6 +74,8 @@ class DoomConfig(EnvConfig):
     """An option left at None follows the scenario."""
 
     DRAWS: ClassVar[bool] = True
+    MAY_HANG: ClassVar[bool] = False
+    HAS_ENGINES: ClassVar[bool] = True
 
     scenario: str | None = None
     config_path: Path | None = None  # replaces the shipped file; `scenario` still picks the rules

@@ -17,6 +17,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from rlrun.config.parsing.literals import arguments_for, as_argument, holds_text, parameters_of
 from rlrun.config.parsing.options import Count
+from rlrun.core.arrays import is_tensor
 from rlrun.core.errors import UsageError, nearest_match
 from rlrun.core.records import EnvSpec
 from rlrun.envs.config import AnyEnv, EnvConfig
@@ -26,6 +27,7 @@ from rlrun.envs.gym.grid_view import quicken_view
 from rlrun.envs.gym.mends import with_a_new_world_each_episode, with_minigrids_limit
 from rlrun.envs.gym.mujoco_log import log_mujoco_warnings
 from rlrun.envs.gym.user_envs import only_env_in
+from rlrun.envs.gym.vector_forms import BatchOfOne, first_array
 from rlrun.envs.preprocessing import draw_noops
 from rlrun.envs.rendering import follow_the_body, made_to_render
 from rlrun.envs.state.attributes import layers_of
@@ -79,6 +81,9 @@ class GymConfig(EnvConfig):
     def make(self, render: bool = False) -> AnyEnv:
         registration = self._registration()
         kwargs = {"disable_env_checker": True, **arguments_for(_creator(registration), self.kwargs)}
+        if not registration.entry_point:
+            single = functools.partial(BatchOfOne, _creator(registration))
+            registration = replace(registration, entry_point=single)
         log_mujoco_warnings()
         enter_folder_of(split_reference(self.id)[0])
         usual_limit = kwargs.pop("max_episode_steps", None) or registration.max_episode_steps
@@ -110,14 +115,18 @@ class GymConfig(EnvConfig):
             actions = env.unwrapped.action_space if self.noop_action is not None else None
             if actions is not None and not actions.contains(self.noop_action):
                 raise UsageError(f"env.noop_action={self.noop_action} is not in {actions}.")
-            if self.vectorized:
-                self._check_vector_form(env)
-            modules = [type(layer).__module__ for layer in layers_of(env)]
+            has_one_form = isinstance(env.unwrapped, BatchOfOne) and not self._for_the_single_env(env)
+            vectorized = self.vectorized or has_one_form
+            modules = [
+                type(layer.envs if isinstance(layer, BatchOfOne) else layer).__module__
+                for layer in layers_of(env)
+            ]
             return replace(
                 self._spec_of(env),
                 has_noop=self.noop_action is not None,
-                cheap=self.vectorized or modules[-1].startswith(_CHEAP_MODULES),
-                vectorized=self.vectorized,
+                cheap=vectorized or modules[-1].startswith(_CHEAP_MODULES),
+                vectorized=vectorized,
+                tensors_on=self._tried_vector_form(env) if vectorized else None,
                 well_behaved=all(module.startswith(_WELL_BEHAVED) for module in modules),
                 limits=self._known_limits(modules[-1]),
                 # Published scores are without the mask, which Gymnasium offers as a hint.
@@ -134,32 +143,40 @@ class GymConfig(EnvConfig):
     def make_vector(self, num_envs: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
         limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}
         kwargs = {**as_argument(self.kwargs), **limit}
-        return gymnasium.make_vec(self._registration(), num_envs, "vector_entry_point", **kwargs)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*missing AutoresetMode")
+            return gymnasium.make_vec(self._registration(), num_envs, "vector_entry_point", **kwargs)
 
-    def _check_vector_form(self, single: AnyEnv) -> None:
-        """Evaluation plays the single env, so both must be the same game."""
-        if not self._registration().vector_entry_point:
-            raise UsageError(
-                f"env.vectorized=true needs a vector_entry_point, and {self.label} registers none."
-            )
-        on_the_single_env = {
+    def _for_the_single_env(self, single: AnyEnv) -> list[str]:
+        """The settings in use that a vectorised form cannot apply."""
+        settings = {
             "env.wrappers": self.wrappers,
             "env.sum_info": self.sum_info,
             "env.seeds": self.seeds,
             "env.reset_options": self.reset_options,
             "an action_masks() method": single.has_wrapper_attr("action_masks"),
         }
-        if used := [name for name, value in on_the_single_env.items() if value]:
+        return [name for name, value in settings.items() if value]
+
+    def _tried_vector_form(self, single: AnyEnv) -> str | None:
+        """Gives its tensors' device, if it has any. Evaluation plays the single env, which must match."""
+        if not self._registration().vector_entry_point:
+            raise UsageError(
+                f"env.vectorized=true needs a vector_entry_point, and {self.label} registers none."
+            )
+        if used := self._for_the_single_env(single):
             raise UsageError(
                 f"env.vectorized=true cannot apply {' or '.join(used)}. Leave env.vectorized out."
             )
         with closing(self.make_vector(2)) as envs:
             theirs = envs.single_observation_space, envs.single_action_space
+            first = first_array(envs.reset(seed=0)[0], envs)
         if theirs != (ours := (single.observation_space, single.action_space)):
             raise UsageError(
                 f"env.vectorized=true needs the same spaces in both forms. {self.label} has {ours[0]} and "
                 f"{ours[1]}, and its vectorised form {theirs[0]} and {theirs[1]}."
             )
+        return first.device.type if is_tensor(first) else None
 
     def pinned_values(self) -> dict[str, Any]:
         source, _ = split_reference(with_absolute_path(self.id))
@@ -232,12 +249,14 @@ class GymConfig(EnvConfig):
 
 
 def _creator(registration: Registration) -> Any:
-    entry_point = registration.entry_point
+    entry_point = registration.entry_point or registration.vector_entry_point
     return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
 def _registration_of(creator: Any, name: str) -> Registration:
     """A class that is registered once, with no arguments, keeps the time limit that it has there."""
+    if gymnasium.vector.VectorEnv in getattr(creator, "__mro__", ()):
+        return Registration(name, vector_entry_point=creator)
     names = creator, f"{getattr(creator, '__module__', '')}:{name}"
     known = [each for each in gymnasium.registry.values() if each.entry_point in names]
     return known[0] if len(known) == 1 and not known[0].kwargs else Registration(name, creator)

@@ -111,7 +111,7 @@ def other_version(name: str) -> str | None:
 
 def entry_module(spec: Any) -> str:
     """Of a registry's entry."""
-    entry_point = spec.entry_point
+    entry_point = spec.entry_point or getattr(spec, "vector_entry_point", None)
     return (
         entry_point.partition(":")[0]
         if isinstance(entry_point, str)

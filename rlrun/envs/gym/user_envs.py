@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from rlrun.core.errors import UsageError
 
@@ -19,6 +20,7 @@ def only_env_in(module: ModuleType, named_by: str) -> str:
         if inspect.isclass(value) and value.__module__ == module.__name__ and value.__name__ == name
     }
     names = [name for name, value in own.items() if _is_an_env(value)]
+    names = [name for name in names if not issubclass(own[name], VectorEnv)] or names
     if len(names) > 1:
         source = named_by.partition("=")[2]
         raise UsageError(
@@ -37,10 +39,10 @@ def makes_a_team(creator: Any) -> bool:
 
 
 def _is_an_env(cls: type) -> bool:
-    is_wrapper = issubclass(cls, gymnasium.Wrapper) or _derives_from(
+    is_wrapper = issubclass(cls, gymnasium.Wrapper | VectorWrapper) or _derives_from(
         cls, "BaseWrapper", "BaseParallelWrapper"
     )
-    return (issubclass(cls, gymnasium.Env) or makes_a_team(cls)) and not (
+    return (issubclass(cls, gymnasium.Env | VectorEnv) or makes_a_team(cls)) and not (
         is_wrapper or inspect.isabstract(cls)
     )
 

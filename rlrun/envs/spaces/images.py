@@ -24,6 +24,8 @@ class ImageLayout:
     def write(self, image: Array, target: Array) -> None:
         if self.axes in ("hw", "hwc"):
             target[:] = image.reshape(target.shape)
+        elif self.axes == "chw" and image.strides[0] == image.itemsize and image.ndim == 3:
+            target[:] = image.transpose(1, 2, 0)  # it lies in memory as the target does
         elif self.axes == "fhwc":
             frames = image.reshape(self.frames, *target.shape[:2], -1)
             np.concatenate(list(frames), axis=-1, out=target, casting="unsafe")

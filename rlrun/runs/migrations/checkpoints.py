@@ -1,5 +1,6 @@
 """Checkpoints, and the replays beside them."""
 
+import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -46,6 +47,7 @@ def _to_format_4(state: dict[str, Any]) -> None:
     if "collector" in state:
         collector = state["collector"]
         played = collector["envs"].get("history", {}).get("actions", [()] * len(collector["rngs"]))
+        collector["rngs"] = json.dumps(collector["rngs"])
         collector["first"] = [[not len(actions)] for actions in played]
         state["outliers"] = {"largest": 0.0, "has_had_one": [False] * len(played)}
 
