@@ -181,6 +181,8 @@ class EnvSpec:
     steps_per_second: float = 30.0  # the game's real speed
     vectorized: bool = False  # it trains in its own vectorised form
     tensors_on: str | None = None  # the device, if that form gives and takes tensors
+    sturdy: bool = False  # its code neither hangs nor crashes, so a run needs no worker to be safe from it
+    has_engines: bool = False  # each simulator is a process of its own
     cheap: bool = False  # a step costs less than a message to a worker
     memory_bytes: int = 0  # of one simulator
     warnings: tuple[str, ...] = ()  # about how its spaces are read

@@ -34,8 +34,6 @@ class EnvConfig(Options, ABC):
 
     # Keys that evaluation and recording replace, each with the keys that do the job there.
     TRAINING_ONLY: ClassVar[dict[str, str]] = {}
-    MAY_HANG: ClassVar[bool] = True  # or crash, which only a worker process lets a run survive
-    HAS_ENGINES: ClassVar[bool] = False  # its simulator is a process of its own
 
     simulated: bool = False  # evaluate or record inside the run's world model
     wrappers: list[Any] = field(default_factory=list)  # innermost first
@@ -101,7 +99,7 @@ class EnvConfig(Options, ABC):
         """The same env, with a part of the observation in which a script proposes each action."""
         other, spec = copy.copy(self), self.spec
         parts = spec.observation | {SCRIPTED: ArraySpec(spec.actions.shape or (1,), critic_only=True)}
-        vars(other)["spec"] = replace(spec, observation=parts, script=script)
+        vars(other)["spec"] = replace(spec, observation=parts, script=script, sturdy=False)
         return other
 
     @property

@@ -55,7 +55,7 @@ def recording_env(config: Config) -> SimulatorBatch:
     return SimulatorBatch(
         config.played_env,
         1,
-        workers=int(config.workers != 0),
+        workers=int(not config.played_env.spec.sturdy if config.workers is None else config.workers > 0),
         timeout=config.env_timeout,
         max_steps=config.record.max_steps,
         render=config.played_env.spec.can_render,
@@ -125,7 +125,8 @@ def _write_video(
         planner = player.planner if isinstance(player, PlanningPlayer) else None
         plan = planner.plan if planner and not episode else None
         agent = int(envs.observation.present[0].argmax())  # of a team, the first that is there
-        seen = seen_frames(spec, envs.observation, agent)
+        shows_its_view = details or planner or not spec.can_render
+        seen = seen_frames(spec, envs.observation, agent) if shows_its_view else []
         picture = envs.render(0) if spec.can_render else seen[-1]
         thoughts = None
         if details or planner:

@@ -1,61 +1,45 @@
 """One job's process."""
 
 import contextlib
-import ctypes
 import json
-import os
 import signal
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 from rlrun.core.errors import RlrunError
 from rlrun.runs.files import write_whole, writing
 from rlrun.runs.folder import JOB_LOG, RunFolder
 from rlrun.sweeps.gpus import VISIBLE
+from rlrun.sweeps.job_server import JobServer, Request
 from rlrun.system.machine import CORES_VARIABLE
 from rlrun.system.secrets import message_without_secrets
 from rlrun.system.stopping import STOP_REQUEST
 
-_PR_SET_PDEATHSIG = 1
 _STOPPED = 128  # exit statuses above it stand for a signal that rlrun handled
 
 
 class JobProcess:
-    def __init__(self, run: Path, words: list[str], cores: int, gpu: str | None = None) -> None:
-        self.gpu = gpu
+    def __init__(
+        self, server: JobServer, run: Path, words: list[str], cores: int, gpu: str | None = None
+    ) -> None:
+        self.server, self.gpu = server, gpu
         self._run = RunFolder(run)
         self._created = self._run.read_record().get("created")
         self._asked_to_stop = False
-        self._answer = tempfile.TemporaryFile()  # noqa: SIM115
-        prctl = getattr(ctypes.CDLL(None), "prctl", None)
-        with writing(run / JOB_LOG), (run / JOB_LOG).open("ab") as log:
-            self._process = subprocess.Popen(
-                # -P keeps a module in the current folder from shadowing an installed one.
-                [sys.executable, "-P", "-m", "rlrun", "resume", str(run), "--json", *words],
-                stdin=subprocess.DEVNULL,
-                stdout=self._answer,
-                stderr=log,
-                env={**os.environ, CORES_VARIABLE: str(cores), **({VISIBLE: gpu} if gpu else {})},
-                start_new_session=True,
-                # On Linux, a job whose sweep is killed saves a checkpoint and ends.
-                preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, STOP_REQUEST)),
-            )
+        with writing(log := run / JOB_LOG):
+            log.touch()
+        environment = {CORES_VARIABLE: str(cores), **({VISIBLE: gpu} if gpu else {})}
+        server.start(Request(["resume", str(run), "--json", *words], environment, log))
 
     def ask_to_stop(self) -> None:
         self._asked_to_stop = True
-        self._process.send_signal(STOP_REQUEST)
+        self.server.process.send_signal(STOP_REQUEST)
 
     def has_ended(self) -> bool:
-        return self._process.poll() is not None
+        return self.server.has_ended()
 
     def record_exit(self) -> None:
         """Waits for the process, and records a failure that the run could not record itself."""
-        status = self._process.wait()
-        with self._answer:
-            self._answer.seek(0)
-            answer = self._answer.read()
+        status, answer = self.server.wait()
         with contextlib.suppress(RlrunError, OSError):
             self._hide_secrets_in_the_log()
         if not status or status > _STOPPED or (status < 0 and self._asked_to_stop):

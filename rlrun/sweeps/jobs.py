@@ -3,6 +3,7 @@
 import logging
 import shlex
 from collections import Counter
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -102,16 +103,16 @@ def start(
         logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
         remember_as_own(sweep)
         warn_about_secrets(configs[0])
-        launcher = Launcher(sweep, options.launcher, context, at_once, None)
-        if search:
-            search.run(launcher)
-        else:
-            launcher.run(jobs)
+        with closing(Launcher(sweep, options.launcher, context, at_once, None)) as launcher:
+            if search:
+                search.run(launcher)
+            else:
+                launcher.run(jobs)
     return SweepOutcome(sweep, best_of(sweep, grid) if search else None)
 
 
 def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
-    with locked(path.absolute()):
+    with locked(path.absolute()), ExitStack() as stack:
         sweep = SweepFolder.open(path)
         record, options = sweep.record, _options_to_resume(sweep, overrides, context.trust)
         if "device" in overrides.values:
@@ -125,6 +126,7 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
         else:
             at_once = at_once or min(max(usable_cores() // record.cores_per_job, 1), record.batch_size)
         launcher = Launcher(sweep, options.launcher, context, at_once, overrides.typed)
+        stack.callback(launcher.close)
         if not options.search:
             logger.info(f"{len(due)} of {len(record.jobs)} jobs are left to do.")
             return _resume_grid(launcher, due)

@@ -1,5 +1,6 @@
 """What a submitit job does on its node: run one job, and let it save a checkpoint before a requeue."""
 
+import contextlib
 import signal
 import time
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from submitit.helpers import Checkpointable
 
 from rlrun.runs.listing import standing_of
 from rlrun.sweeps.job_process import JobProcess
+from rlrun.sweeps.job_server import JobServer
 
 _POLL_SECONDS = 0.1
 _REQUEUE_SIGNAL = signal.SIGUSR2  # submitit's
@@ -29,12 +31,13 @@ class NodeTask(Checkpointable):
             signal.signal(number, lambda number, _: received.add(number))
             for number in (_REQUEUE_SIGNAL, signal.SIGTERM)
         )
-        job = JobProcess(self.run, self.words, self.cores)
-        while not job.has_ended() and not received:
-            time.sleep(_POLL_SECONDS)
-        if received:
-            job.ask_to_stop()
-        job.record_exit()
+        with contextlib.closing(JobServer()) as server:
+            job = JobProcess(server, self.run, self.words, self.cores)
+            while not job.has_ended() and not received:
+                time.sleep(_POLL_SECONDS)
+            if received:
+                job.ask_to_stop()
+            job.record_exit()
         if not received or standing_of(self.run).status == "finished":
             return
         if _REQUEUE_SIGNAL not in received:  # a pre-emption sends both signals

@@ -25,15 +25,13 @@ class BonusTrace:
         low, high = min(0, min(bonuses, default=0)), max(0, max(bonuses, default=0))
         strip = Image.new("RGB", (width, HEIGHT), BACKGROUND)
         pen, pitch = ImageDraw.Draw(strip), (width - 2 * _MARGIN) / STEPS_SHOWN
-
-        def y_of(bonus: float) -> float:
-            return HEIGHT - 6 - (HEIGHT - 6 - _LABELS) * (bonus - low) / (high - low or 1)
-
-        for place, bonus in enumerate(shown):
-            left, (top, bottom) = _MARGIN + place * pitch, sorted((y_of(0), y_of(bonus)))
-            colour = _NEWEST if place == len(shown) - 1 else _EARLIER
-            pen.rectangle((left, top, left + pitch - 1, bottom), colour)
-        pen.line((_MARGIN, y_of(0), width - _MARGIN, y_of(0)), DIM)
+        zero, *tips = (
+            HEIGHT - 6 - (HEIGHT - 6 - _LABELS) * (np.array([0, *shown]) - low) / (high - low or 1)
+        ).tolist()
+        for place, tip in enumerate(tips):
+            left, colour = _MARGIN + place * pitch, _NEWEST if place == len(tips) - 1 else _EARLIER
+            pen.rectangle((left, min(zero, tip), left + pitch - 1, max(zero, tip)), colour)
+        pen.line((_MARGIN, zero, width - _MARGIN, zero), DIM)
         pen.text((_MARGIN, 6), f"bonus {shown[-1]:.3g}" if shown else "bonus", TEXT, self._font)
         pen.text((width - _MARGIN, 6), f"scale {low:.3g} to {high:.3g}", DIM, self._font, "ra")
         return np.concatenate([frame, np.asarray(strip)])

@@ -7,10 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from rlrun.core.records import Array
 from rlrun.runs.files import partial_beside, publish
+
+_PIPE_BYTES = 1 << 20  # about a frame, so that drawing the next need not wait for the encoder
 
 
 class FrameSink(ABC):
@@ -54,7 +57,7 @@ class _Mp4File(FrameSink):
         self._ffmpeg = self._ffmpeg or self._start(frame)
         assert self._ffmpeg.stdin is not None
         try:
-            self._ffmpeg.stdin.write(frame.tobytes())
+            self._ffmpeg.stdin.write(np.ascontiguousarray(frame).data)
         except BrokenPipeError:
             self.finish()
             raise
@@ -72,6 +75,7 @@ class _Mp4File(FrameSink):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            pipesize=_PIPE_BYTES,
         )
 
     def finish(self) -> None:

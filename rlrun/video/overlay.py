@@ -73,18 +73,19 @@ class Overlay:
     def draw(
         self, picture: Array, tally: Tally, thoughts: Thoughts | None = None, banner: Banner | None = None
     ) -> Array:
-        game = Image.fromarray(picture)
+        own = picture.shape[1], picture.shape[0]
         if self._size is None:
             # A whole factor keeps pixels crisp.
-            factor = max(1, min(math.ceil(_MIN_SIDE / min(game.size)), 3 * _MIN_SIDE // max(game.size)))
-            self._size = game.width * factor, game.height * factor
+            factor = max(1, min(math.ceil(_MIN_SIDE / min(own)), 3 * _MIN_SIDE // max(own)))
+            self._size = own[0] * factor, own[1] * factor
         width, height = (max(side, _MIN_SIDE) if thoughts else side for side in self._size)
         width = max(width, _MIN_SIDE)
         game_top = HEADER_HEIGHT * (2 if banner else 1)
         # H.264 needs even sides.
         size = _even(width + (PANEL_WIDTH if thoughts else 0)), _even(height + game_top)
-        canvas = Image.new("RGB", size, BACKGROUND)
-        canvas.paste(game.resize(self._size, Image.Resampling.NEAREST), (0, game_top))
+        # Pillow draws only what lies around the game, since it is slow to take pixels in and give them back.
+        is_bare = not thoughts and size == (self._size[0], self._size[1] + game_top)
+        canvas = Image.new("RGB", (size[0], game_top) if is_bare else size, BACKGROUND)
 
         pen, middle = ImageDraw.Draw(canvas), HEADER_HEIGHT // 2
         total, reward, frame = tally.total, tally.reward, tally.steps
@@ -99,7 +100,13 @@ class Overlay:
             pen.text((width + _MARGIN, middle), f"value {thoughts.value:.2f}", TEXT, self._large, "lm")
             top = self._draw_observation(canvas, pen, thoughts, width + _MARGIN, HEADER_HEIGHT)
             self._draw_actions(pen, thoughts, width + _MARGIN, top, canvas.height - _MARGIN)
-        return np.asarray(canvas)
+        if own != self._size:
+            picture = np.asarray(Image.fromarray(picture).resize(self._size, Image.Resampling.NEAREST))
+        if is_bare:
+            return np.concatenate([canvas, picture])
+        pixels = np.array(canvas)
+        pixels[game_top : game_top + len(picture), : picture.shape[1]] = picture
+        return pixels
 
     def _draw_observation(
         self, canvas: Image.Image, pen: ImageDraw.ImageDraw, thoughts: Thoughts, left: int, top: int

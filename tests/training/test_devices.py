@@ -177,13 +177,15 @@ def test_a_sweep_spreads_its_jobs_over_the_gpus(monkeypatch, visible, device, gi
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     started = []
 
-    def start(command, env, **_):
-        started.append(env.get("CUDA_VISIBLE_DEVICES"))
-        return SimpleNamespace(poll=lambda: 0, wait=lambda: 0)
+    def server():
+        def start(request):
+            started.append(request.environment.get("CUDA_VISIBLE_DEVICES", visible))
 
-    monkeypatch.setattr("rlrun.sweeps.job_process.subprocess", SimpleNamespace(Popen=start, DEVNULL=None))
+        return SimpleNamespace(start=start, has_ended=lambda: True, wait=lambda: (0, b""), id=len(started))
+
+    monkeypatch.setattr("rlrun.sweeps.local.JobServer", server)
     runs = [shutil.copytree(ROOT / "tests/runs/stored/format_3", Path(name)) for name in "abc"]
-    run_locally({run: [f"device={device}"] for run in runs}, 3, 1, StopSignals(), lambda: None)
+    run_locally({run: [f"device={device}"] for run in runs}, 3, 1, StopSignals(), lambda: None, [])
     assert started == [each or visible for each in given]
 
 

@@ -72,10 +72,11 @@ def test_a_worker_that_keeps_dying_fails_the_run(cli):
     assert "Walk-v0 failed 4 times in a row" in error["message"]
 
 
-def test_doom_engines_that_are_killed_or_frozen_change_nothing(cli):
+@pytest.mark.parametrize("workers", [0, 2])
+def test_doom_engines_that_are_killed_or_frozen_change_nothing(cli, workers):
     words = "train", "env=take_cover", "env.episode_length=200", *SMALL, "steps=2000", "env_timeout=2"
     cli(*words, "run_dir=whole")
-    process = spawn(*words, "run_dir=hit")
+    process = spawn(*words, f"workers={workers}", "run_dir=hit")
     for step, number in ((200, signal.SIGKILL), (700, signal.SIGSTOP), (1200, signal.SIGTERM)):
         wait_for_step(Path("hit"), step)
         random.Random(step).choice(descendants(process, "vizdoom")).send_signal(number)

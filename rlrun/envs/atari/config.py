@@ -36,7 +36,6 @@ class AtariConfig(EnvConfig):
         "frame_stack": "obs_type",
     }
     TRAINING_ONLY: ClassVar[dict[str, str]] = {"noops": "eval.noops or record.noops"}
-    MAY_HANG: ClassVar[bool] = False
 
     game: str
     protocol: Literal["fast", "nature", "sticky"] = "fast"
@@ -110,6 +109,7 @@ class AtariConfig(EnvConfig):
             protocol=self._protocol_with_changes(),
             limits={"return": (-21, 21)} if self.game == "pong" else {},
             memory_bytes=2_000_000,
+            sturdy=not self.wrappers,
             well_behaved=not self.wrappers,
         )
 

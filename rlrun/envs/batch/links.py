@@ -14,6 +14,8 @@ from rlrun.system.children import POLL_SECONDS, START_UP_SECONDS, Child
 
 _WORKER_ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # glibc would hand each large block, such as a frame, back to the kernel, and fault the next one in.
+    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 25)),
     # Some envs open pygame's display and mixer even to draw into an array.
     **dict.fromkeys(("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"), "dummy"),
 }
@@ -48,7 +50,7 @@ class LocalLink:
         self.indices, self._cores, self._timeout = indices, cores, timeout
         self._host = Host(config, render, buffers, lambda: self._while_waiting and self._while_waiting())
         self._while_waiting: Callable[[], None] | None = None
-        self._heartbeats, self._has_engines = buffers.heartbeats, config.HAS_ENGINES
+        self._heartbeats, self._has_engines = buffers.heartbeats, config.spec.has_engines
         self._calls = 0  # odd during one
         self._made = self._has_hung = False
         self.reopen()

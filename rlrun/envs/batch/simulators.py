@@ -47,7 +47,7 @@ class SimulatorBatch:
     """Steps envs together. No result depends on `workers`, or on simulators dying along the way.
 
     `workers=0` keeps the envs in this process. `max_steps` caps each episode.
-    With `render` they always run in a worker, because a renderer may abort its process.
+    With `render` most run in a worker all the same, because a renderer may abort its process.
     `cores` has one for each worker to keep to, or is empty. By default a full set of workers gets one each.
     Without `revives`, a simulator's crash is an error. Without `keeps_the_past`, only the episodes in play
     can be replayed.
@@ -88,7 +88,8 @@ class SimulatorBatch:
         self._lost: set[int] = set()  # envs whose episode could not be replayed after a fault
         self.observation = self._read_observation()
 
-        workers = min(max(default_workers(config) if workers is None else workers, render), num_envs)
+        workers = default_workers(config) if workers is None else workers
+        workers = min(max(workers, render and not self.spec.sturdy), num_envs)
         workers = workers if traits.copies == "any" else num_envs
         self.cores = cores = one_core_each(workers) if cores is None else cores
         self.workers: list[WorkerLink] = []

@@ -74,8 +74,6 @@ class DoomConfig(EnvConfig):
     """An option left at None follows the scenario."""
 
     DRAWS: ClassVar[bool] = True
-    MAY_HANG: ClassVar[bool] = False
-    HAS_ENGINES: ClassVar[bool] = True
 
     scenario: str | None = None
     config_path: Path | None = None  # replaces the shipped file; `scenario` still picks the rules
@@ -201,6 +199,8 @@ class DoomConfig(EnvConfig):
             counters=None if self.wrappers else self.counters,
             steps_per_second=TICS_PER_SECOND / self.frame_skip,
             memory_bytes=25_000_000,
+            sturdy=not self.wrappers,
+            has_engines=True,
             why_no_reseeding=WHY_NO_RESEEDING,
         )
 

@@ -28,8 +28,9 @@ def own_envs(config: Config) -> SimulatorBatch | VectorBatch:
     if config.env.spec.vectorized:
         return VectorBatch(config.env, count)
     if workers is None:  # on the replica's one core, a worker could only add safety
-        may_hang = config.env.MAY_HANG or config.env.wrappers
-        is_idle = REDUCER.group.size >= usable_cores() and not (may_hang or config.overlap)
+        is_idle = (
+            REDUCER.group.size >= usable_cores() and config.played_env.spec.sturdy and not config.overlap
+        )
         workers = 0 if is_idle else default_workers(config.played_env)
     cores = own_core() * count if REDUCER.group.size > 1 else None
     return SimulatorBatch(
