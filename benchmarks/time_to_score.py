@@ -106,7 +106,7 @@ def _race(
 
 def time_take_cover() -> dict[str, Any]:
     """Time to 3.5 deaths, with the peer on RL Zoo's settings."""
-    return _race("time_take_cover", ("env=take_cover",), TAKE_COVER, "take_cover", SEEDS, 16)
+    return _race("time_take_cover", ("env=take_cover",), TAKE_COVER, "take_cover", SEEDS, 20)
 
 
 def time_take_cover_matched() -> dict[str, Any]:
