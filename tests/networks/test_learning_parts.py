@@ -9,9 +9,9 @@ from rlrun.networks.actor_critic import ActorCriticPolicy
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.heads import ValueHead
 from rlrun.networks.memory import LSTM
-from rlrun.networks.muon import orthogonalized
 from rlrun.networks.normalizers import Normalizer, RunningMoments
 from rlrun.networks.optimizer import MuonAdam, gradient_step
+from rlrun.networks.polar import by_inverses, by_iterations
 from rlrun.runners.dqn.config import DQNConfig
 from rlrun.runners.dqn.network import QNetwork
 from tests.helpers import acting_outputs
@@ -64,12 +64,29 @@ def test_the_optimiser_goes_with_zero_grad_a_scheduler_and_a_second_optimiser():
 
 
 @pytest.mark.parametrize("shape", [(16, 300), (64, 4), (32, 32)])
-def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape):
+@pytest.mark.parametrize("orthogonalized", [by_inverses, by_iterations])
+def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(orthogonalized, shape):
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    result = left.T @ orthogonalized((left * torch.logspace(-6, -4, min(shape)) @ right)[None])[0] @ right.T
+    result = left.T @ orthogonalized(left * torch.logspace(-6, -4, min(shape)) @ right) @ right.T
     assert ((result.diagonal() > 0.65) & (result.diagonal() < 1.25)).all()
     assert (result - result.diagonal().diag()).abs().max() < 0.02
-    assert not orthogonalized(torch.zeros(1, *shape)).any()
+    assert not orthogonalized(torch.zeros(shape)).any()
+
+
+@pytest.mark.parametrize("shape", [(1, 7), (512, 512), (32, 50_000), (300, 40)])
+@pytest.mark.parametrize("rank", [1, 8, 512])
+@pytest.mark.parametrize("size", [1e-9, 1e9])
+def test_inverses_give_the_step_that_iterations_do(shape, rank, size):
+    left, right = (torch.randn(side, rank) for side in shape)
+    gradient = size * left @ right.T
+    ours, theirs = by_inverses(gradient), by_iterations(gradient.double()).float()
+    assert torch.linalg.matrix_norm(ours, 2) < 1.25
+    assert torch.cosine_similarity(ours.flatten(), theirs.flatten(), dim=0) > 0.97
+
+
+def test_a_gradient_that_is_not_finite_gives_no_finite_step():
+    gradient = torch.randn(8, 8).index_fill(0, torch.tensor(3), torch.nan)
+    assert not by_inverses(gradient).isfinite().any()
 
 
 @pytest.mark.parametrize("shape", [(5, 3, 2, 2), (200, 100)])
@@ -80,7 +97,7 @@ def test_muon_steps_along_each_orthogonalized_nesterov_momentum(shape):
         weights[0].grad, weights[1].grad = grads.clone()
         optimizer.step()
         momenta = 0.9 * momenta + grads
-        steps = torch.cat([orthogonalized(each.flatten(1)[None]) for each in grads + 0.9 * momenta])
+        steps = torch.stack([by_inverses(each.flatten(1)) for each in grads + 0.9 * momenta])
         expected -= 0.01 * 0.2 * max(steps.shape[1:]) ** 0.5 * steps
     torch.testing.assert_close(torch.stack(weights).flatten(2), expected, atol=1e-5, rtol=0)
 

@@ -10,7 +10,7 @@ import yaml
 from rlrun.core.records import ArraySpec
 from rlrun.networks.config import NetworkConfig
 from rlrun.networks.encoders import ConvStack, Encoder
-from rlrun.networks.muon import orthogonalized
+from rlrun.networks.polar import by_iterations
 from rlrun.networks.precision import learning_in
 from tests.helpers import NO_EXTRAS, ROOT, last_state, tiny
 
@@ -53,7 +53,7 @@ def test_muon_in_bfloat16_keeps_its_step_bounded_and_its_direction(shape, rank):
     generator = torch.Generator().manual_seed(0)
     left, right = (torch.randn(side, rank, generator=generator) for side in shape)
     gradient = (left @ right.T)[None]
-    exact, rounded = orthogonalized(gradient)[0], orthogonalized(gradient.bfloat16())[0].float()
+    exact, rounded = by_iterations(gradient)[0], by_iterations(gradient.bfloat16())[0].float()
     assert torch.linalg.matrix_norm(rounded, 2) < 1.5
     assert (rounded * gradient).sum() / (exact * gradient).sum() == pytest.approx(1, abs=0.3)
 
