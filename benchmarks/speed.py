@@ -77,7 +77,11 @@ def _against_the_peer(env: str, steps: int, others: dict[str, Contestant]) -> di
 def speed_take_cover() -> dict[str, Any]:
     """Steps per second on take_cover with the Nature network: the peer, equal work, and rlrun's optimiser."""
     words = "env=take_cover", "network=nature", "steps=6144"
-    contestants = {"equal_work": ours(*words, *EQUAL_WORK), "muon": ours(*words, *_EQUAL_BATCHES)}
+    # The peer's strides miss the last rows and columns. By default rlrun pads them, for 39% more arithmetic.
+    contestants = {
+        "equal_work": ours(*words, *EQUAL_WORK, "env.revision=1"),
+        "muon": ours(*words, *_EQUAL_BATCHES),
+    }
     return _against_the_peer("take_cover", 6144, contestants)
 
 
@@ -93,9 +97,10 @@ def speed_icm() -> dict[str, Any]:
 
 
 def speed_pong() -> dict[str, Any]:
-    """Steps per second on Pong at 84×84, for equal work."""
-    equal_work = ours("env=pong", "env.protocol=nature", "network=nature", "steps=3072", *EQUAL_WORK)
-    return _against_the_peer("pong", 3072, {"equal_work": equal_work})
+    """The same on Pong at 84×84."""
+    words = "env=pong", "env.protocol=nature", "network=nature", "steps=3072"
+    contestants = {"equal_work": ours(*words, *EQUAL_WORK), "muon": ours(*words, *_EQUAL_BATCHES)}
+    return _against_the_peer("pong", 3072, contestants)
 
 
 def speed_cartpole() -> dict[str, Any]:
