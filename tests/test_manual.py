@@ -184,6 +184,6 @@ def test_every_command_and_example_runs(cli, monkeypatch, page):
         elif language == "sh":
             for line in block.replace("\\\n", "").splitlines():
                 program, *words = shlex.split(line, comments=True)
-                assert program in ("rlrun", "pip", "make", "source")
+                assert program in ("rlrun", "pip", "make", "source", "torchrun")
                 if program == "rlrun":
                     cli(*shortened(words))

@@ -26,6 +26,7 @@ class Group:
     """The replicas of a run, as one of them reaches the others. This one is alone."""
 
     rank, size = 0, 1
+    shares_memory = False  # a sum then costs less than a product of matrices
 
     def exchange(self, own: Value) -> list[Value]:
         """Every replica's, in the order of their ranks."""

@@ -8,12 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.core.reducer import REDUCER, Group
+
 # Each Newton-Schulz iteration maps a singular value x to a x + b x³ + c x⁵.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
 _ITERATIONS = 5
 # x (slope + Σ weight / (x² + shift)) is a least-squares fit to all five, over log x from 1e-4 to 1.
-_SLOPE, _WEIGHTS, _SHIFTS = 1.094, (7.5e-3, 0.1243), (1.43e-5, 5.74e-3)
+_SLOPE, _FRACTIONS = 1.094, ((7.5e-3, 1.43e-5), (0.1243, 5.74e-3))
 _TINY = 1e-24
+_WORTH_SHARING = 256 * 256  # numbers
+_ALONE = Group()
 
 
 def by_iterations(matrices: Tensor) -> Tensor:
@@ -50,19 +54,44 @@ def _diagonals(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
 
 
 def by_inverses(tensor: Tensor) -> Tensor:
-    """Of a float32 [rows, columns] matrix on the CPU, where it takes a third to two thirds of the time."""
-    from scipy.linalg import blas, lapack
+    """Of a float32 [rows, columns] matrix on the CPU, where it takes a third to two thirds of the time.
 
-    matrix = tensor.numpy().T  # LAPACK reads columns, and only one triangle of what is symmetric
-    is_tall = matrix.shape[0] > matrix.shape[1]
-    gram = blas.ssyrk(1, matrix, trans=is_tall)
+    Replicas all have the same matrix. Of a large one, each takes some of the columns and of the inverses.
+    """
+    from scipy.linalg import blas
+
+    if tensor.shape[0] > tensor.shape[1]:
+        return by_inverses(tensor.T).T
+    group = REDUCER.group if REDUCER.group.shares_memory and tensor.numel() >= _WORTH_SHARING else _ALONE
+    whole = tensor.numpy().T  # LAPACK reads columns, and only one triangle of what is symmetric
+    own = slice(group.rank * len(whole) // group.size, (group.rank + 1) * len(whole) // group.size)
+    gram = _summed(blas.ssyrk(1, whole[own], trans=True, lower=True), group)
     squared_norm, identity = float(gram.trace()) + _TINY, _identity(len(gram))
     gram /= squared_norm
-    factor = _SLOPE * identity
-    for weight, shift in zip(_WEIGHTS, _SHIFTS, strict=True):
-        cholesky, _ = lapack.spotrf(gram + shift * identity, overwrite_a=True, clean=False)
-        factor += weight * lapack.spotri(cholesky, overwrite_c=True)[0]
-    return torch.from_numpy(blas.ssymm(squared_norm**-0.5, factor, matrix, side=is_tall).T)
+    factor = _SLOPE / group.size * identity
+    for weight, shift in _FRACTIONS[group.rank :: group.size]:
+        factor += weight * _inverse(gram + shift * identity)
+    result = blas.ssymm(squared_norm**-0.5, _summed(factor, group), whole[own], side=1, lower=True)
+    if group.size > 1:
+        result, part = np.zeros(whole.shape, np.float32, "F"), result
+        result[own] = part
+    return torch.from_numpy(_summed(result, group).T)
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """From the lower triangle of a positive definite matrix to that of its inverse."""
+    from scipy.linalg import blas, lapack
+
+    cholesky, _ = lapack.spotrf(matrix, lower=True, overwrite_a=True, clean=False)
+    if len(matrix) > 256:  # below, LAPACK's own routine is the slower
+        return lapack.spotri(cholesky, lower=True, overwrite_c=True)[0]
+    return blas.ssyrk(1, blas.strsm(1, cholesky, _identity(len(matrix)), lower=True), trans=True, lower=True)
+
+
+def _summed(array: np.ndarray, group: Group) -> np.ndarray:
+    if group.size > 1:
+        group.sum_in_place(torch.from_numpy(array.T).view(-1))
+    return array
 
 
 @functools.cache

@@ -16,6 +16,7 @@ from rlrun.config.layers.composing import compose
 from rlrun.config.layers.overrides import parse_words
 from rlrun.core.reducer import REDUCER, Group
 from rlrun.envs.batch.simulators import SimulatorBatch
+from rlrun.networks.polar import by_inverses
 from rlrun.runners.config import RunnerParts
 from rlrun.runners.samples import whole_rollout
 from rlrun.training.outliers import RewardOutliers
@@ -27,7 +28,7 @@ AT_ONCE = "runner.learning_starts=0", "runner.batch_size=8", "runner.replay_rati
 class InThreads(Group):
     """Two replicas, each in a thread. One that makes a call alone breaks the barrier."""
 
-    size = 2
+    size, shares_memory = 2, True
 
     def __init__(self, rank, offers, barrier):
         self.rank, self._offers, self._barrier = rank, offers, barrier
@@ -131,3 +132,11 @@ def test_replicas_stay_equal(words):
     assert trained(config, 0) != trained(config, 1)
     first, second = in_two_replicas(lambda rank: trained(config, rank))
     assert first == second
+
+
+@pytest.mark.parametrize("shape", [(300, 301), (1001, 70)])
+def test_replicas_that_share_muons_work_get_the_step_of_one_alone(shape):
+    matrix = torch.randn(shape)
+    first, second = in_two_replicas(lambda _: by_inverses(matrix))
+    assert torch.equal(first, second)
+    torch.testing.assert_close(first, by_inverses(matrix), atol=1e-4, rtol=0)

@@ -30,6 +30,8 @@ _SILENT_SECONDS = 10.0  # after which a follower counts as hung
 
 
 class _LocalGroup(Group):
+    shares_memory = True
+
     def __init__(self, rank: int, size: int, descriptor: int | None = None) -> None:
         self.rank, self.size = rank, size
         shape = 2, size, _NUMBERS_AT_ONCE
