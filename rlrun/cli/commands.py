@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 import logging
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -174,18 +173,19 @@ def _sweep_answer(outcome: SweepOutcome, context: Context) -> Answer:
         for each, job in pairs
     ]
     notes = {each.run: row["notes"] for each, row in zip(standings, rows, strict=True)}
-    if best:  # of a search
-        sign = (
-            -1
-            if sweep.config_of(next(job for job in sweep.record.jobs if job.config)).unchecked["score"][
-                "goal"
-            ]
-            == "max"
-            else 1
-        )
-        standings.sort(key=lambda each: math.inf if each.score is None else sign * each.score)
+    places = {job.name: place for place, (trial, _) in enumerate(outcome.trials) for job in trial.jobs}
+    standings.sort(key=lambda each: places.get(each.run.name, 0))
+    has_tasks = len(places) > len(outcome.trials)
+    trials = [
+        {
+            "overrides": trial.overrides,
+            "score": score,
+            "envs": trial.means if trial.by_env.keys() - {""} else {},
+        }
+        for trial, score in outcome.trials
+    ]
     return Answer(
-        {"runs": rows, "sweep": str(sweep.path), "best": best},
-        lambda console: summaries.show_sweep(console, sweep.path, standings, notes, best),
+        {"runs": rows, "sweep": str(sweep.path), "best": best, "trials": trials},
+        lambda console: summaries.show_sweep(console, sweep.path, standings, notes, best, trials * has_tasks),
         128 + signal if signal else int(bool(statuses & {"failed", "damaged"} or outcome.not_extended)),
     )

@@ -165,9 +165,13 @@ def show_sweep(
     standings: list[Standing],
     notes: dict[Path, list[str]],
     best: dict[str, Any] | None,
+    trials: list[dict[str, Any]],
 ) -> None:
-    """`notes` has those of each job's last evaluation."""
-    show_runs(console, standings, within=path)
+    """`notes` has those of each job's last evaluation. `trials` are given if each has several jobs."""
+    if troubled := [each for each in standings if not trials or each.status != "finished"]:
+        show_runs(console, troubled, within=path)
+    if trials:
+        _show_trials(console, trials)
     for verdict in (NO_BETTER, NOT_CLEARLY_BETTER):
         if names := [run.name for run, each in notes.items() if verdict in each]:
             console.print(plain(f"{first_few(names)}: {verdict}"), style="yellow")
@@ -175,6 +179,21 @@ def show_sweep(
         console.print(f"Best:   {number(best['score'])}, which flatters it. Confirm it on other seeds:")
         console.print(f"  {best['command']}", style="bold")
     console.print(f"Report: rlrun report {shlex.quote(short_path(path))}")
+
+
+def _show_trials(console: Console, trials: list[dict[str, Any]]) -> None:
+    keys = [word.partition("=")[0] for word in trials[0]["overrides"]]
+    envs = list(dict.fromkeys(env for trial in trials for env in trial["envs"]))
+    table = new_table(*map(plain, keys + envs), "score", numbers=range(len(keys), len(keys + envs) + 1))
+    for trial in trials:
+        scores = (*map(trial["envs"].get, envs), trial["score"])
+        values = (word.partition("=")[2] for word in trial["overrides"])
+        add_row(table, *values, *("-" if each is None else number(each) for each in scores))
+    print_whole(console, table)
+    if envs[1:]:
+        console.print(
+            "On each env, a random agent counts as 0 and the best trial as 1. The score is the mean."
+        )
 
 
 def resume_command(folder: Path, needs_trust: bool) -> str:

@@ -100,6 +100,7 @@ class Config(Options):
 
     steps: Annotated[Count, Role.RESUME] = 100_000
     schedule_steps: Count | None = None  # None is `steps`; an extended run keeps its first `steps` here
+    minutes: Positive | None = None  # training ends after them, and schedules follow the clock
     seed: CountOrZero = 0
     num_envs: Count = 8
     overlap: bool | None = None  # learn from one rollout while the next is played

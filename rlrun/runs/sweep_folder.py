@@ -32,8 +32,9 @@ class Job:
     overrides: list[str]  # its value on each swept key
     config: dict[str, Any] | None  # None for a search's trial whose settings were refused
     error: str | None = None  # why its settings were refused
-    told: bool = False  # whether a search's sampler was told this trial's result
+    told: bool = False  # whether a search's sampler was told this job's result
     told_score: float | None = None  # None if it had failed
+    told_random: float | None = None  # the random agent's score beside it
 
 
 @dataclass

@@ -4,7 +4,7 @@ import logging
 import shlex
 from collections import Counter
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rlrun.config.checks import warn_about_secrets
@@ -26,12 +26,13 @@ from rlrun.runs.folder import RECORD, safe_name
 from rlrun.runs.listing import standing_of_job
 from rlrun.runs.locks import locked
 from rlrun.runs.sweep_folder import Job, SweepFolder, SweepRecord
-from rlrun.sweeps.axes import read_grid
+from rlrun.sweeps.axes import Grid, read_grid
 from rlrun.sweeps.launching import Launcher
 from rlrun.sweeps.options import SlurmConfig, SweepOptions, read_options
-from rlrun.sweeps.search import Search, best_of
+from rlrun.sweeps.search import Search
 from rlrun.sweeps.submitting import check_slurm
 from rlrun.sweeps.template import JobTemplate, job_config, jobs_that_fit, opens_only_once
+from rlrun.sweeps.trials import Trial, command_of, ranked
 from rlrun.sweeps.trusting import launcher_request, remember_as_own, template_request
 from rlrun.system.machine import usable_cores
 from rlrun.system.secrets import word_without_secrets
@@ -46,7 +47,8 @@ _TRIALS_IN_A_BATCH = 4
 @dataclass(frozen=True)
 class SweepOutcome:
     sweep: SweepFolder
-    best: dict[str, object] | None = None  # of a search
+    trials: list[tuple[Trial, float | None]] = field(default_factory=list)  # of a search, with the best first
+    best: dict[str, object] | None = None
     not_extended: tuple[Path, ...] = ()  # finished jobs that were due, and failed before they began
 
 
@@ -66,12 +68,12 @@ def start(
     combinations = [] if search else grid.combinations()
     configs = search.example_configs if search else _checked(template, combinations, context)
 
-    count = search.n_trials if search else len(configs)
+    count, tasks = (search.n_trials, len(search.tasks)) if search else (len(configs), 1)
     batch_size = min(typed_jobs or _TRIALS_IN_A_BATCH, count) if search else count
     if isinstance(options.launcher, SlurmConfig):
         at_once, cores = typed_jobs, options.launcher.cpus_per_task or 1
     else:
-        at_once = jobs_that_fit(configs, batch_size, typed_jobs)
+        at_once = jobs_that_fit(configs, batch_size * tasks, typed_jobs)
         if at_once > 1 and not only_plan and opens_only_once(configs):
             at_once = typed_jobs = 1
         cores = max(usable_cores() // at_once, 1)
@@ -100,7 +102,9 @@ def start(
     if resume and folder and SweepFolder.is_at(folder):
         return _resume_if_the_same(folder, record, configs, overrides, context)
     with SweepFolder.created(folder, _folder_name(configs, "search" if search else "sweep"), record) as sweep:
-        logger.info(f"Sweep folder: {sweep} ({count} jobs{f', {at_once} at a time' if at_once else ''})")
+        logger.info(
+            f"Sweep folder: {sweep} ({count * tasks} jobs{f', {at_once} at a time' if at_once else ''})"
+        )
         remember_as_own(sweep)
         warn_about_secrets(configs[0])
         with closing(Launcher(sweep, options.launcher, context, at_once, None)) as launcher:
@@ -108,7 +112,18 @@ def start(
                 search.run(launcher)
             else:
                 launcher.run(jobs)
-    return SweepOutcome(sweep, best_of(sweep, grid) if search else None)
+    return _outcome_of_search(sweep, grid) if search else SweepOutcome(sweep)
+
+
+def _outcome_of_search(sweep: SweepFolder, grid: Grid) -> SweepOutcome:
+    trials = ranked(sweep)
+    if not trials or trials[0][1] is None:
+        return SweepOutcome(sweep, trials)
+    trial, score = trials[0]
+    run, command = str(sweep.run_of(trial.jobs[0]).path), command_of(trial, sweep, grid)
+    return SweepOutcome(
+        sweep, trials, {"run": run, "score": score, "overrides": trial.overrides, "command": command}
+    )
 
 
 def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
@@ -124,7 +139,7 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
         if options.on_slurm:
             check_slurm()
         else:
-            at_once = at_once or min(max(usable_cores() // record.cores_per_job, 1), record.batch_size)
+            at_once = at_once or max(usable_cores() // record.cores_per_job, 1)
         launcher = Launcher(sweep, options.launcher, context, at_once, overrides.typed)
         stack.callback(launcher.close)
         if not options.search:
@@ -137,7 +152,7 @@ def resume(path: Path, overrides: Overrides, context: Context) -> SweepOutcome:
         search = Search(template, options.search)
         launcher.run([job for job in due if job.told])
         search.run(launcher)
-        return SweepOutcome(sweep, best_of(sweep, template.grid))
+        return _outcome_of_search(sweep, template.grid)
 
 
 def _resume_grid(launcher: Launcher, due: list[Job]) -> SweepOutcome:

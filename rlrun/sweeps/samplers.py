@@ -58,6 +58,7 @@ class OptunaSampler:
             trial = self._study.ask(self._space)
         except ValueError as error:
             raise UsageError(f"Optuna cannot search this: {error}") from error
+        trial.set_user_attr("number", number)
         self._asked[number] = trial, stored or self._overrides(trial.params)
         return self._asked[number][1]
 
@@ -74,7 +75,20 @@ class OptunaSampler:
             with contextlib.suppress(ValueError):
                 pairs = zip(self._axes, overrides, strict=True)
                 params = {axis.key: _parameter(axis, word) for axis, word in pairs}
-                self._study.add_trial(create_trial(params=params, distributions=self._space, value=score))
+                self._study.add_trial(
+                    create_trial(
+                        params=params, distributions=self._space, value=score, user_attrs=trial.user_attrs
+                    )
+                )
+
+    def rescore(self, scores: list[float | None]) -> None:
+        """Optuna cannot change a finished trial, so they are copied into a new study."""
+        old = self._study
+        self._study = optuna.create_study(sampler=old.sampler, direction=old.direction)
+        for trial in old.get_trials():
+            if trial.state == TrialState.COMPLETE:
+                trial.value = scores[trial.user_attrs["number"]]
+            self._study.add_trial(trial)
 
     def _overrides(self, params: dict[str, Any]) -> list[str]:
         return [
@@ -114,6 +128,9 @@ class GridSampler:
 
     def tell(self, number: int, score: float | None) -> None:
         """The order does not depend on scores."""
+
+    def rescore(self, scores: list[float | None]) -> None:
+        pass
 
     def _untried(self) -> list[str]:
         while True:

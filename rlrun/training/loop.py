@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
+import math
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -82,7 +83,7 @@ class TrainingLoop:
         self._run = run
         self._context = context
         self._progress, self._signals = context.progress, context.signals
-        self._earlier_seconds = 0.0
+        self._earlier_seconds = self._logged_seconds = 0.0
         self._outcome = Outcome(run.path)
         self._recent = RecentScores(config.score)
         self._has_begun = False
@@ -155,7 +156,7 @@ class TrainingLoop:
         step, traits = checkpoint.step if checkpoint else 0, config.env.spec.traits
         self._run.prepare_to_train(to_tree(config), step, self._device, goes_on=step < config.final_step)
         self._run.update_record(traits=traits.as_data())
-        if (
+        if config.minutes or (
             checkpoint
             and step < config.final_step
             and not (traits.repeats and rounds_alike(checkpoint, config))
@@ -194,7 +195,8 @@ class TrainingLoop:
             self._run.update_record(code=self._code)
 
     def _go_on_from(self, checkpoint: Checkpoint) -> None:
-        self._earlier_seconds, self._outcome.step = checkpoint.seconds, checkpoint.step
+        self._earlier_seconds = self._logged_seconds = checkpoint.seconds
+        self._outcome.step = checkpoint.step
         self._evaluator.take_up(Traits.from_data(checkpoint.traits))
         if evaluation := self._run.evaluations.unlogged_at(checkpoint.step):
             self._logs.write_evaluation(evaluation)
@@ -213,11 +215,13 @@ class TrainingLoop:
             with REDUCER.alone():
                 has_evaluated = self._evaluator.on_the_way(outcome.step, envs.making_room)
             if (has_evaluated or is_first) and not in_rounds:
-                self._progress.begin("Training", config.final_step, outcome.step)
-            metrics, episodes = together(self._state.advance)
+                self._begin_progress()
+            metrics, episodes = together(self._state.advance, self._time_used())
             outcome.step, is_first = self._state.step, False
             asked_to_stop = self._log(metrics, episodes)
-            if not in_rounds:
+            if config.minutes:
+                self._progress.advance(int(self._logged_seconds), f"{outcome.step:,} steps  {self._recent}")
+            elif not in_rounds:
                 self._progress.advance(outcome.step, str(self._recent))
 
             finished = self._is_finished()
@@ -240,12 +244,23 @@ class TrainingLoop:
             if is_first and outcome.step < config.final_step:
                 logger.warning("The run is at its target. To train on, resume with score.target=null.")
 
+    def _begin_progress(self) -> None:
+        if minutes := self._config.minutes:
+            self._progress.begin("Seconds of training", math.ceil(60 * minutes), int(self._logged_seconds))
+        else:
+            self._progress.begin("Training", self._config.final_step, self._outcome.step)
+
+    def _time_used(self) -> float:
+        return self._logged_seconds / (60 * self._config.minutes) if self._config.minutes else 0.0
+
     def _is_finished(self) -> bool:
-        return self._outcome.step >= self._config.final_step or self._recent.reach_the_target
+        has_its_steps = self._outcome.step >= self._config.final_step
+        return has_its_steps or self._time_used() >= 1 or self._recent.reach_the_target
 
     def _log(self, metrics: Metrics, episodes: list[tuple[int, Episode]]) -> bool:
         """Returns whether a callback asks to stop."""
-        step, seconds = self._outcome.step, self._seconds()
+        step = self._outcome.step
+        self._logged_seconds = seconds = self._seconds()
         with REDUCER.alone():  # a callback may call rlrun itself
             metrics, asked_to_stop = run_callbacks(self._context.callbacks, step, seconds, metrics)
         self._logs.write(step, seconds, metrics, episodes)

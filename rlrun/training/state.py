@@ -93,10 +93,13 @@ class TrainingState:
         if self._overlap:
             self._overlap.close()
 
-    def advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
-        """Collect and learn until a log row is due. Returns metrics, and each episode with its last step."""
+    def advance(self, time_used: float = 0.0) -> tuple[Metrics, list[tuple[int, Episode]]]:
+        """Collect and learn until a log row is due. Returns metrics, and each episode with its last step.
+
+        `time_used` is the share of `minutes` that has passed.
+        """
         with pinned(self._core):
-            metrics, episodes = self._advance()
+            metrics, episodes = self._advance(time_used)
         own_metrics, own_episodes = zip(*REDUCER.group.exchange((metrics, episodes)), strict=True)
         episodes = [
             (step, each._replace(env_index=each.env_index + rank * self._envs.num_envs) if rank else each)
@@ -108,7 +111,7 @@ class TrainingState:
         explored = self.exploration.log_row() if self.exploration else {}
         return mean_of_each(own_metrics) | of_episodes | explored, episodes
 
-    def _advance(self) -> tuple[Metrics, list[tuple[int, Episode]]]:
+    def _advance(self, time_used: float) -> tuple[Metrics, list[tuple[int, Episode]]]:
         config, first_step = self._config, self.step
         due = min((first_step // config.steps_per_log + 1) * config.steps_per_log, config.final_step)
         updates: list[LazyMetrics] = []
@@ -120,7 +123,7 @@ class TrainingState:
             self.step += config.steps_per_update
             if self.exploration:
                 self.exploration.add(rollout)
-            progress = min(self.step / (config.schedule_steps or config.steps), 1.0)
+            progress = min(max(self.step / (config.schedule_steps or config.steps), time_used), 1.0)
             if self.wrapper and (coef := config.wrapper.coef_at(progress)) is not None:
                 self.wrapper.bonus_weight = coef
                 updates.append({"wrapper/coef": coef})

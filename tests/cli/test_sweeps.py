@@ -129,7 +129,8 @@ def test_jobs_share_the_cores(cli, monkeypatch):
         (f"{SEARCH} hydra/sweeper/sampler=nsgaii hydra.sweeper.sampler.population_size=1", "population_size"),
         (f"{SEARCH} runner.gamma=tag(log,interval(0,1))", "Optuna cannot search this"),
         (f"{SEARCH} runner.gamma=interval(1,0.5)", "lower end first"),
-        ("-m hydra/sweeper=optuna seed=0,1", "lucky seed"),
+        ("-m hydra/sweeper=optuna seed=0,1", "nothing to search"),
+        (f"{SEARCH} seed=interval(0,9)", "Every trial runs each seed"),
         ("-m hydra/sweeper=optuna runner.gamma=interval(0.5,2)", "runner.gamma=2"),
         ("seed=0,1", "rlrun train -m"),
         ("jobs=2", "rlrun train -m"),
@@ -343,7 +344,8 @@ def test_a_search_by_optuna_2_is_reported_finished_and_extended(cli, monkeypatch
     folder = SweepFolder.open(sweep)
     assert {folder.config_of(job).unchecked["env"]["revision"] for job in folder.record.jobs} == {1}
     cli(*shlex.split(answer["best"]["command"])[1:], "run_dir=again")
-    assert RunFolder(Path("again")).read_record()["score"] == answer["best"]["score"]
+    again, best = (RunFolder(Path(run)).read_config().unchecked for run in ("again", answer["best"]["run"]))
+    assert (again["env"]["revision"], again["runner"]["lr"]) == (1, best["runner"]["lr"])
 
 
 @pytest.fixture

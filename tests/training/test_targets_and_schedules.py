@@ -1,10 +1,11 @@
-"""`score.target`, and the settings that anneal."""
+"""`score.target`, `minutes`, and the settings that anneal."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 
+from rlrun.runs.folder import RunFolder
 from tests.helpers import FEW_STEPS, NO_EXTRAS, ONE_EPISODE, differences, last_state, rows, tiny
 
 # Two envs end an episode of 5 steps, with a return of 5, every 10 steps. A row is 16 steps.
@@ -68,3 +69,39 @@ def test_a_setting_falls_in_a_line_changes_the_weights_and_resumes_exactly(cli, 
     cli("train", *words, f"{key}=0.2", "max_minutes=1e-9", "run_dir=cut")
     cli("resume", "cut")
     assert differences(Path("whole"), Path("cut")) == []
+
+
+@pytest.fixture
+def ten_seconds_a_row(monkeypatch):
+    monkeypatch.setattr("rlrun.training.loop.TrainingLoop._seconds", lambda self: self._outcome.step / 1.6)
+
+
+TIMED = (
+    *(word for word in WORDS if not word.startswith("steps=")),
+    "minutes=1",
+    "runner.lr_final_fraction=0.4",
+)
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_with_minutes_the_clock_moves_the_schedules_and_ends_the_run(cli, ten_seconds_a_row, replicas):
+    (run,) = cli("train", *TIMED, "runner.lr=0.1", f"replicas={replicas}", "run_dir=run").json["runs"]
+    assert (run["status"], run["step"], run["score"]) == ("finished", 96, 5)
+    rates = [row["lr"] for row in rows(Path("run/metrics.jsonl"))]
+    assert rates == pytest.approx([0.1, 0.09, 0.08, 0.07, 0.06, 0.05])
+    assert RunFolder(Path("run")).read_record()["exact"] is False
+
+
+def test_a_resume_trains_for_the_minutes_that_are_left(cli, ten_seconds_a_row):
+    assert cli("train", *TIMED, "max_minutes=1e-9", "run_dir=run").json["runs"][0]["step"] == 16
+    for _ in range(2):
+        assert cli("resume", "run", "--json").json["runs"][0]["step"] == 96
+
+
+def test_steps_that_are_given_may_run_out_before_the_minutes(cli, ten_seconds_a_row):
+    assert cli("train", *TIMED, "steps=32").json["runs"][0]["step"] == 32
+
+
+def test_minutes_outlast_the_default_steps_and_are_refused_by_a_world_model(cli):
+    assert cli("train", "env=cartpole", "minutes=1", "--cfg", "--json").json["steps"] > 1e9
+    assert "give steps" in cli("train", "env=cartpole", "minutes=1", "runner=world_model", status=2).err

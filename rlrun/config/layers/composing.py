@@ -52,6 +52,7 @@ logger = logging.getLogger(__name__)
 # A user's runner or agent file may leave out `_target_`.
 _DEFAULT_TARGETS = {"runner": {TARGET: "ppo"}, "agent": {TARGET: "policy"}}
 _KEYS_THAT_REPLICAS_SHARE = {"replicas", "num_envs", "overlap", "runner.batch_size", "runner.rollout_steps"}
+_ENDLESS = 10**12  # steps
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,10 @@ def _over_the_defaults(chosen: Tree) -> tuple[Config, Layers]:
         "the env's protocol": {"eval": scored.evaluation_defaults()},
         **tuned_layers(env, chosen),
     }
+    if chosen.get("minutes") is not None:
+        if runner.IN_ROUNDS:
+            raise UsageError("This runner plans its rounds by steps, so give steps in place of minutes.")
+        layers["minutes"] = {"steps": _ENDLESS}
     if issubclass(part_class("agent", chosen["agent"][TARGET]), PlanningConfig):
         scored_setting = read_config(interpolated(merged(*layers.values(), chosen))).scored_setting
         layers["a planner plays only the scored setting"] = {"eval": scored_setting}
