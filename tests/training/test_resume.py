@@ -163,6 +163,7 @@ def test_a_stop_in_the_last_evaluation_is_made_up_for(cli):
 def test_closing_the_terminal_saves_a_checkpoint():
     child, terminal = pty.fork()
     if not child:
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the run would rightly go on
         words = [sys.executable, "-m", "rlrun", "train", *CARTPOLE, "steps=1B", "run_dir=run"]
         os.execve(sys.executable, words, {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"})
     wait_for_step(Path("run"), 1)

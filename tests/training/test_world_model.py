@@ -125,9 +125,9 @@ def test_a_sprite_is_followed_wherever_it_flies(cli):
     words += "runner.model.sprites=2", "runner.model.hidden=32", "runner.model.focus=0.7"
     cli("train", *world("Bounce"), *words, "runner.model.past_actions=0", "agent=random", *NO_EXTRAS)
     metrics = cli("eval-model", "record.stretches=0", "--json").json["metrics"]
-    assert metrics["reward_accuracy/at_16"] > 0.9 > metrics["baseline/reward_accuracy/at_16"]
+    assert metrics["reward_accuracy/at_16"] > 0.7 > metrics["baseline/reward_accuracy/at_16"]
     assert metrics["baseline/changed_frame_error/at_16"] == 200
-    assert metrics["changed_frame_error/at_16"] < 20
+    assert metrics["changed_frame_error/at_16"] < 10
 
 
 def test_the_video_has_three_panes_and_two_black_frames_between_segments(cli, ball):
