@@ -123,4 +123,20 @@ def learn_other_teams() -> dict[str, Any]:
     return _presets("speaker_listener", "simple_spread_independent", seeds=(0,))
 
 
+def learn_precision() -> dict[str, Any]:
+    """Scores in bfloat16 beside those in float32, with PPO, SAC and DQN."""
+    tasks = {
+        "atari100k": (("experiment=atari100k", "env=breakout", "eval.episodes=30"), SEEDS[:1]),
+        "humanoid": (("env=Humanoid-v5", "runner=sac", "steps=150k"), SEEDS[:2]),
+        "take_cover": (("env=take_cover",), range(8)),
+    }
+
+    def of(name: str, seed: int) -> dict[str, Any]:
+        task, precision = name.split()
+        return timed_score(*tasks[task][0], f"precision={precision}", f"seed={seed}")
+
+    seeds = {f"{task} {each}": own for task, (_, own) in tasks.items() for each in ("float32", "bfloat16")}
+    return {"runs": run_seeds("learn_precision", seeds, of)}
+
+
 ROWS = {name: row for name, row in globals().items() if name.startswith("learn_")}
