@@ -16,6 +16,7 @@ _ITERATIONS = 5
 # x (slope + Σ weight / (x² + shift)) is a least-squares fit to all five, over log x from 1e-4 to 1.
 _SLOPE, _FRACTIONS = 1.094, ((7.5e-3, 1.43e-5), (0.1243, 5.74e-3))
 _TINY = 1e-24
+_ROUNDING_PER_COLUMN = 2e-10  # the most that it lowers an eigenvalue of the Gram matrix, whose trace is 1
 _WORTH_SHARING = 256 * 256  # numbers
 _ALONE = Group()
 
@@ -70,7 +71,7 @@ def by_inverses(tensor: Tensor) -> Tensor:
     gram /= squared_norm
     factor = _SLOPE / group.size * identity
     for weight, shift in _FRACTIONS[group.rank :: group.size]:
-        factor += weight * _inverse(gram + shift * identity)
+        factor += weight * _inverse(gram + max(shift, _ROUNDING_PER_COLUMN * len(whole)) * identity)
     result = blas.ssymm(squared_norm**-0.5, _summed(factor, group), whole[own], side=1, lower=True)
     if group.size > 1:
         result, part = np.zeros(whole.shape, np.float32, "F"), result

@@ -57,6 +57,7 @@ def scores_of(trials: list[Trial]) -> list[float | None]:
     means, envs = [trial.means for trial in trials], {env: None for each in trials for env in each.by_env}
     if len(envs) == 1:
         return [next(iter(each.values()), None) for each in means]
+    means = [each if len(each) == len(envs) else {} for each in means]  # one that failed sets no scale
     shares: list[list[float]] = [[] for _ in trials]
     for env in envs:
         jobs = [job for trial in trials for job in trial.by_env[env] if job.told_score is not None]

@@ -32,7 +32,7 @@ def test_each_env_counts_from_the_random_agent_to_the_best_trial_whatever_its_un
 
 def test_an_env_that_nobody_learns_counts_for_nobody_and_a_failed_job_leaves_no_score():
     jobs = [job(0, "a", 4), job(0, "b", 0), job(1, "a", 8), job(1, "b", None)]
-    assert scores_of(trials_of(jobs)) == [0.25, None]
+    assert scores_of(trials_of(jobs)) == [0.5, None]
     assert scores_of(trials_of([job(0, "a", None), job(0, "b", None)])) == [None]
 
 

@@ -84,6 +84,11 @@ def test_inverses_give_the_step_that_iterations_do(shape, rank, size):
     assert torch.cosine_similarity(ours.flatten(), theirs.flatten(), dim=0) > 0.97
 
 
+def test_rounding_in_a_very_long_gradient_does_not_blow_up_the_step():
+    for _ in range(20):
+        assert 0.7 < by_inverses(torch.randn(3, 1).repeat(1, 2_000_000)).double().norm() < 1.3
+
+
 def test_a_gradient_that_is_not_finite_gives_no_finite_step():
     gradient = torch.randn(8, 8).index_fill(0, torch.tensor(3), torch.nan)
     assert not by_inverses(gradient).isfinite().any()
