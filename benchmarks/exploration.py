@@ -83,7 +83,7 @@ def explore_obstructed_maze() -> dict[str, Any]:
 def explore_my_way_home() -> dict[str, Any]:
     """my_way_home, for half of the preset's steps."""
     baseline = "runner.entropy_coef=0.03", "runner.gamma=0.99", "runner.gae_lambda=0.9"
-    return _compared("explore_my_way_home", *_HALF_OF_MY_WAY_HOME, baseline=baseline)
+    return _compared("explore_my_way_home", *_HALF_OF_MY_WAY_HOME, seeds=range(6), baseline=baseline)
 
 
 def explore_my_way_home_preset() -> dict[str, Any]:
@@ -139,10 +139,13 @@ def explore_red_blue_doors() -> dict[str, Any]:
     return _compared("explore_red_blue_doors", "env=MiniGrid-RedBlueDoors-8x8-v0", "eval.episodes=100")
 
 
-def explore_take_cover() -> dict[str, Any]:
-    """Whether RND's defaults do harm where the reward is dense."""
-    words = "env=take_cover", "steps=150k", "runner.rollout_steps=128"
-    return _compared("explore_take_cover", *words, seeds=range(5), bonuses=("rnd", "none"))
+def explore_harm() -> dict[str, Any]:
+    """Whether the defaults of RND and ICM do harm on Doom tasks that need no bonus."""
+    envs = "take_cover", "defend_the_line", "predict_position"
+    seeds = {f"env={env} wrapper={bonus}": SEEDS for env in envs for bonus in ("none", "rnd", "icm")}
+    return {
+        "runs": run_seeds("explore_harm", seeds, lambda words, seed: _run(*words.split(), f"seed={seed}"))
+    }
 
 
 def speed_bonuses() -> dict[str, Any]:

@@ -14,7 +14,7 @@ teams: *vectors
 doom:
   wrapper:
     coef: 0.03
-    scale_window: 2000
+    scale_window: null  # busy walls keep some error for ever, and a window would blow that up
 atari:
   wrapper:
     coef: 0.03

@@ -29,6 +29,7 @@ class BonusModel(nn.Module, ABC):
     """Where its errors are a bonus, `forward` takes the inputs and gives those [R] errors."""
 
     NAME: ClassVar[str]
+    LOSS_WEIGHTS: ClassVar[dict[str, float]] = {}  # of those that do not weigh 1
     input_specs: list[ArraySpec]
     view: View
 
@@ -44,7 +45,7 @@ class BonusModel(nn.Module, ABC):
 
     @abstractmethod
     def losses(self, *inputs: Tensor) -> dict[str, Tensor]:
-        """By the names they are logged under. Their sum is minimised."""
+        """By the names they are logged under. Their weighted sum is minimised."""
 
 
 Model = TypeVar("Model", bound=BonusModel)
@@ -92,7 +93,8 @@ class ModelTraining(Saved, Generic[Model]):
         steps = []
         for batch in batches:
             steps.append(losses := self.model.losses(*self._tensors(batch)))
-            gradient_step(self._optimizer, torch.stack(list(losses.values())).sum(), lr)
+            weighted = [self.model.LOSS_WEIGHTS.get(name, 1.0) * loss for name, loss in losses.items()]
+            gradient_step(self._optimizer, torch.stack(weighted).sum(), lr)
         return mean_of_each([mean_metrics("wrapper/", steps)])
 
     def _from_rollout(self, inputs: list[Array], count: int) -> Iterator[list[Array]]:

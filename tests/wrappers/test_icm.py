@@ -35,6 +35,11 @@ def test_an_action_without_effect_cannot_be_named():
     )
 
 
+def test_noise_stops_paying():
+    _, logged = trained_icm(tiny_config("Room"), 40, obs_key="noise")
+    assert logged[-1]["wrapper/raw_bonus"] < logged[0]["wrapper/raw_bonus"] / 25
+
+
 @pytest.mark.parametrize(
     "env",
     [
@@ -44,13 +49,14 @@ def test_an_action_without_effect_cannot_be_named():
     ],
 )
 @pytest.mark.parametrize(
-    ("loss", "trained"), [("forward_loss", {"forward_model"}), ("inverse_loss", {"encoder", "inverse_model"})]
+    ("loss", "trained"), [("forward_loss", "forward_model"), ("inverse_loss", "inverse_model")]
 )
-def test_the_forward_loss_does_not_train_the_encoder(env, loss, trained):
+def test_each_loss_trains_its_own_model_and_the_encoder(env, loss, trained):
     model = trained_icm(env, 1)[0].model
     model.zero_grad()
     inputs = model.inputs(transitions_of(*random_rollouts(env, 4, 8)))
     model.losses(*map(torch.from_numpy, inputs))[loss].backward()
-    assert {
-        name.partition(".")[0] for name, each in model.named_parameters() if each.grad is not None
-    } == trained
+    assert {name.partition(".")[0] for name, each in model.named_parameters() if each.grad is not None} == {
+        "encoder",
+        trained,
+    }
