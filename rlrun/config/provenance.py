@@ -82,7 +82,7 @@ def _loaded_from(roots: list[Path]) -> dict[str, Path]:
     """The named modules, and those that they import from beside them. By a path that survives a move."""
     names = (
         vars(module).get("__file__")
-        for name, module in list(sys.modules.items())
+        for name, module in sys.modules.copy().items()
         if name != MAIN and isinstance(module, ModuleType)
     )
     paths = [path for name in names if isinstance(name, str) and (path := own_file(name))] if roots else []

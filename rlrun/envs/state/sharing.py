@@ -60,7 +60,7 @@ def _own_classes(layers: list[Any]) -> list[type]:
 
 
 def _own_modules() -> dict[str, Any]:
-    scopes = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
+    scopes = {name: getattr(module, "__dict__", {}) for name, module in sys.modules.copy().items()}
     return {name: each for name, each in scopes.items() if own_file(each.get("__file__"))}
 
 
